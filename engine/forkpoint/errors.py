@@ -1,0 +1,17 @@
+"""The ways Forkpoint says no. Every message names the cause and the remedy."""
+
+
+class ForkpointError(Exception):
+    """Base of every refusal."""
+
+
+class GraphLoadError(ForkpointError):
+    """The user's graph could not be imported or built."""
+
+    def __init__(self, message: str, traceback: str = "") -> None:
+        super().__init__(message)
+        self.traceback = traceback
+
+
+class DamagedError(ForkpointError):
+    """One stored value cannot be read. The rest of its thread is unaffected."""

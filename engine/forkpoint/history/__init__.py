@@ -1,0 +1,1 @@
+"""Reading a thread: timeline, state, diff, search and blame."""

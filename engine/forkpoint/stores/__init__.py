@@ -1,0 +1,1 @@
+"""Sources, the workspace, and the views that read through both."""

@@ -1,0 +1,140 @@
+"""The workspace's SQLite file: its format, its permissions and its transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from forkpoint.errors import ForkpointError
+
+FILE = "workspace.sqlite"
+
+# Entry N takes a workspace from format N to N + 1. Released entries never change.
+MIGRATIONS = [
+    """
+    CREATE TABLE threads (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, id TEXT NOT NULL, graph TEXT NOT NULL,
+        settings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0, UNIQUE (source, id));
+    CREATE TABLE checkpoints (
+        thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, ns TEXT NOT NULL, id TEXT NOT NULL,
+        parent_id TEXT, root_id TEXT NOT NULL, hidden INTEGER NOT NULL, kept INTEGER NOT NULL,
+        metadata TEXT NOT NULL, type TEXT NOT NULL, origin BLOB, plan BLOB, state BLOB,
+        PRIMARY KEY (thread, ns, id));
+    CREATE TABLE writes (
+        thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, ns TEXT NOT NULL,
+        checkpoint_id TEXT NOT NULL, task_id TEXT NOT NULL, task_path TEXT NOT NULL, idx INTEGER NOT NULL,
+        channel TEXT NOT NULL, given INTEGER NOT NULL, type TEXT NOT NULL, value BLOB NOT NULL,
+        PRIMARY KEY (thread, ns, checkpoint_id, task_id, idx));
+    CREATE TABLE events (
+        thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, checkpoint_id TEXT NOT NULL,
+        task_id TEXT NOT NULL, kind TEXT NOT NULL, type TEXT NOT NULL, value BLOB NOT NULL);
+    CREATE INDEX events_by_checkpoint ON events (thread, checkpoint_id);
+    CREATE INDEX events_by_kind ON events (kind, thread);
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY, thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+        request TEXT NOT NULL, start_id TEXT NOT NULL, stop_id TEXT, status TEXT NOT NULL,
+        reason TEXT NOT NULL DEFAULT '', traceback TEXT NOT NULL DEFAULT '',
+        pid INTEGER NOT NULL, born REAL NOT NULL);
+    CREATE INDEX runs_by_thread ON runs (thread);
+    CREATE TABLE notes (
+        thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, checkpoint_id TEXT NOT NULL,
+        kind TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (thread, checkpoint_id, kind));
+    CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+    """
+]
+
+
+class Database:
+    """One connection, shared by threads. With no folder it lives in memory, for previews."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._lock = threading.RLock()
+        self._commits = 0
+        with self._explained():
+            self._connection = sqlite3.connect(
+                _prepare(folder) if folder else ":memory:",
+                timeout=15,
+                check_same_thread=False,
+                isolation_level=None,
+            )
+            self._connection.execute("PRAGMA foreign_keys = ON")
+            if self._format() != len(MIGRATIONS):
+                self._migrate()
+            # In WAL mode a commit outlives a killed process without waiting for the disk.
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _format(self) -> int:
+        found: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
+        if found > len(MIGRATIONS):
+            self._connection.close()
+            raise ForkpointError(
+                f"The workspace {self.folder} has format {found}, and this Forkpoint reads up to "
+                f"{len(MIGRATIONS)}. Upgrade Forkpoint, or pass another --workspace."
+            )
+        return found
+
+    def _migrate(self) -> None:
+        self._connection.execute("PRAGMA journal_mode = WAL")
+        with self.transaction():
+            for migration in MIGRATIONS[self._format() :]:
+                for statement in migration.split(";"):
+                    self._connection.execute(statement)
+            self._connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if "full" in str(error) or "No space" in str(error):
+                remedy = "The disk is full: free some space and try again"
+            else:
+                remedy = "Check that folder, or pass another --workspace"
+            raise ForkpointError(f"The workspace {self.folder} cannot be used: {error}. {remedy}.") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and alone among threads and processes. Nested uses join the outermost."""
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            try:
+                with self._connection:
+                    yield
+            finally:
+                self._commits += 1
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._lock, self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows)
+
+    def version(self) -> Hashable:
+        return self._commits, self.rows("PRAGMA data_version")[0]
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+
+def _prepare(folder: Path) -> Path:
+    """Make the folder and the file for their owner alone. SQLite's side files inherit that."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = folder / FILE
+    if not path.exists():
+        # A folder that the user also keeps other things in must not vanish from their git.
+        ours = not any(folder.iterdir())
+        if not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n" if ours else f"{FILE}*\n", encoding="utf-8")
+        if ours:
+            folder.chmod(0o700)
+        path.touch(mode=0o600)
+    return path

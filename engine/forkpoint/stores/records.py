@@ -1,0 +1,85 @@
+"""The plain records that every store hands out. Values stay encoded until someone asks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Blob = tuple[str, bytes]
+"""LangGraph's serialized form: a type tag and the bytes."""
+
+Load = Callable[[Blob], Any]
+
+
+class Write(NamedTuple):
+    """One value that a task wrote while running from a checkpoint."""
+
+    checkpoint_id: str
+    task_id: str
+    task_path: str
+    idx: int
+    channel: str
+    blob: Blob
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a checkpoint came to be, for those that LangGraph's own rows cannot explain."""
+
+    action: str
+    """One of `FORKS`; or LangGraph's own `source` for a row kept from the source."""
+    nodes: tuple[str, ...] = ()
+    summary: str = ""
+    parent_ns: str | None = None
+    """Set when the parent lies in another namespace: the first child inside a forked subgraph."""
+    carried: bool = False
+    """The parent's finished tasks and answers were handed on to this child."""
+    merged: bool = False
+    """The parent's finished tasks became part of this child's values."""
+    fresh: tuple[str, ...] = ()
+    """Pending nodes that the action itself brought in, so no pause before them was passed yet."""
+    memory: dict[str, str] = field(default_factory=dict)
+    """The checkpoint that each `checkpointer=True` subgraph had reached on this branch."""
+
+
+FORKS = frozenset({"edit", "act_as", "goto", "inside", "replay", "answer"})
+"""Actions that write a clean child instead of running a step."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A checkpoint on its way into the workspace or an export."""
+
+    ns: str
+    id: str
+    parent_id: str | None
+    metadata: dict[str, Any]
+    state: Blob | None
+    """None for an ancestor of which only the timeline row is kept."""
+    origin: Origin | None = None
+    plan: Blob | None = None
+    """Why each task is pending, and the request that made this checkpoint."""
+    hidden: bool = False
+    kept: bool = False
+    """A copy of a source row, used only when the source no longer has it."""
+    writes: tuple[Write, ...] = ()
+
+
+class Event(NamedTuple):
+    """Something a run made here recorded about one task."""
+
+    checkpoint_id: str
+    task_id: str
+    kind: str
+    """`model`, `tool`, `traceback` or `recorded`."""
+    blob: Blob
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: int
+    start_id: str
+    stop_id: str | None
+    status: str
+    """`running`, `done`, `paused`, `failed`, `stopped` or `limit`."""
+    reason: str
+    traceback: str

@@ -1,0 +1,70 @@
+"""What Forkpoint needs from a checkpoint store. Every kind of source implements this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from forkpoint.errors import ForkpointError
+from forkpoint.stores.records import Load, Write
+
+
+class Reader(ABC):
+    """Reads the threads of one store. No method decodes more than its name says."""
+
+    @abstractmethod
+    def version(self) -> Hashable:
+        """Changes whenever anything in the store may have changed. Must be cheap."""
+
+    @abstractmethod
+    def stamp(self, thread: str) -> Hashable:
+        """Changes whenever this thread has changed."""
+
+    @abstractmethod
+    def namespaces(self, thread: str) -> list[str]: ...
+
+    @abstractmethod
+    def links(self, thread: str, ns: str) -> list[tuple[str, str | None]]:
+        """Each checkpoint's id and its parent's, oldest first."""
+
+    @abstractmethod
+    def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]: ...
+
+    @abstractmethod
+    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+        """The writes on one checkpoint, or on all of the namespace, in any order."""
+
+    @abstractmethod
+    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+        """The checkpoint as `load` decodes it, or None if the store does not have it."""
+
+    def outline(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+        """Like `checkpoint`, but the store may leave out everything except pending work."""
+        return self.checkpoint(thread, ns, checkpoint_id, load)
+
+
+class Source(Reader):
+    """The user's store. Only `writer` can change it."""
+
+    identity: str
+    """Tells this store from others in a workspace. Never holds a password."""
+    label: str
+
+    @abstractmethod
+    def heads(self) -> Iterator[tuple[str, str]]:
+        """Each thread's id and its newest checkpoint's, most recently written first."""
+
+    def mentions(self, text: str) -> Collection[str] | None:
+        """At least the threads that hold this ASCII text in any case, or None if any might."""
+        return None
+
+    def writer(
+        self, thread: str, serde: Any
+    ) -> AbstractContextManager[tuple[BaseCheckpointSaver[Any], str | None]]:
+        """A saver whose writes commit together, and the thread's newest id as of that transaction."""
+        raise ForkpointError(f"{self.label} is read-only. Apply to source works on SQLite and PostgreSQL.")
+
+    @abstractmethod
+    def close(self) -> None: ...

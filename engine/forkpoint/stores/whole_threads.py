@@ -1,0 +1,59 @@
+"""A base for sources that can only hand out whole threads: any saver, or an Agent Server."""
+
+import itertools
+import time
+from abc import abstractmethod
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from forkpoint.stores.records import Load, Stored, Write
+from forkpoint.stores.source import Source
+
+THREADS_IN_MEMORY = 64
+
+
+class WholeThreadSource(Source):
+    def __init__(self) -> None:
+        self._threads: dict[str, tuple[Hashable, dict[str, dict[str, Stored]]]] = {}
+        self._ticks = itertools.count()
+
+    @abstractmethod
+    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
+        """Every checkpoint of the thread. `known` is what an earlier call gave, by namespace and id."""
+
+    def version(self) -> Hashable:
+        # These stores cannot tell whether anything changed, so each look asks for the thread's stamp.
+        return next(self._ticks), time.monotonic()
+
+    def _thread(self, thread: str, *, check: bool = False) -> dict[str, dict[str, Stored]]:
+        cached = self._threads.get(thread)
+        if cached is None or check:
+            stamp = self.stamp(thread)
+            if cached is None or cached[0] != stamp:
+                rows: dict[str, dict[str, Stored]] = {}
+                for row in sorted(self.fetch(thread, cached[1] if cached else {}), key=lambda row: row.id):
+                    rows.setdefault(row.ns, {})[row.id] = row
+                if len(self._threads) >= THREADS_IN_MEMORY:
+                    self._threads.pop(next(iter(self._threads)), None)
+                cached = self._threads[thread] = (stamp, rows)
+        return cached[1]
+
+    def namespaces(self, thread: str) -> list[str]:
+        return [*self._thread(thread, check=True)]
+
+    def links(self, thread: str, ns: str) -> list[tuple[str, str | None]]:
+        return [(row.id, row.parent_id) for row in self._thread(thread, check=True).get(ns, {}).values()]
+
+    def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+        rows = self._thread(thread).get(ns, {})
+        return {found: dict(rows[found].metadata) for found in ids if found in rows}
+
+    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+        rows = self._thread(thread).get(ns, {})
+        if checkpoint_id is None:
+            return [write for row in rows.values() for write in row.writes]
+        return [*rows[checkpoint_id].writes] if checkpoint_id in rows else []
+
+    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+        row = self._thread(thread).get(ns, {}).get(checkpoint_id)
+        return load(row.state) if row and row.state else None

@@ -1,0 +1,181 @@
+"""Everything Forkpoint makes, for the threads of one source."""
+
+import json
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.database import Database
+from forkpoint.stores.records import Blob, Event, Load, Origin, Stored, Write
+from forkpoint.stores.secrets import without_secrets
+from forkpoint.stores.source import Reader
+
+_THREAD = "thread = (SELECT key FROM threads WHERE source = ? AND id = ?)"
+
+
+class Workspace(Reader):
+    def __init__(self, database: Database, source: str, graph: str, codec: Codec) -> None:
+        self.database, self.source, self.graph, self.codec = database, source, graph, codec
+
+    def select(self, sql: str, thread: str, *parameters: Any) -> list[Any]:
+        """Run SQL in which `{thread}` narrows the rows to one thread."""
+        return self.database.rows(sql.format(thread=_THREAD), self.source, thread, *parameters)
+
+    @contextmanager
+    def changing(self, thread: str) -> Iterator[int]:
+        """A transaction on one thread, which is created if need be. Gives the thread's key."""
+        with self.database.transaction():
+            sql = """INSERT INTO threads (source, id, graph) VALUES (?, ?, ?)
+                ON CONFLICT (source, id) DO UPDATE SET revision = revision + 1 RETURNING key"""
+            yield self.database.rows(sql, self.source, thread, self.graph)[0][0]
+
+    def version(self) -> Hashable:
+        return self.database.version()
+
+    def stamp(self, thread: str) -> Hashable:
+        sql = "SELECT key, revision FROM threads WHERE source = ? AND id = ?"
+        return tuple(self.database.rows(sql, self.source, thread))
+
+    def heads(self) -> list[tuple[str, str]]:
+        """Each thread of this graph that has checkpoints here, and its newest one."""
+        sql = """SELECT id, (SELECT max(id) FROM checkpoints WHERE thread = key AND ns = '') FROM threads
+            WHERE source = ?1 AND (graph IN (?2, '') OR ?2 = '')"""
+        return [head for head in self.database.rows(sql, self.source, self.graph) if head[1]]
+
+    def namespaces(self, thread: str) -> list[str]:
+        return [ns for (ns,) in self.select("SELECT DISTINCT ns FROM checkpoints WHERE {thread}", thread)]
+
+    def links(self, thread: str, ns: str) -> list[tuple[str, str | None]]:
+        return self.select(
+            "SELECT id, parent_id FROM checkpoints WHERE {thread} AND ns = ? ORDER BY id", thread, ns
+        )
+
+    def origins(self, thread: str, ns: str) -> dict[str, tuple[Blob, bool, bool]]:
+        """For each checkpoint that has an origin: that origin, and whether it is hidden and kept."""
+        sql = """SELECT id, type, origin, hidden, kept FROM checkpoints
+            WHERE {thread} AND ns = ? AND origin IS NOT NULL"""
+        return {a: ((b, c), bool(d), bool(e)) for a, b, c, d, e in self.select(sql, thread, ns)}
+
+    def origin(self, blob: Blob) -> Origin:
+        fields = self.codec.fresh(blob)
+        return Origin(**{**fields, "nodes": tuple(fields["nodes"]), "fresh": tuple(fields["fresh"])})
+
+    def plan(self, thread: str, ns: str, checkpoint_id: str) -> Blob | None:
+        sql = "SELECT type, plan FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND plan IS NOT NULL"
+        rows = self.select(sql, thread, ns, checkpoint_id)
+        return rows[0] if rows else None
+
+    def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+        sql = """SELECT id, metadata FROM checkpoints WHERE {thread} AND ns = ?
+            AND id IN (SELECT value FROM json_each(?))"""
+        return {found: json.loads(text) for found, text in self.select(sql, thread, ns, json.dumps([*ids]))}
+
+    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+        sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM writes
+            WHERE {thread} AND ns = ?"""
+        if checkpoint_id is None:
+            rows = self.select(sql, thread, ns)
+        else:
+            rows = self.select(sql + " AND checkpoint_id = ?", thread, ns, checkpoint_id)
+        return [Write(a, b, c, d, e, (kind, data)) for a, b, c, d, e, kind, data in rows]
+
+    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+        sql = "SELECT type, state FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND state IS NOT NULL"
+        rows = self.select(sql, thread, ns, checkpoint_id)
+        return load(rows[0]) if rows else None
+
+    def put(self, thread: str, rows: Iterable[Stored]) -> None:
+        """Store checkpoints. Only a kept row is ever updated, when it gains its state."""
+        sql = """INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+            SET state = excluded.state, metadata = excluded.metadata WHERE kept AND excluded.state IS NOT NULL"""
+        with self.changing(thread) as key:
+            rows = [*rows]
+            self.database.many(sql, ((key, *self._columns(row)) for row in rows))
+            for row in rows:
+                if row.writes:
+                    self.put_writes(thread, row.ns, row.writes, given=True)
+
+    def _columns(self, row: Stored) -> tuple[Any, ...]:
+        origin = self.codec.dump(asdict(row.origin)) if row.origin else None
+        parents = row.metadata.get("parents") or {}
+        # Namespaces and channels are named by the user, and `session_key` is a fine name for either.
+        structure = {
+            k: v for k, v in row.metadata.items() if k in ("parents", "counters_since_delta_snapshot")
+        }
+        metadata = json.dumps(without_secrets(row.metadata) | structure, default=str)
+        blobs = (origin, row.plan, row.state)
+        kind = next(blob[0] for blob in blobs if blob)
+        place = (row.ns, row.id, row.parent_id, parents.get("", row.id))
+        return *place, row.hidden, row.kept, metadata, kind, *(blob and blob[1] for blob in blobs)
+
+    def put_writes(self, thread: str, ns: str, writes: Iterable[Write], *, given: bool = False) -> None:
+        """Store writes. Results are written once; a task's interrupt, answers and error are replaced."""
+        sql = """INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET type = excluded.type, value = excluded.value WHERE idx < 0"""
+        with self.changing(thread) as key:
+            self.database.many(sql, ((key, ns, *write[:5], given, *write.blob) for write in writes))
+
+    def reveal(self, thread: str, ids: Collection[str]) -> None:
+        sql = "UPDATE checkpoints SET hidden = 0 WHERE {thread} AND hidden AND id IN (SELECT value FROM json_each(?))"
+        with self.changing(thread):
+            self.select(sql, thread, json.dumps([*ids]))
+
+    def record(self, thread: str, event: Event) -> None:
+        with self.changing(thread) as key:
+            self.database.rows("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", key, *event[:3], *event.blob)
+
+    def events(self, thread: str, kinds: Collection[str], checkpoint_id: str | None = None) -> list[Event]:
+        sql = """SELECT checkpoint_id, task_id, kind, type, value FROM events WHERE {thread}
+            AND +kind IN (SELECT value FROM json_each(?))"""
+        narrowed = () if checkpoint_id is None else (checkpoint_id,)
+        sql += " AND checkpoint_id = ?" * len(narrowed) + " ORDER BY rowid"
+        rows = self.select(sql, thread, json.dumps([*kinds]), *narrowed)
+        return [Event(a, b, c, (kind, data)) for a, b, c, kind, data in rows]
+
+    def threads_with(self, kind: str) -> list[str]:
+        """The threads in which a run recorded this kind of event."""
+        sql = "SELECT id FROM threads WHERE source = ? AND key IN (SELECT thread FROM events WHERE kind = ?)"
+        return [thread for (thread,) in self.database.rows(sql, self.source, kind)]
+
+    def notes(self, thread: str, kind: str) -> dict[str, str]:
+        return dict(
+            self.select("SELECT checkpoint_id, text FROM notes WHERE {thread} AND kind = ?", thread, kind)
+        )
+
+    def set_note(self, thread: str, checkpoint_id: str, kind: str, text: str) -> None:
+        with self.changing(thread) as key:
+            self.database.rows("REPLACE INTO notes VALUES (?, ?, ?, ?)", key, checkpoint_id, kind, text)
+            self.select("DELETE FROM notes WHERE {thread} AND text = ''", thread)
+
+    def settings(self, thread: str) -> dict[str, Any]:
+        rows = self.database.rows(
+            "SELECT settings FROM threads WHERE source = ? AND id = ?", self.source, thread
+        )
+        return json.loads(rows[0][0]) if rows else {}
+
+    def set_settings(self, thread: str, settings: dict[str, Any]) -> None:
+        with self.changing(thread) as key:
+            self.database.rows("UPDATE threads SET settings = ? WHERE key = ?", json.dumps(settings), key)
+
+    def delete(self, thread: str, root_ids: Collection[str], reopened: str | None) -> None:
+        """Remove root checkpoints with all that ran from them, and the results of `reopened`'s step."""
+        with self.changing(thread):
+            sql = """DELETE FROM checkpoints WHERE {thread} AND (root_id IN (SELECT value FROM json_each(?))
+                OR (root_id = ? AND ns != '' AND origin IS NULL)) RETURNING id"""
+            gone = json.dumps(
+                [found for (found,) in self.select(sql, thread, json.dumps([*root_ids]), reopened)]
+            )
+            for table, column, also in (
+                ("writes", "checkpoint_id", "checkpoint_id = ?4 AND NOT given"),
+                ("events", "checkpoint_id", "checkpoint_id = ?4"),
+                ("notes", "checkpoint_id", "?4 AND 0"),
+                ("runs", "stop_id", "?4 AND 0"),
+            ):
+                sql = f"DELETE FROM {table} WHERE {{thread}} AND ({column} IN (SELECT value FROM json_each(?3)) OR {also})"
+                self.select(sql, thread, gone, reopened)
+
+    def delete_thread(self, thread: str) -> None:
+        with self.database.transaction():
+            self.database.rows("DELETE FROM threads WHERE source = ? AND id = ?", self.source, thread)

@@ -1,0 +1,1 @@
+"""Every action on a snapshot: edits, answers and runs."""
