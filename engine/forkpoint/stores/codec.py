@@ -9,16 +9,18 @@ import enum
 import importlib
 import json
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import ormsgpack
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from langgraph.checkpoint.serde.base import CipherProtocol
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from forkpoint.errors import DamagedError, ForkpointError
@@ -27,6 +29,13 @@ from forkpoint.stores.records import Blob
 SHARED_BYTES = 64 * 2**20
 """Encoded size of the objects that one codec keeps decoded."""
 
+_LAZY = {
+    jsonplus.EXT_PYDANTIC_V1,
+    jsonplus.EXT_PYDANTIC_V2,
+    jsonplus.EXT_NUMPY_ARRAY,
+    jsonplus.EXT_CONSTRUCTOR_KW_ARGS,
+}
+_new_tuple = tuple.__new__
 _Hook = Callable[[int, bytes], Any]
 _Resolve = Callable[[str, str], Any]
 _SAFE_BY_NAME = {name: module for module, name in SAFE_MSGPACK_TYPES if module.startswith("langchain_core")}
@@ -43,6 +52,21 @@ class Inert:
 
     def __repr__(self) -> str:
         return f"{self.name}({self.data!r})"
+
+
+class Packed(NamedTuple):
+    """An object that is still encoded. Equal bytes mean equal objects, so most never need decoding."""
+
+    code: int
+    data: bytes
+
+
+def fingerprint(value: Any) -> bytes:
+    """Bytes that are equal only for values of equal content and types."""
+    try:
+        return _pack_tuples(value)
+    except ormsgpack.MsgpackEncodeError:
+        return b"unstorable %d" % id(value)
 
 
 def is_data_class(candidate: Any) -> bool:
@@ -88,20 +112,41 @@ class Codec:
         """Decode for the user's code, which must get real objects or nothing."""
         return self._load(blob, self._runnable_hook, self._importable)
 
-    def outline(self, blob: Blob) -> Any:
-        """Decode without building messages or models, for questions about pending work."""
-        return self._load(blob, self._outline_hook, self._viewable)
+    def packed(self, blob: Blob) -> Any:
+        """Decode containers and LangGraph's own records. Messages and models stay `Packed`."""
+        return self._load(blob, self._packed_hook, self._viewable)
+
+    def thaw(self, value: Any) -> Any:
+        """The shared object behind a `Packed`. Any other value is given back."""
+        if type(value) is not Packed:
+            return value
+        try:
+            return self._shared_hook(*value)
+        except Exception as error:
+            raise DamagedError(f"A stored value is corrupt ({error}). Pick another snapshot.") from error
+
+    def copy(self, value: Any, *, runnable: bool = False) -> Any:
+        """The value with nothing `Packed` or shared left in it."""
+        return (self.runnable if runnable else self.fresh)(("msgpack", self._encode(value, tuples=True)))
+
+    def freeze(self, value: Any) -> Any:
+        """The value as `packed` would give it, safe from later changes to the original."""
+        return self.packed(("msgpack", self._encode(value, tuples=True)))
 
     def verbatim(self, blob: Blob) -> Any:
         """Decode only the containers, so that `dump` gives the same objects back."""
         return self._load(blob, ormsgpack.Ext, self._viewable)
 
-    def dump(self, value: Any, *, tuples: bool = False) -> Blob:
-        """Encode as LangGraph does. With `tuples`, they come back as tuples instead of lists."""
+    @staticmethod
+    def _encode(value: Any, *, tuples: bool) -> bytes:
         try:
-            data = _pack_tuples(value) if tuples else jsonplus._msgpack_enc(value)
+            return _pack_tuples(value) if tuples else jsonplus._msgpack_enc(value)
         except ormsgpack.MsgpackEncodeError as error:
             raise ForkpointError(f"A checkpoint cannot hold this value: {error}. Use plain data.") from error
+
+    def dump(self, value: Any, *, tuples: bool = False) -> Blob:
+        """Encode as LangGraph does. With `tuples`, they stay tuples, and the value may hold `Packed`."""
+        data = self._encode(value, tuples=tuples)
         if self.cipher is None:
             return "msgpack", data
         name, data = self.cipher.encrypt(data)
@@ -157,10 +202,10 @@ class Codec:
     def _runnable_hook(self, code: int, data: bytes) -> Any:
         return _build(code, data, self._runnable_hook, self._importable)
 
-    def _outline_hook(self, code: int, data: bytes) -> Any:
-        if code in (jsonplus.EXT_PYDANTIC_V2, jsonplus.EXT_DELTA_SNAPSHOT, jsonplus.EXT_NUMPY_ARRAY):
-            return None
-        return _build(code, data, self._outline_hook, self._viewable)
+    def _packed_hook(self, code: int, data: bytes) -> Any:
+        if code in _LAZY and not data.startswith(b"langgraph.types", 2):
+            return _new_tuple(Packed, (code, data))
+        return _build(code, data, self._packed_hook, self._viewable)
 
     def _viewable(self, module: str, name: str) -> Any:
         if (module, name) in SAFE_MSGPACK_TYPES:
@@ -256,6 +301,15 @@ def _pack_tuples(value: Any) -> bytes:
 
 
 def _keep_tuple(value: Any) -> Any:
+    if type(value) is Packed:
+        return ormsgpack.Ext(*value)
+    if type(value) is Send:
+        parts: list[Any] = [Send.__module__, "Send", [value.node, value.arg, *filter(None, [value.timeout])]]
+        return ormsgpack.Ext(jsonplus.EXT_CONSTRUCTOR_POS_ARGS, _pack_tuples(parts))
+    if type(value) in (set, frozenset, deque):
+        items = [*value] if type(value) is deque else sorted(value, key=fingerprint)
+        parts = [type(value).__module__, type(value).__name__, items]
+        return ormsgpack.Ext(jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, _pack_tuples(parts))
     if type(value) is tuple:
         return ormsgpack.Ext(
             jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, _pack_tuples(["builtins", "tuple", [*value]])

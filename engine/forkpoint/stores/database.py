@@ -1,5 +1,6 @@
 """The workspace's SQLite file: its format, its permissions and its transactions."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -52,7 +53,7 @@ class Database:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self._commits = 0
+        self.commits = 0
         with self._explained():
             self._connection = sqlite3.connect(
                 _prepare(folder) if folder else ":memory:",
@@ -107,7 +108,7 @@ class Database:
                 with self._connection:
                     yield
             finally:
-                self._commits += 1
+                self.commits += 1
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._lock, self._explained():
@@ -117,8 +118,15 @@ class Database:
         with self.transaction():
             self._connection.executemany(sql, rows)
 
+    def preference(self, name: str) -> Any:
+        rows = self.rows("SELECT value FROM preferences WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def set_preference(self, name: str, value: Any) -> None:
+        self.many("REPLACE INTO preferences VALUES (?, ?)", [(name, json.dumps(value))])
+
     def version(self) -> Hashable:
-        return self._commits, self.rows("PRAGMA data_version")[0]
+        return self.commits, self.rows("PRAGMA data_version")[0]
 
     def close(self) -> None:
         with self._lock:

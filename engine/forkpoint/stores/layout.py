@@ -23,6 +23,8 @@ RESUMING = names.CONFIG_KEY_RESUMING
 CONTROL = frozenset({INTERRUPT, RESUME, ERROR, names.ERROR_SOURCE_NODE})
 """Writes that say how a task is doing. A task has finished once it has any other write."""
 DELTA_COUNTERS = "counters_since_delta_snapshot"
+UNKNOWN = "(not given out by the server)"
+"""Stands for a `Send`'s argument in a checkpoint rebuilt from an Agent Server's history."""
 
 DeltaSnapshot = _DeltaSnapshot
 interrupt_id = _interrupt_id
@@ -78,6 +80,10 @@ def send_index(path: str) -> int | None:
 def is_update_path(path: str) -> bool:
     """`update_state` leaves its writes on the old checkpoint, even under a pending task's id."""
     return path.startswith(f"~{INTERRUPT}")
+
+
+def call_path(caller_path: str, index: int) -> str:
+    return task_path_str((names.PUSH, caller_path, index, True))
 
 
 def call_of(path: str) -> tuple[str, int] | None:
@@ -147,6 +153,9 @@ def known_triggers(checkpoint: Mapping[str, Any]) -> dict[str, set[str]]:
     for node, seen in checkpoint["versions_seen"].items():
         if not node.startswith("__"):
             found.setdefault(node, set()).update(seen)
+            if START in seen:
+                # An `@entrypoint` takes the input itself.
+                found.pop(START, None)
     return found
 
 
@@ -157,10 +166,10 @@ def pulls(checkpoint: Mapping[str, Any], triggers: Mapping[str, Iterable[str]]) 
     for node, channels in triggers.items():
         seen = checkpoint["versions_seen"].get(node, {})
         for channel in channels:
-            if channel in values and _is_ready(channel, values[channel]):
-                if channel not in seen or versions.get(channel, seen[channel]) > seen[channel]:
-                    pending.append(node)
-                    break
+            is_new = channel not in seen or versions.get(channel, seen[channel]) > seen[channel]
+            if channel in values and is_new and _is_ready(channel, values[channel]):
+                pending.append(node)
+                break
     return pending
 
 
@@ -198,6 +207,12 @@ def new_id(step: int, after: Sequence[str] = ()) -> str:
     fresh = uuid6(clock_seq=step)
     ticks = max([fresh.time, *((_ticks(other) or 0) + 1 for other in after)])
     return str(UUID(int=(ticks >> 12) << 80 | (ticks & 0xFFF) << 64 | fresh.int & (2**64 - 1), version=6))
+
+
+def id_at(moment: datetime) -> str:
+    """An id that sorts among those of checkpoints made at that moment."""
+    ticks = (moment - _GREGORIAN) // timedelta(microseconds=1) * 10
+    return str(UUID(int=(ticks >> 12) << 80 | (ticks & 0xFFF) << 64, version=6))
 
 
 def _ticks(checkpoint_id: str) -> int | None:

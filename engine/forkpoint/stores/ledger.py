@@ -49,7 +49,7 @@ class Ledger:
         self.codec: Codec = workspace.codec
         self.revision = 0
         self._versions: Hashable = None
-        self._stamps: tuple[Hashable, ...] = (None,)
+        self.stamps: tuple[Hashable, ...] = (None,)
         self._known = _Known()
         self._links: dict[str, dict[str, Entry]] = {}
         self._metadata: dict[str, dict[str, Any]] = {}
@@ -68,17 +68,21 @@ class Ledger:
         over._known = _Known()
         return over
 
+    def detached(self) -> "Ledger":
+        """A ledger that never waits for the event loop, as an async saver would make it."""
+        return Ledger(self.thread, self.source and self.source.as_of_now(self.thread), self.workspace)
+
     def refresh(self) -> int:
         """Notice what has been written since the last call. Gives a number that rises if anything was."""
         readers = [self.source, *self.layers]
         versions = tuple(reader and reader.version() for reader in readers)
         if versions != self._versions:
             stamps = tuple(reader and reader.stamp(self.thread) for reader in readers)
-            if stamps != self._stamps:
-                if stamps[0] != self._stamps[0]:
+            if stamps != self.stamps:
+                if stamps[0] != self.stamps[0]:
                     self._links = {}
                 self._known = _Known()
-                self._stamps = stamps
+                self.stamps = stamps
                 self.revision += 1
             self._versions = versions
         return self.revision
@@ -103,7 +107,8 @@ class Ledger:
         origins = layer.origins(self.thread, ns) if links else {}
         for key, parent_id in links:
             if key not in origins:
-                found[key] = Entry(ns, key, parent_id, layer, ours=True)
+                # A checkpoint that was applied to the source is read from there.
+                found.setdefault(key, Entry(ns, key, parent_id, layer, ours=True))
                 continue
             blob, hidden, kept = origins[key]
             if kept and key in found and (parent_id is None or parent_id in self._links.get(ns, ())):
@@ -111,7 +116,9 @@ class Ledger:
             if key not in self._origins:
                 self._origins[key] = layer.origin(blob)
             reader = found[key].reader if key in found else layer
-            found[key] = Entry(ns, key, parent_id, reader, self._origins[key], hidden, not kept)
+            found[key] = Entry(
+                ns, key, parent_id, reader, self._origins[key], hidden, not kept and reader is layer
+            )
 
     def namespaces(self) -> list[str]:
         known = self._known

@@ -91,7 +91,7 @@ class LayeredStore(BaseStore):
             return op._replace(offset=0, limit=op.offset + op.limit)
         return None
 
-    def _combine(self, op: Op, theirs: Any) -> Result:
+    def _combine(self, op: Op, theirs: Any) -> Any:
         written = self._written()
         if isinstance(op, PutOp):
             self._put(op)

@@ -31,6 +31,8 @@ _ONE_CHECKPOINT = """
 
 
 class PostgresSource(Source):
+    is_writable = True
+
     def __init__(self, address: str) -> None:
         try:
             settings = conninfo_to_dict(address)
@@ -152,7 +154,7 @@ class PostgresSource(Source):
         return checkpoint
 
     @contextmanager
-    def writer(self, thread: str, serde: Any) -> Iterator[tuple[BaseCheckpointSaver[Any], str | None]]:
+    def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
         with (
             self._explained(),
             psycopg.connect(
@@ -162,10 +164,7 @@ class PostgresSource(Source):
             # The app takes no lock of its own, so only this keeps it from moving on mid-apply.
             connection.execute("SET LOCAL lock_timeout = '5s'")
             connection.execute("LOCK TABLE checkpoints, checkpoint_writes IN SHARE ROW EXCLUSIVE MODE")
-            sql = """SELECT max(checkpoint_id COLLATE "C") AS head FROM checkpoints
-                WHERE thread_id = %s AND checkpoint_ns = ''"""
-            (row,) = connection.execute(sql, (thread,)).fetchall()
-            yield PostgresSaver(connection, serde=serde), row["head"]
+            yield PostgresSaver(connection, serde=serde)
 
     def close(self) -> None:
         if self._connection is not None:

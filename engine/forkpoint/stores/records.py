@@ -1,6 +1,6 @@
 """The plain records that every store hands out. Values stay encoded until someone asks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,12 @@ Blob = tuple[str, bytes]
 """LangGraph's serialized form: a type tag and the bytes."""
 
 Load = Callable[[Blob], Any]
+
+Progress = Callable[[int, int], None]
+"""Hears how much of some long work is done, and how much there is."""
+
+Restore = Callable[[str, dict[str, Any], list[str], Mapping[str, Any] | None], dict[str, Any]]
+"""Given a namespace, channel values, the nodes that made them and the parent's values: the local graph's."""
 
 
 class Write(NamedTuple):
@@ -37,7 +43,7 @@ class Origin:
     """The parent's finished tasks became part of this child's values."""
     fresh: tuple[str, ...] = ()
     """Pending nodes that the action itself brought in, so no pause before them was passed yet."""
-    memory: dict[str, str] = field(default_factory=dict)
+    memory: dict[str, str] = field(default_factory=dict, hash=False)
     """The checkpoint that each `checkpointer=True` subgraph had reached on this branch."""
 
 

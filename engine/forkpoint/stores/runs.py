@@ -14,6 +14,14 @@ def _own_birth() -> float:
     return psutil.Process().create_time()
 
 
+_abandoned: set[tuple[object, int]] = set()
+"""This process's runs whose end could not be written, as on a full disk."""
+
+
+def abandon(workspace: Workspace, run_id: int) -> None:
+    _abandoned.add((workspace.database.folder, run_id))
+
+
 def _is_alive(pid: int, born: float) -> bool:
     try:
         process = psutil.Process(pid)
@@ -28,14 +36,20 @@ def runs_of(workspace: Workspace, thread: str) -> list[RunRecord]:
     sql = """SELECT id, start_id, stop_id, status, reason, traceback, pid, born FROM runs
         WHERE {thread} ORDER BY id"""
     return [
-        RunRecord(a, b, c, status if status != "running" or _is_alive(pid, born) else "stopped", e, f)
+        RunRecord(
+            a, b, c, status if status != "running" or _goes_on(workspace, a, pid, born) else "stopped", e, f
+        )
         for a, b, c, status, e, f, pid, born in workspace.select(sql, thread)
     ]
 
 
+def _goes_on(workspace: Workspace, run_id: int, pid: int, born: float) -> bool:
+    return (workspace.database.folder, run_id) not in _abandoned and _is_alive(pid, born)
+
+
 def is_running(workspace: Workspace, thread: str, request: str) -> bool:
-    sql = "SELECT pid, born FROM runs WHERE {thread} AND request = ? AND status = 'running'"
-    return any(_is_alive(pid, born) for pid, born in workspace.select(sql, thread, request))
+    sql = "SELECT id, pid, born FROM runs WHERE {thread} AND request = ? AND status = 'running'"
+    return any(_goes_on(workspace, *run) for run in workspace.select(sql, thread, request))
 
 
 def begin(workspace: Workspace, thread: str, request: str, start_id: str) -> int:

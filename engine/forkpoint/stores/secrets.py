@@ -14,6 +14,9 @@ _SECRET_NAME = re.compile(
     r"(^|_)(api_?key|passw(or)?d|pwd|passphrase|secret|authorization|credentials?|cookie|bearer|jwt)(_|$)"
     r"|(^|_)(token|auth)$|_key$"
 )
+_OTHER_KEYS = re.compile(
+    r"(cache|custom|foreign|group|idempotency|input|lookup|memory|messages|output|partition|routing|sort)_key"
+)
 _SECRET_TEXT = re.compile(
     r"(?<=://)(?P<user>[^/\s:@]*:)[^/\s]+(?=@)|(?P<name>\bpassword\s*=\s*)('[^']*'|[^\s&]+)"
     r"|\b(sk|tvly|lsv2)[-_][\w-]{16,}|\bBearer\s+[\w.~+/-]{8,}",
@@ -23,7 +26,7 @@ _SECRET_TEXT = re.compile(
 
 def is_secret_name(name: object) -> bool:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", str(name).strip()).lower()
-    return bool(_SECRET_NAME.search(words))
+    return bool(_SECRET_NAME.search(words)) and not _OTHER_KEYS.fullmatch(words)
 
 
 def is_secret(name: object, value: Any) -> bool:
@@ -47,6 +50,13 @@ def without_secrets(value: Any, mask: str | None = None) -> Any:
     if isinstance(value, list | tuple):
         return [(mask or "") if is_secret("", item) else without_secrets(item, mask) for item in value]
     return value
+
+
+def storable_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Namespaces and channels are named by the user, and `session_key` is a fine name for either."""
+    structure = {k: v for k, v in metadata.items() if k in ("parents", "counters_since_delta_snapshot")}
+    kept: dict[str, Any] = without_secrets(metadata)
+    return kept | structure
 
 
 def secrets_in(value: Any) -> list[str]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from forkpoint.errors import ForkpointError
 from forkpoint.stores.records import Load, Write
 
 
@@ -51,20 +50,27 @@ class Source(Reader):
     identity: str
     """Tells this store from others in a workspace. Never holds a password."""
     label: str
+    is_writable = False
 
     @abstractmethod
     def heads(self) -> Iterator[tuple[str, str]]:
         """Each thread's id and its newest checkpoint's, most recently written first."""
 
+    def glance(self, thread: str) -> tuple[str, Any] | None:
+        """The thread's status and first values, where reading its steps for a list would be slow."""
+        return None
+
+    def as_of_now(self, thread: str) -> "Source":
+        """A source for runs to read this thread from. It need not show what is written later."""
+        return self
+
     def mentions(self, text: str) -> Collection[str] | None:
         """At least the threads that hold this ASCII text in any case, or None if any might."""
         return None
 
-    def writer(
-        self, thread: str, serde: Any
-    ) -> AbstractContextManager[tuple[BaseCheckpointSaver[Any], str | None]]:
-        """A saver whose writes commit together, and the thread's newest id as of that transaction."""
-        raise ForkpointError(f"{self.label} is read-only. Apply to source works on SQLite and PostgreSQL.")
+    def writer(self, serde: Any) -> AbstractContextManager[BaseCheckpointSaver[Any]]:
+        """A saver whose writes commit together, while no one else can write."""
+        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...

@@ -28,6 +28,8 @@ _NO_WRITES = """(SELECT 0 AS rowid, '' AS thread_id, '' AS checkpoint_ns, '' AS 
 
 
 class SqliteSource(Source):
+    is_writable = True
+
     def __init__(self, path: Path, identity: str) -> None:
         if not path.is_file():
             raise ForkpointError(f"There is no file at {path}. Check the path of the checkpoint database.")
@@ -39,7 +41,7 @@ class SqliteSource(Source):
         if self._rows("SELECT 1 FROM sqlite_master") and not self._columns("checkpoints") >= {"checkpoint"}:
             self.close()
             raise ForkpointError(
-                f"{path} is a SQLite file without LangGraph's checkpoints. Pick the file that SqliteSaver writes."
+                f"{path} is a SQLite file without LangGraph's checkpoints. Pick SqliteSaver's file."
             )
 
     def _rows(self, sql: str, *parameters: Any) -> list[Any]:
@@ -150,7 +152,7 @@ class SqliteSource(Source):
         return load((rows[0][0] or "", rows[0][1] or b"")) if rows else None
 
     @contextmanager
-    def writer(self, thread: str, serde: Any) -> Iterator[tuple[BaseCheckpointSaver[Any], str | None]]:
+    def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
         from langgraph.checkpoint.sqlite import SqliteSaver
 
         if "task_path" not in self._columns("writes"):
@@ -161,10 +163,9 @@ class SqliteSource(Source):
             uri = f"{self.path.as_uri()}?mode=rw"
             with closing(sqlite3.connect(uri, uri=True, factory=_OneTransaction)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
-                sql = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
                 saver = SqliteSaver(connection, serde=serde)
                 saver.is_setup = True
-                yield saver, connection.execute(sql, (thread,)).fetchone()[0]
+                yield saver
                 connection.execute("COMMIT")
         except sqlite3.Error as error:
             raise ForkpointError(f"Nothing was written to {self.label}: {error}.") from error

@@ -3,7 +3,7 @@
 import itertools
 import time
 from abc import abstractmethod
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
 from forkpoint.stores.records import Load, Stored, Write
@@ -38,6 +38,9 @@ class WholeThreadSource(Source):
                 cached = self._threads[thread] = (stamp, rows)
         return cached[1]
 
+    def as_of_now(self, thread: str) -> Source:
+        return _Fixed(thread, self._thread(thread))
+
     def namespaces(self, thread: str) -> list[str]:
         return [*self._thread(thread, check=True)]
 
@@ -57,3 +60,21 @@ class WholeThreadSource(Source):
     def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         row = self._thread(thread).get(ns, {}).get(checkpoint_id)
         return load(row.state) if row and row.state else None
+
+
+class _Fixed(WholeThreadSource):
+    def __init__(self, thread: str, rows: dict[str, dict[str, Stored]]) -> None:
+        super().__init__()
+        self._threads[thread] = (None, rows)
+
+    def stamp(self, thread: str) -> Hashable:
+        return None
+
+    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
+        return []
+
+    def heads(self) -> Iterator[tuple[str, str]]:
+        return iter(())
+
+    def close(self) -> None:
+        pass

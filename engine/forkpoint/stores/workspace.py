@@ -3,13 +3,12 @@
 import json
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 from forkpoint.stores.codec import Codec
 from forkpoint.stores.database import Database
 from forkpoint.stores.records import Blob, Event, Load, Origin, Stored, Write
-from forkpoint.stores.secrets import without_secrets
+from forkpoint.stores.secrets import storable_metadata
 from forkpoint.stores.source import Reader
 
 _THREAD = "thread = (SELECT key FROM threads WHERE source = ? AND id = ?)"
@@ -39,10 +38,15 @@ class Workspace(Reader):
         return tuple(self.database.rows(sql, self.source, thread))
 
     def heads(self) -> list[tuple[str, str]]:
-        """Each thread of this graph that has checkpoints here, and its newest one."""
+        """Each thread that has checkpoints here, and its newest one."""
         sql = """SELECT id, (SELECT max(id) FROM checkpoints WHERE thread = key AND ns = '') FROM threads
-            WHERE source = ?1 AND (graph IN (?2, '') OR ?2 = '')"""
-        return [head for head in self.database.rows(sql, self.source, self.graph) if head[1]]
+            WHERE source = ?"""
+        return [head for head in self.database.rows(sql, self.source) if head[1]]
+
+    def threads(self) -> list[str]:
+        return [
+            thread for (thread,) in self.database.rows("SELECT id FROM threads WHERE source = ?", self.source)
+        ]
 
     def namespaces(self, thread: str) -> list[str]:
         return [ns for (ns,) in self.select("SELECT DISTINCT ns FROM checkpoints WHERE {thread}", thread)]
@@ -86,10 +90,15 @@ class Workspace(Reader):
         rows = self.select(sql, thread, ns, checkpoint_id)
         return load(rows[0]) if rows else None
 
+    def has_state(self, thread: str, ns: str, checkpoint_id: str) -> bool:
+        sql = "SELECT 1 FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND length(state) > 0"
+        return bool(self.select(sql, thread, ns, checkpoint_id))
+
     def put(self, thread: str, rows: Iterable[Stored]) -> None:
         """Store checkpoints. Only a kept row is ever updated, when it gains its state."""
         sql = """INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET state = excluded.state, metadata = excluded.metadata WHERE kept AND excluded.state IS NOT NULL"""
+            SET state = excluded.state, metadata = excluded.metadata
+            WHERE kept AND excluded.state IS NOT NULL"""
         with self.changing(thread) as key:
             rows = [*rows]
             self.database.many(sql, ((key, *self._columns(row)) for row in rows))
@@ -98,13 +107,11 @@ class Workspace(Reader):
                     self.put_writes(thread, row.ns, row.writes, given=True)
 
     def _columns(self, row: Stored) -> tuple[Any, ...]:
-        origin = self.codec.dump(asdict(row.origin)) if row.origin else None
+        origin = self.codec.dump(vars(row.origin)) if row.origin else None
         parents = row.metadata.get("parents") or {}
-        # Namespaces and channels are named by the user, and `session_key` is a fine name for either.
-        structure = {
-            k: v for k, v in row.metadata.items() if k in ("parents", "counters_since_delta_snapshot")
-        }
-        metadata = json.dumps(without_secrets(row.metadata) | structure, default=str)
+        metadata = (
+            json.dumps(storable_metadata(row.metadata), default=str, skipkeys=True) if row.metadata else "{}"
+        )
         blobs = (origin, row.plan, row.state)
         kind = next(blob[0] for blob in blobs if blob)
         place = (row.ns, row.id, row.parent_id, parents.get("", row.id))
@@ -118,7 +125,8 @@ class Workspace(Reader):
             self.database.many(sql, ((key, ns, *write[:5], given, *write.blob) for write in writes))
 
     def reveal(self, thread: str, ids: Collection[str]) -> None:
-        sql = "UPDATE checkpoints SET hidden = 0 WHERE {thread} AND hidden AND id IN (SELECT value FROM json_each(?))"
+        sql = """UPDATE checkpoints SET hidden = 0
+            WHERE {thread} AND hidden AND id IN (SELECT value FROM json_each(?))"""
         with self.changing(thread):
             self.select(sql, thread, json.dumps([*ids]))
 
@@ -173,7 +181,8 @@ class Workspace(Reader):
                 ("notes", "checkpoint_id", "?4 AND 0"),
                 ("runs", "stop_id", "?4 AND 0"),
             ):
-                sql = f"DELETE FROM {table} WHERE {{thread}} AND ({column} IN (SELECT value FROM json_each(?3)) OR {also})"
+                sql = f"""DELETE FROM {table}
+                    WHERE {{thread}} AND ({column} IN (SELECT value FROM json_each(?3)) OR {also})"""
                 self.select(sql, thread, gone, reopened)
 
     def delete_thread(self, thread: str) -> None:

@@ -1,0 +1,87 @@
+"""Forkpoint's engine: a time-travel debugger for LangGraph agents. These names are its whole interface."""
+
+from forkpoint.debugger import Debugger
+from forkpoint.demos.catalog import demo_targets, seed_demo
+from forkpoint.demos.services import Services
+from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError
+from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.project import Target, targets
+from forkpoint.graphs.schema import NOTHING, Field
+from forkpoint.history.blame import Revision
+from forkpoint.history.chat import Message, ToolCall
+from forkpoint.history.chat import read as read_message
+from forkpoint.history.compare import Comparison
+from forkpoint.history.conditions import Condition
+from forkpoint.history.diff import Change, word_changes
+from forkpoint.history.lanes import Row
+from forkpoint.history.paths import write as write_path
+from forkpoint.history.plain import brief, parts_of, plain, type_label
+from forkpoint.history.questions import Question
+from forkpoint.history.search import Hit
+from forkpoint.history.status import Status, TaskReport
+from forkpoint.history.timeline import Step
+from forkpoint.history.usage import Call, to_csv
+from forkpoint.run import Run
+from forkpoint.snapshot import Snapshot
+from forkpoint.stores.secrets import is_secret
+from forkpoint.thread import Overview, Thread
+from forkpoint.travel.answers import Decision, Review, answer_for, reviews
+from forkpoint.travel.apply import Application
+from forkpoint.travel.breakpoints import RunOptions
+from forkpoint.travel.messages import compose as compose_message
+from forkpoint.travel.messages import repaired as repair_messages
+from forkpoint.travel.messages import revise as revise_message
+from forkpoint.travel.regression import Verdict
+from forkpoint.travel.repeat import Repeats
+
+__all__ = [
+    "NOTHING",
+    "Application",
+    "Call",
+    "Change",
+    "Comparison",
+    "Condition",
+    "DamagedError",
+    "Debugger",
+    "Decision",
+    "Diagram",
+    "Field",
+    "ForkpointError",
+    "GraphLoadError",
+    "Hit",
+    "Message",
+    "Overview",
+    "Question",
+    "Repeats",
+    "Review",
+    "Revision",
+    "Row",
+    "Run",
+    "RunOptions",
+    "Services",
+    "Snapshot",
+    "Status",
+    "Step",
+    "Target",
+    "TaskReport",
+    "Thread",
+    "ToolCall",
+    "Verdict",
+    "answer_for",
+    "brief",
+    "compose_message",
+    "demo_targets",
+    "is_secret",
+    "parts_of",
+    "plain",
+    "read_message",
+    "repair_messages",
+    "reviews",
+    "revise_message",
+    "seed_demo",
+    "targets",
+    "to_csv",
+    "type_label",
+    "word_changes",
+    "write_path",
+]

@@ -1,0 +1,1 @@
+"""The bundled agents. Each module holds one ordinary LangGraph graph, as `graph`."""

@@ -1,0 +1,60 @@
+"""The demos by name, and the threads that each starts out with."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from forkpoint.debugger import Debugger
+from forkpoint.graphs.project import Reference, Target
+
+DESCRIPTIONS = {
+    "approval": "A search agent that pauses before each tool call",
+    "counter": "Two nodes and a reducer, with no model",
+    "research": "A chatbot made of prebuilt parts",
+    "ask_human": "A chatbot that can hand over to a person",
+    "memory": "A bare list of messages as the state",
+    "support": "A refund agent with a planted bug",
+    "booking": "A node that asks with interrupt()",
+}
+
+
+def demo_targets() -> list[Target]:
+    return [
+        Target(name, Reference(f"forkpoint.demos.{name}", "graph"), env=Path.cwd() / ".env", description=text)
+        for name, text in DESCRIPTIONS.items()
+    ]
+
+
+def _approval(debugger: Debugger) -> None:
+    debugger.start("What is the weather in SF?")
+    paused = debugger.start("What is the weather in LA?")
+    paused.run().name_branch("as asked")
+    question, call = paused.values["messages"]
+    call.tool_calls[0]["args"]["query"] = "weather in Louisiana"
+    paused.edit({"messages": [question, call]}).run().name_branch("query changed")
+    made_up = paused.act_as("action", {"messages": [{"role": "tool", "content": "It is 54 degrees."}]})
+    made_up.run().name_branch("result supplied")
+
+
+def _counter(debugger: Debugger) -> None:
+    thread = debugger.start({"count": 0, "scratch": "hi"}).thread
+    thread.snapshot(thread.timeline()[2].id).edit({"count": -1}).run()
+
+
+_SEEDS: dict[str, Callable[[Debugger], object]] = {
+    "approval": _approval,
+    "counter": _counter,
+    "research": lambda debugger: debugger.start("Tell me about LangGraph.", pause_before=["tools"]),
+    "ask_human": lambda debugger: debugger.start("I need an expert's advice on testing agents."),
+    "memory": lambda debugger: debugger.start("Hello, my name is Sam.").run("What is my name?"),
+    "support": lambda debugger: [debugger.start(f"Please refund order {number}.") for number in (1001, 1002)],
+    "booking": lambda debugger: debugger.start({"city": "Lisbon"}),
+}
+
+
+def seed_demo(debugger: Debugger) -> None:
+    """Fill a demo once, by really running it. Always offline, so that a first start costs nothing."""
+    if not debugger.preference("seeded"):
+        debugger.set_preference("seeded", True)
+        debugger.configure(configurable={"offline": True})
+        _SEEDS[debugger.name](debugger)
+    debugger.configure(configurable={"offline": False})

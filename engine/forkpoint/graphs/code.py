@@ -1,0 +1,122 @@
+"""What a node's code refers to. LangGraph records none of this, and nothing here runs that code."""
+
+import functools
+import inspect
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langgraph.pregel import Pregel
+
+_DEPTH = 5
+_WRAPPED = ("func", "afunc", "coroutine", "__func__", "__wrapped__", "bound")
+_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+@dataclass(frozen=True)
+class SourceCode:
+    file: str
+    line: int
+    text: str
+
+
+def is_installed(file: str) -> bool:
+    """Whether the file belongs to Python or a package, as opposed to the user's project."""
+    return file.startswith(_INSTALLED) or "site-packages" in file
+
+
+def function_of(runnable: Any) -> Any:
+    """The user's own function inside LangGraph's wrappers, or else the object itself."""
+    for _ in range(_DEPTH):
+        inner = next((found for name in _WRAPPED if (found := _attribute(runnable, name))), None)
+        if inner is None or _attribute(runnable, "tools_by_name"):
+            break
+        runnable = inner
+    return runnable
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    known = (Runnable, functools.partial, FunctionType)
+    is_wrapper = (
+        isinstance(owner, known) or inspect.ismethod(owner) or type(owner).__name__ == "_TaskFunction"
+    )
+    return getattr(owner, name, None) if is_wrapper else None
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def mentioned(runnable: Any) -> list[Any]:
+    """The objects that the code names, following the user's own functions, tools and small tables."""
+    found: dict[int, Any] = {}
+    level = [runnable]
+    for _ in range(_DEPTH * 2):
+        level = [found.setdefault(id(item), item) for item in level if id(item) not in found]
+        level = [inner for item in level for inner in _referents(item)]
+    return [*found.values()]
+
+
+def _referents(item: Any) -> list[Any]:
+    if isinstance(item, Pregel | type | ModuleType):
+        return []
+    if type(item) in (dict, list, tuple):
+        return [*(item.values() if isinstance(item, dict) else item)] if len(item) <= 100 else []
+    inner = [found for name in (*_WRAPPED, "tools_by_name", "steps") if (found := _attribute(item, name))]
+    if isinstance(item, functools.partial):
+        inner += [*item.args, *item.keywords.values()]
+    if inspect.ismethod(item):
+        inner.append(item.__self__)
+    if isinstance(item, FunctionType):
+        inner += _closure(item)
+        if not is_installed(item.__code__.co_filename):
+            names = {*_names(item.__code__)}
+            inner += [item.__globals__[name] for name in names if name in item.__globals__]
+            modules = [module for module in inner if isinstance(module, ModuleType)]
+            inner += [vars(module)[name] for module in modules for name in names if name in vars(module)]
+    elif own := [m for m in vars(type(item)).values() if _is_users(m)]:
+        inner += [*own, *getattr(item, "__dict__", {}).values()]
+    return inner
+
+
+def _is_users(candidate: Any) -> bool:
+    return isinstance(candidate, FunctionType) and not is_installed(candidate.__code__.co_filename)
+
+
+def _closure(function: FunctionType) -> list[Any]:
+    try:
+        return [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:
+        return []
+
+
+def may_return_command(runnable: Any) -> bool:
+    """False only for the user's own function when nothing it refers to names `Command` or `Send`."""
+    if not _is_users(function_of(runnable)):
+        return True
+    return any(
+        (isinstance(item, Runnable) and item is not runnable and hasattr(item, "nodes"))
+        or (isinstance(item, FunctionType) and {"Command", "Send"} & {*_names(item.__code__)})
+        or (isinstance(item, type) and item.__name__ in ("Command", "Send"))
+        for item in mentioned(runnable)
+    )
+
+
+def source_of(runnable: Any) -> list[SourceCode]:
+    """A node's own code; for a tool node, each tool's."""
+    found = []
+    tools = _attribute(runnable, "tools_by_name")
+    for function in map(function_of, tools.values() if tools else [runnable]):
+        try:
+            target = function if inspect.isroutine(function) else type(function)
+            lines, line = inspect.getsourcelines(target)
+            found.append(SourceCode(inspect.getfile(target), line, "".join(lines)))
+        except (OSError, TypeError):
+            continue
+    return [] if isinstance(runnable, Pregel) else found

@@ -1,0 +1,114 @@
+"""Finds out which graphs a command-line target names, without importing anything."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.program import pick
+
+CONFIG = "langgraph.json"
+_FORMS = "Give agent.py:graph, package.module:graph, a project folder or its langgraph.json."
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A Python object, by its file or module and its variable."""
+
+    module: Path | str
+    variable: str | None
+
+    def __str__(self) -> str:
+        return f"{self.module}:{self.variable}" if self.variable else str(self.module)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One graph and all that loading it needs."""
+
+    name: str
+    graph: Reference
+    folders: tuple[Path, ...] = ()
+    """Where its imports are looked up."""
+    env: Path | Mapping[str, str] = field(default_factory=dict)
+    checkpointer: Reference | None = None
+    store: Reference | None = None
+    description: str = ""
+
+
+def targets(text: str | os.PathLike[str]) -> list[Target]:
+    given = os.fspath(text).strip().strip("\"'")
+    path = Path(given).expanduser()
+    if path.is_dir() and not (path / CONFIG).is_file():
+        raise ForkpointError(f"{path} has no {CONFIG}. {_FORMS}")
+    if path.is_dir() or path.suffix.lower() == ".json":
+        return _project(path / CONFIG if path.is_dir() else path)
+    reference = _reference(given, Path.cwd())
+    here = Path.cwd()
+    beside = reference.module.parent / ".env" if isinstance(reference.module, Path) else here / ".env"
+    name = reference.module.stem if isinstance(reference.module, Path) else reference.module
+    name += f":{reference.variable}" if reference.variable not in (None, "graph") else ""
+    return [Target(name, reference, (here, here / "src"), beside if beside.is_file() else here / ".env")]
+
+
+def target(text: str | os.PathLike[str], name: str | None = None) -> Target:
+    """The named graph of a project, or else its first."""
+    found = {each.name: each for each in targets(text)}
+    return found[pick("graph", name, found)] if name else next(iter(found.values()))
+
+
+def _reference(text: str, folder: Path) -> Reference:
+    named = re.fullmatch(r"(.+?)\s*:\s*([^\W\d][\w.]*)", text.strip())
+    module, variable = (named[1], named[2]) if named else (text.strip(), None)
+    if module.lower().endswith(".py") or "/" in module or "\\" in module:
+        file = (folder / Path(module.replace("\\", "/")).expanduser()).resolve()
+        if not file.is_file():
+            raise ForkpointError(f"There is no file at {file}. Check the path of the graph.")
+        return Reference(file, variable)
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise ForkpointError(f"`{text}` names no graph. {_FORMS}")
+    return Reference(module, variable)
+
+
+def _project(file: Path) -> list[Target]:
+    try:
+        config = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise ForkpointError(f"{file} cannot be read: {error}.") from error
+    folder = file.resolve().parent
+    graphs = config.get("graphs") if isinstance(config, dict) else None
+    if not isinstance(graphs, dict) or not graphs:
+        raise ForkpointError(f'{file} lists no graphs. Add "graphs": {{"agent": "./agent.py:graph"}}.')
+
+    def reference(entry: Any, key: str) -> Reference:
+        path = entry.get("path") if isinstance(entry, dict) else entry
+        if not isinstance(path, str):
+            raise ForkpointError(f'In {file}, `{key}` must be a path such as "./agent.py:graph".')
+        return _reference(path, folder)
+
+    def optional(key: str) -> Reference | None:
+        entry = config.get(key)
+        return reference(entry, key) if isinstance(entry, dict) and "path" in entry else None
+
+    env, dependencies = config.get("env") or {}, config.get("dependencies") or []
+    if not isinstance(env, str | dict) or not isinstance(dependencies, list):
+        raise ForkpointError(f"In {file}, `env` must be a path or an object, and `dependencies` a list.")
+    local = [(folder / str(name).strip()).resolve() for name in (".", *dependencies)]
+    folders = tuple(dict.fromkeys(inner for outer in local for inner in (outer, outer / "src")))
+    variables = folder / env.strip() if isinstance(env, str) else {k: str(v) for k, v in env.items()}
+    return [
+        Target(
+            name.strip(),
+            reference(entry, name),
+            folders,
+            variables,
+            optional("checkpointer"),
+            optional("store"),
+            str(entry.get("description", "")) if isinstance(entry, dict) else "",
+        )
+        for name, entry in graphs.items()
+    ]

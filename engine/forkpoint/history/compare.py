@@ -1,0 +1,78 @@
+"""Two branches side by side: their steps aligned, where they part, and how their ends differ."""
+
+import difflib
+import itertools
+from dataclasses import dataclass
+
+from forkpoint.errors import DamagedError
+from forkpoint.history import diff, lanes, state
+from forkpoint.history.plain import essence
+from forkpoint.history.point import Point
+from forkpoint.history.timeline import Step, timeline
+
+
+@dataclass(frozen=True)
+class Pair:
+    left: Step | None
+    right: Step | None
+    alike: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    pairs: list[Pair]
+    divergence: int | None
+    """The position in `pairs` of the first difference."""
+    changes: list[diff.Change]
+    """From the left end's state to the right one's, ignoring message ids and usage."""
+
+
+def differences(left: Point, right: Point) -> list[diff.Change]:
+    before, after = state.keyed(left), state.keyed(right)
+    found: list[diff.Change] = []
+    for key in after | before:
+        old, new = ({key: side[key]} if key in side else {} for side in (before, after))
+        if type(old.get(key)) is list and type(new.get(key)) is list:
+            # What the branches share needs no decoding.
+            shared = diff.common_start(old[key], new[key])
+            old, new = ({key: [None] * shared + side[key][shared:]} for side in (old, new))
+        found += diff.changes(essence(old, left.codec.thaw), essence(new, right.codec.thaw), left.codec)
+    return found
+
+
+def _label(step: Step) -> tuple[bool, tuple[str, ...]]:
+    return step.kind in ("loop", "input", "act_as"), step.nodes
+
+
+def compare(left: Point, right: Point) -> Comparison:
+    first, second = (lanes.branch_to(timeline(p.history), p.nesting[0].entry.id) for p in (left, right))
+    shared = sum(
+        1
+        for _ in itertools.takewhile(lambda pair: pair[0].id == pair[1].id, zip(first, second, strict=False))
+    )
+    pairs = [Pair(step, step, True) for step in first[:shared]]
+    first, second = first[shared:], second[shared:]
+    labels = [*map(_label, first)], [*map(_label, second)]
+    start = diff.common_start(*labels)
+    blocks = difflib.SequenceMatcher(None, labels[0][start:], labels[1][start:], autojunk=len(first) > 1000)
+    spans = [(0, start, 0, start), *(tuple(n + start for n in block[1:]) for block in blocks.get_opcodes())]
+    parted = False
+    for left_from, left_to, right_from, right_to in spans:
+        for one, other in itertools.zip_longest(first[left_from:left_to], second[right_from:right_to]):
+            alike = bool(one and other and _label(one) == _label(other) and one.summary == other.summary)
+            if alike and one and other and not parted:
+                # A summary is short, so the first difference is looked for in the states themselves.
+                alike = _same_state(left, one, right, other)
+            parted = parted or not alike
+            pairs.append(Pair(one, other, alike))
+    divergence = next((position for position, pair in enumerate(pairs) if not pair.alike), None)
+    return Comparison(pairs, divergence, differences(left, right))
+
+
+def _same_state(left: Point, one: Step, right: Point, other: Step) -> bool:
+    try:
+        return not differences(
+            *(p.history.at(p.history.entry(s.id, "")) for p, s in ((left, one), (right, other)))
+        )
+    except DamagedError:
+        return False

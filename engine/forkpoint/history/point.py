@@ -1,0 +1,151 @@
+"""A thread's history as one graph sees it, and one checkpoint in it. Both only cache what they read."""
+
+import functools
+import time
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.program import Graph, Program
+from forkpoint.stores import layout
+from forkpoint.stores.ledger import Entry, Ledger
+from forkpoint.stores.records import Load, Write
+
+T = TypeVar("T")
+
+POINTS_IN_MEMORY = 6
+_RECENT_SECONDS = 0.25
+
+
+class History:
+    def __init__(self, ledger: Ledger, program: Program | None) -> None:
+        self.ledger, self.program, self.codec = ledger, program, ledger.codec
+        self.facts: dict[str, Any] = {}
+        """What the timeline has worked out about each step. A step never changes."""
+        self._revision = self._commits = -1
+        self._asked_at = 0.0
+        self._derived: dict[Hashable, Any] = {}
+        self._points: Callable[[Entry], Point] = self._point
+
+    def _point(self, entry: Entry) -> "Point":
+        return Point(self, entry)
+
+    def refresh(self, *, unless_recent: bool = False) -> int:
+        """`unless_recent` spares a remote source a question for each property that is read."""
+        is_recent = unless_recent and time.monotonic() - self._asked_at < _RECENT_SECONDS
+        if is_recent and self.ledger.workspace.database.commits == self._commits:
+            return self._revision
+        self._commits = self.ledger.workspace.database.commits
+        revision = self.ledger.refresh()
+        self._asked_at = time.monotonic()
+        if revision != self._revision:
+            self._points = functools.lru_cache(POINTS_IN_MEMORY)(self._point)
+            self._derived, self._revision = {}, revision
+        return revision
+
+    def scratch(self) -> "History":
+        over = History(self.ledger.scratch(), self.program)
+        over.facts = dict(self.facts)
+        over.refresh()
+        return over
+
+    def for_a_run(self) -> "History":
+        """The same thread with caches of its own, for use on the event loop."""
+        return History(self.ledger.detached(), self.program)
+
+    def derived(self, name: Hashable, work: Callable[[], T]) -> T:
+        """The result of `work`, kept until the thread changes."""
+        derived = self._derived
+        if name not in derived:
+            derived[name] = work()
+        result: T = derived[name]
+        return result
+
+    def at(self, entry: Entry) -> "Point":
+        return self._points(entry)
+
+    def entry(self, checkpoint_id: str, ns: str | None = None) -> Entry:
+        for place in [ns] if ns is not None else ["", *self.ledger.namespaces()]:
+            if entry := self.ledger.entries(place).get(checkpoint_id):
+                return entry
+        raise ForkpointError(
+            f"Thread `{self.ledger.thread}` has no snapshot `{checkpoint_id}`. Pick one from its timeline."
+        )
+
+    def is_hidden(self, entry: Entry) -> bool:
+        """A child that only serves the mechanism stays out of sight once something has run from it."""
+        return entry.hidden and bool(self.ledger.children(entry))
+
+    def shown_parent(self, entry: Entry) -> Entry | None:
+        parent = self.ledger.parent(entry)
+        while parent and self.is_hidden(parent):
+            parent = self.ledger.parent(parent)
+        return parent
+
+
+class Point:
+    def __init__(self, history: History, entry: Entry) -> None:
+        self.history, self.entry = history, entry
+        self.ledger, self.codec = history.ledger, history.codec
+        self.cache: dict[str, Any] = {}
+
+    @cached_property
+    def _stored(self) -> tuple[dict[str, Any], Graph | None]:
+        checkpoint = self.ledger.checkpoint(self.entry, self.codec.packed)
+        program = self.history.program
+        graph = program.at(self.entry.ns, checkpoint) if program else None
+        return _migrated(checkpoint, graph), graph
+
+    @property
+    def checkpoint(self) -> dict[str, Any]:
+        """With its objects still packed. Never to be changed."""
+        return self._stored[0]
+
+    @property
+    def graph(self) -> Graph | None:
+        program = self.history.program
+        if program is None:
+            return None
+        return self._stored[1] if self.entry.ns else program.graph
+
+    def load(self, load: Load) -> dict[str, Any]:
+        """A checkpoint of the caller's own, in today's layout if the graph is known."""
+        return _migrated(self.ledger.checkpoint(self.entry, load), self.graph)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        return self.ledger.writes(self.entry)
+
+    @property
+    def step(self) -> int:
+        return self.ledger.step(self.entry)
+
+    @property
+    def parent(self) -> "Point | None":
+        parent = self.ledger.parent(self.entry)
+        return parent and self.history.at(parent)
+
+    @cached_property
+    def enclosing(self) -> "Point | None":
+        """The snapshot whose step ran the subgraph that this one belongs to."""
+        if not self.entry.ns:
+            return None
+        ns, checkpoint_id = layout.enclosing(self.ledger.metadata(self.entry)) or ("", "")
+        outer = self.ledger.entries(ns).get(checkpoint_id)
+        return self.history.at(outer) if outer and len(outer.ns) < len(self.entry.ns) else None
+
+    @property
+    def nesting(self) -> "list[Point]":
+        """This snapshot and those that enclose it, outermost first."""
+        return [*self.enclosing.nesting, self] if self.enclosing else [self]
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return layout.node_path(self.entry.ns)
+
+
+def _migrated(checkpoint: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
+    if graph and checkpoint["v"] < 4:
+        graph._migrate_checkpoint(checkpoint)  # type: ignore[arg-type]
+    return checkpoint

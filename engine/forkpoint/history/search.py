@@ -1,0 +1,122 @@
+"""Finds steps by a condition or by text, and follows expressions through a thread."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from forkpoint.errors import DamagedError
+from forkpoint.history import chat, diff, state
+from forkpoint.history.conditions import Condition
+from forkpoint.history.plain import DEEPEST, parts_of, plain, shorten
+from forkpoint.history.point import History, Point
+from forkpoint.history.tasks import by_task
+from forkpoint.history.timeline import Step, steps, timeline
+from forkpoint.stores import layout
+from forkpoint.stores.codec import Packed
+
+
+@dataclass(frozen=True)
+class Hit:
+    step: Step
+    key: str
+    excerpt: str
+
+
+def _states(history: History, wanted: Sequence[Step]) -> Iterator[tuple[Step, dict[str, Any]]]:
+    by_id, entries = {step.id: step for step in wanted}, history.ledger.entries()
+    for entry, values in state.scan(history, [entries[key] for key in by_id], history.codec.shared):
+        yield by_id[entry.id], values
+
+
+def find(history: History, expression: str) -> list[Step]:
+    condition = Condition(expression)
+    found = [step for step, values in _states(history, timeline(history)) if condition.holds(values)]
+    condition.raise_if_it_never_worked()
+    return found
+
+
+def became_true(point: Point, expression: str) -> Step | None:
+    """The start of the latest stretch of this branch, up to this snapshot, where the condition holds."""
+    history, condition = point.history, Condition(expression)
+    by_id = {step.id: step for step in timeline(history)}
+    branch = [by_id[e.id] for e in point.ledger.ancestry(point.nesting[0].entry) if e.id in by_id]
+    found, held = None, False
+    for step, values in _states(history, branch[::-1]):
+        holds = condition.holds(values)
+        found, held = step if holds and not held else found, holds
+    condition.raise_if_it_never_worked()
+    return found
+
+
+def watch(history: History, expression: str, known: dict[str, Any], show: Any) -> dict[str, Any]:
+    """The expression's value at each step, passed through `show`. `known` keeps them between calls."""
+    condition, every = Condition(expression), timeline(history)
+    had_some = bool(known)
+    for step, values in _states(history, [step for step in every if step.id not in known]):
+        known[step.id] = show(condition.value(values))
+    if not had_some and condition.last_error and not condition.ever_worked:
+        known.clear()
+        condition.raise_if_it_never_worked()
+    return {step.id: known[step.id] for step in every if step.id in known}
+
+
+def _texts(value: Any, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
+    if type(value) is Packed:
+        # Some nodes hand back every earlier message. Only its first step brought one in.
+        if value in seen:
+            return
+        seen.add(value)
+        value = history.codec.thaw(value)
+    if isinstance(value, BaseMessage) and (message := chat.read(value)):
+        value = [
+            message.text,
+            [[call.name, call.args] for call in message.calls],
+            [p.text for p in message.parts if p.kind != "image"],
+        ]
+    parts = parts_of(value)
+    if parts is None:
+        yield str(plain(value))
+    elif depth < DEEPEST:
+        for item in parts if isinstance(parts, list) else parts.values():
+            yield from _texts(item, history, seen, depth + 1)
+
+
+def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator[tuple[str, Any]]:
+    """What a step brought into the state, by key."""
+    entry = history.entry(step.id, step.ns)
+    parent = history.ledger.parent(entry)
+    own = by_task(writes.get(parent.id, ())) if parent and step.kind == "loop" else {}
+    if own and parent and len(history.ledger.children(parent)) == 1:
+        is_text = not any(character.isdigit() for character in needle) and needle not in "true false none"
+        for write in (write for task in own.values() for write in task if layout.is_state(write.channel)):
+            kind, data = write.blob
+            if not is_text or kind != "msgpack" or needle in data.decode(errors="ignore").casefold():
+                yield layout.state_key(write.channel), history.codec.packed(write.blob)
+    elif step.kind != "input":
+        before = state.keyed(history.at(parent)) if parent else {}
+        for change in diff.changes(before, state.keyed(history.at(entry)), history.codec):
+            if change.kind in ("added", "changed"):
+                yield change.path, change.new
+
+
+def search(history: History, text: str) -> Iterator[Hit]:
+    """The steps that bring this text into the state, in any letter case; subgraph steps last."""
+    needle, ledger = text.strip().casefold(), history.ledger
+    root = timeline(history)
+    for ns in ledger.namespaces() if needle else ():
+        writes = ledger.all_writes(ns)
+        seen: set[Packed] = set()
+        for step in steps(history, [*ledger.entries(ns).values()]) if ns else root:
+            if ns and step.nodes == (layout.START,):
+                continue
+            try:
+                brought = _brought(history, step, writes, needle)
+                texts = ((key, found) for key, value in brought for found in _texts(value, history, seen))
+                matches = [(key, found) for key, found in texts if needle in found.casefold()]
+            except DamagedError:
+                continue
+            for key, found in matches[:1]:
+                start = max(found.casefold().find(needle) - 30, 0)
+                yield Hit(step, key, "…" * bool(start) + shorten(found[start:], 100))

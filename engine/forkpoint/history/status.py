@@ -1,0 +1,122 @@
+"""How things stand at a snapshot: what runs next, what failed, and why nothing is running."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from forkpoint.graphs.program import qualified
+from forkpoint.history import questions
+from forkpoint.history.plain import text_of
+from forkpoint.history.point import Point
+from forkpoint.history.tasks import Task, inner_heads, tasks_of
+from forkpoint.stores import layout
+from forkpoint.stores.records import RunRecord
+from forkpoint.stores.secrets import scrub
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    """`running`, `done`, `paused`, `failed`, `stopped`, `limit`, `ready`, `unfinished` or `past`."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class TaskReport:
+    id: str
+    node: str
+    input: Any
+    """A `Send`'s argument. None for a node that reads the state."""
+    output: dict[str, Any] | None
+    """What it wrote to the state, before reducers. None if it has not finished."""
+    error: str | None
+
+
+def held(point: Point) -> tuple[set[str], list[str]]:
+    """After acting as one of several tasks: their paths, and the nodes that wait for the step's end."""
+    blob = point.ledger.plan(point.entry) if point.entry.is_fork else None
+    plan = point.codec.packed(blob) if blob else {}
+    return {*plan.get("held", ())}, plan.get("after_held", [])
+
+
+def next_nodes(point: Point) -> tuple[str, ...]:
+    done, later = held(point)
+    due = [task.node for task in tasks_of(point) if task.path not in done]
+    return (*due, *(node for node in later if node not in due))
+
+
+def waiting(point: Point) -> list[str]:
+    """The full names of the nodes that a continued run would start with."""
+    found: list[str] = []
+    for task in tasks_of(point):
+        if not task.finished:
+            heads = inner_heads(point, task) if len(point.ledger.namespaces()) > 1 else []
+            found += [node for head in heads for node in waiting(head)] or [qualified(point.path, task.node)]
+    return [*dict.fromkeys(found)]
+
+
+def missing_nodes(point: Point) -> list[str]:
+    """Pending nodes that today's graph does not have."""
+    graph = point.graph
+    return [*dict.fromkeys(task.node for task in tasks_of(point) if graph and task.node not in graph.nodes)]
+
+
+def last_run(point: Point) -> RunRecord | None:
+    return next((run for run in reversed(point.ledger.runs()) if run.stop_id == point.entry.id), None)
+
+
+def _error_of(point: Point, task: Task) -> str | None:
+    write = None if task.finished else task.control(layout.ERROR)
+    text = scrub(text_of(point.codec.fresh(write.blob))) if write else None
+    # A sibling's failure cancels a task, which is no failure of its own.
+    return None if text and text.startswith("CancelledError") else text
+
+
+def error(point: Point) -> str | None:
+    if any(write.channel == layout.ERROR for write in point.writes):
+        for task in tasks_of(point):
+            if text := _error_of(point, task):
+                return text
+    run = last_run(point)
+    return run.reason if run and run.status == "failed" else None
+
+
+def traceback(point: Point) -> str | None:
+    run = last_run(point.nesting[0]) if error(point) else None
+    return run.traceback if run and run.traceback else None
+
+
+def report(point: Point, task: Task) -> TaskReport:
+    codec = point.codec
+    output: dict[str, Any] = {}
+    for write in task.output:
+        if layout.is_state(write.channel):
+            key, value = layout.state_key(write.channel), codec.fresh(write.blob)
+            both_lists = isinstance(output.get(key), list) and isinstance(value, list)
+            output[key] = output[key] + value if both_lists else value
+    given = codec.copy(task.send.arg) if task.send else None
+    return TaskReport(task.id, task.node, given, output if task.finished else None, _error_of(point, task))
+
+
+def status(point: Point) -> Status:
+    ledger, entry = point.ledger, point.entry
+    root = point.nesting[0].entry
+    is_tip = not ledger.children(entry)
+    running = {run.start_id for run in ledger.runs() if run.status == "running"}
+    may_run = is_tip and running and not ledger.children(root) and not last_run(point.nesting[0])
+    # A new thread's run began before there was any checkpoint.
+    if may_run and any(start in running for start in ("", *(each.id for each in ledger.ancestry(root)))):
+        return Status("running", ", ".join(waiting(point)))
+    if failure := error(point):
+        return Status("failed", failure)
+    if asked := [a.question for a in questions.askings(point) if a.question.pending]:
+        return Status("paused", f"{', '.join(dict.fromkeys(q.node for q in asked))} asks")
+    if not tasks_of(point):
+        return Status("done")
+    if not is_tip:
+        return Status("past")
+    run, nodes = last_run(point.nesting[0]), ", ".join(waiting(point))
+    if run and run.status in ("paused", "stopped", "limit"):
+        return Status(run.status, run.reason or f"before {nodes}")
+    if entry.ours:
+        return Status("ready" if entry.is_fork else "stopped", f"before {nodes}")
+    return Status("unfinished", f"before {nodes}")

@@ -1,0 +1,149 @@
+"""The tasks that run from a snapshot, what each wrote, and the subgraph steps inside it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langgraph.types import Send
+
+from forkpoint.graphs.program import Graph
+from forkpoint.history.point import Point
+from forkpoint.stores import layout
+from forkpoint.stores.ledger import Entry
+from forkpoint.stores.records import Write
+
+_UNFINISHED_CALLS = 200
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    node: str
+    ns: str
+    """The namespace of what it runs; its interrupts' ids come from this."""
+    path: str
+    send: Send | None = None
+    writes: tuple[Write, ...] = ()
+    calls: tuple["Task", ...] = ()
+    """The `@task` functions it called that have written anything."""
+
+    @property
+    def output(self) -> list[Write]:
+        return [write for write in self.writes if write.channel not in layout.CONTROL]
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.output)
+
+    def control(self, channel: str) -> Write | None:
+        return next((write for write in self.writes if write.channel == channel), None)
+
+
+def pending(checkpoint: Mapping[str, Any], graph: Graph | None, ns: str, step: int) -> list[Task]:
+    """The tasks that a checkpoint makes due, including those of nodes that the graph no longer has."""
+    triggers: dict[str, Any] = {name: node.triggers for name, node in graph.nodes.items()} if graph else {}
+    known = layout.known_triggers(checkpoint)
+    if graph:
+        known.pop(layout.START, None)
+    triggers |= {node: channels for node, channels in known.items() if node not in triggers}
+    found = []
+    for index, send in enumerate(layout.sends(checkpoint)):
+        task_id = layout.send_id(checkpoint, ns, step, send.node, index)
+        found.append(
+            Task(task_id, send.node, layout.task_ns(ns, send.node, task_id), layout.send_path(index), send)
+        )
+    for node in layout.pulls(checkpoint, triggers):
+        task_id = layout.pull_id(checkpoint, ns, step, node, triggers[node])
+        found.append(Task(task_id, node, layout.task_ns(ns, node, task_id), layout.pull_path(node)))
+    return found
+
+
+def by_task(writes: Sequence[Write]) -> dict[str, list[Write]]:
+    found: dict[str, list[Write]] = {}
+    for write in writes:
+        if write.task_id != layout.NULL_TASK and not layout.is_update_path(write.task_path):
+            found.setdefault(write.task_id, []).append(write)
+    return found
+
+
+def tasks_of(point: Point) -> list[Task]:
+    if "tasks" not in point.cache:
+        point.cache["tasks"] = _with_writes(point)
+    found: list[Task] = point.cache["tasks"]
+    return found
+
+
+def _with_writes(point: Point) -> list[Task]:
+    ns, written = point.entry.ns, by_task(point.writes)
+    due = pending(point.checkpoint, point.graph, ns, point.step)
+    if point.checkpoint["v"] < 3 and not point.graph:
+        # Old triggers are named after the node they come from, so only the next step tells where to.
+        due += [Task("", node, "", "") for node in _ran_next(point) if node not in {t.node for t in due}]
+    # A task's id depends on its node's edges, which may have changed or be unknown. Its path does not.
+    ids = {writes[0].task_path: task_id for task_id, writes in written.items() if writes[0].task_path}
+    if len(due) == len(written) == 1 and not ids and point.checkpoint["v"] < 4:
+        ids = {due[0].path: next(iter(written))}
+    found = []
+    for task in due:
+        task_id = task.id if task.id in written else ids.get(task.path, task.id)
+        own = tuple(written.pop(task_id, ()))
+        found.append(replace(task, id=task_id, ns=layout.task_ns(ns, task.node, task_id), writes=own))
+    return [replace(task, calls=_calls(point, task, written)) for task in found] if written else found
+
+
+def _ran_next(point: Point) -> list[str]:
+    child = next((c for c in point.ledger.children(point.entry) if point.ledger.kind(c) == "loop"), None)
+    return layout.ran_between(point.checkpoint, point.history.at(child).checkpoint) if child else []
+
+
+def _calls(point: Point, caller: Task, unclaimed: dict[str, list[Write]]) -> tuple[Task, ...]:
+    """Find the caller's `@task` calls among the writes, by working out the ids they would have."""
+    program = point.history.program
+    paths = [writes[0].task_path for writes in unclaimed.values()]
+    if not all(paths):
+        paths = [layout.call_path(caller.path, index) for index in range(len(paths) + _UNFINISHED_CALLS)]
+    found = []
+    for path in paths if program else ():
+        for name in program.task_names if program and (layout.call_of(path) or "?")[0] == caller.path else ():
+            task_id = layout.call_id(point.checkpoint, caller.ns, point.step, name, path)
+            if task_id in unclaimed:
+                ns = layout.task_ns(caller.ns, name, task_id)
+                found.append(Task(task_id, name, ns, path, writes=tuple(unclaimed.pop(task_id))))
+    return tuple(replace(call, calls=_calls(point, call, unclaimed)) if unclaimed else call for call in found)
+
+
+def continuations(point: Point) -> Iterator[Point]:
+    """The children that took over this snapshot's unfinished step as it was, oldest first."""
+    for child in point.ledger.children(point.entry):
+        if child.origin and child.origin.carried and child.origin.action in ("replay", "answer"):
+            yield point.history.at(child)
+
+
+def is_open(point: Point) -> bool:
+    """Whether the step from here has never been completed, so that its results so far still count."""
+    ledger = point.ledger
+    if any(ledger.kind(child) == "loop" for child in ledger.children(point.entry)):
+        return False
+    return all(map(is_open, continuations(point))) and (not point.enclosing or is_open(point.enclosing))
+
+
+def inner_heads(point: Point, task: Task) -> list[Point]:
+    """The newest snapshot of each subgraph that the task ran."""
+    return [point.history.at(inside[-1]) for inside in point.ledger.enclosed(point.entry, task.ns).values()]
+
+
+def inner_entries(point: Point, node: str | None = None, *, continued: bool = False) -> list[Entry]:
+    """The subgraph checkpoints of this step, with those before a fork inside, oldest first."""
+    ledger = point.ledger
+    found: dict[str, Entry] = {}
+    for task in tasks_of(point) if len(ledger.namespaces()) > 1 else ():
+        for inside in ledger.enclosed(point.entry, task.ns).values() if node in (None, task.node) else ():
+            earlier = []
+            for entry in ledger.ancestry(inside[0]):
+                earlier.append(entry)
+                if ledger.kind(entry) == "input":
+                    break
+            found |= {entry.id: entry for entry in (*reversed(earlier), *inside)}
+    if continued and (child := next(continuations(point), None)):
+        found |= {entry.id: entry for entry in inner_entries(child, node, continued=True)}
+    return [entry for entry in found.values() if not point.history.is_hidden(entry)]

@@ -1,0 +1,249 @@
+"""A thread's steps, made from ids and the `writes` table.
+
+A checkpoint's metadata lies behind its state on disk, so even that is read only where the writes
+leave a doubt: at tips, at forks, and after pauses.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from forkpoint.errors import DamagedError
+from forkpoint.graphs.schema import reducer_name, state_channels
+from forkpoint.history import diff, state, summary
+from forkpoint.history.point import History, Point
+from forkpoint.history.tasks import by_task, inner_entries
+from forkpoint.stores import layout
+from forkpoint.stores.ledger import Entry
+from forkpoint.stores.records import Write
+
+_FEW = 24
+_START_PATH = layout.pull_path(layout.START)
+
+
+class Step(NamedTuple):
+    id: str
+    parent_id: str | None
+    nodes: tuple[str, ...]
+    """The nodes that made it. None did for an input."""
+    summary: str
+    kind: str
+    """`input`, `loop`, `update` or `fork` from LangGraph; or the action that made it here."""
+    mark: str
+    """`error`, `question`, `pause`, `recorded`, `damaged` or nothing."""
+    ours: bool
+    """Made in the workspace."""
+    nested: bool
+    """Subgraph steps lie inside it."""
+    ns: str
+
+    @property
+    def time(self) -> datetime | None:
+        return layout.time_of(self.id)
+
+
+class _Made(NamedTuple):
+    kind: str
+    nodes: tuple[str, ...]
+    summary: str
+    task_ids: tuple[str, ...] = ()
+
+
+def timeline(history: History) -> list[Step]:
+    """The root graph's steps, oldest first."""
+    history.refresh()
+    entries = history.ledger.entries
+    return history.derived(
+        "timeline", lambda: steps(history, [entry for _, entry in sorted(entries().items())])
+    )
+
+
+def steps(history: History, entries: Sequence[Entry]) -> list[Step]:
+    return _Reading(history, entries).steps()
+
+
+def step_of(point: Point) -> Step:
+    return _Reading(point.history, [point.entry]).step(point.entry)
+
+
+def steps_inside(point: Point) -> list[Step]:
+    """The subgraph steps that led to this one, then those under way from it if it is a tip."""
+    parent, ledger = point.parent, point.ledger
+    led = inner_entries(parent) if parent and ledger.kind(point.entry) == "loop" else []
+    origin = point.entry.origin
+    is_under_way = not ledger.children(point.entry) or (origin and origin.action == "inside")
+    return steps(point.history, led + (inner_entries(point) if is_under_way else []))
+
+
+class _Reading:
+    def __init__(self, history: History, entries: Sequence[Entry]) -> None:
+        self.history, self.ledger, self.facts = history, history.ledger, history.facts
+        self.entries = [entry for entry in entries if not (entry.hidden and history.is_hidden(entry))]
+        self.new = [entry for entry in self.entries if entry.id not in self.facts]
+        self._writes: dict[str, list[Write]] = {}
+        self._read_whole = {ns for ns, count in Counter(e.ns for e in self.new).items() if count > _FEW}
+        for ns in self._read_whole:
+            self._writes |= self.ledger.all_writes(ns)
+        self._signs = history.derived("signs", self._channel_signs)
+        self._owners = history.derived("owners", self._subgraph_owners)
+        self._stops = {run.stop_id for run in self.ledger.runs() if run.status in ("paused", "limit")}
+        self._recorded = history.derived(
+            "recorded",
+            lambda: {e.task_id for e in self.ledger.layers[0].events(self.ledger.thread, ["recorded"])},
+        )
+
+    def _channel_signs(self) -> dict[str, str]:
+        graphs = reversed(self.history.program.graphs) if self.history.program else ()
+        channels = {name: c for _, graph in graphs for name, c in state_channels(graph).items()}
+        return {name: "+=" if reducer_name(channel) else "=" for name, channel in channels.items()}
+
+    def _subgraph_owners(self) -> set[str]:
+        """The ids of tasks that ran a subgraph, and the names of nodes whose subgraph has a memory."""
+        return {part.rpartition(":")[2] for ns in self.ledger.namespaces() for part in ns.split("|") if part}
+
+    def writes(self, entry: Entry) -> list[Write]:
+        if entry.id not in self._writes:
+            self._writes[entry.id] = [] if entry.ns in self._read_whole else self.ledger.writes(entry)
+        return self._writes[entry.id]
+
+    def steps(self) -> list[Step]:
+        self.ledger.read_metadata(
+            entry for entry in self.new if not entry.origin and not self._plain_kind(entry)
+        )
+        return [self.step(entry) for entry in self.entries]
+
+    def step(self, entry: Entry) -> Step:
+        made, mark = self.facts.get(entry.id) or (None, None)
+        is_tip = not self.ledger.children(entry)
+        if made is None:
+            try:
+                made = self._made(entry)
+            except DamagedError as error:
+                made, mark = _Made("loop", (), str(error)), "damaged"
+        if mark is None:
+            mark = self._mark(entry)
+            # A tip may yet fail or ask.
+            self.facts[entry.id] = made, None if is_tip else mark
+        if not mark and entry.id in self._stops:
+            mark = "pause"
+        if not mark and self._recorded and not self._recorded.isdisjoint(made.task_ids):
+            mark = "recorded"
+        nested = bool(self._owners) and (
+            not self._owners.isdisjoint(made.task_ids + made.nodes * (made.kind == "loop"))
+            or ((is_tip or made.kind == "inside") and self._has_inner(entry))
+        )
+        parent = self.history.shown_parent(entry)
+        parent_id = parent.id if parent else None
+        return Step(
+            entry.id, parent_id, made.nodes, made.summary, made.kind, mark, entry.ours, nested, entry.ns
+        )
+
+    def _has_inner(self, entry: Entry) -> bool:
+        try:
+            return bool(inner_entries(self.history.at(entry)))
+        except DamagedError:
+            return False
+
+    def _mark(self, entry: Entry) -> str:
+        writes = self.writes(entry)
+        if all(write.channel not in layout.CONTROL for write in writes):
+            return ""
+        stuck = [own for own in by_task(writes).values() if all(w.channel in layout.CONTROL for w in own)]
+        if any(write.channel == layout.ERROR for own in stuck for write in own):
+            return "error"
+        return "question" if any(write.channel == layout.INTERRUPT for write in writes) else ""
+
+    def _plain_kind(self, entry: Entry) -> str | None:
+        """`input` or `loop`, where the writes alone prove it."""
+        own, parent = self.writes(entry), self.ledger.parent(entry)
+        if own and own[0].task_path == _START_PATH:
+            return "input" if parent is None or self._plain_step(parent) else None
+        is_only_child = parent and len(self.ledger.children(parent)) == 1
+        takes_input = self.history.program is None or layout.START in self.history.program.graph.nodes
+        return (
+            "loop"
+            if own and parent and is_only_child and takes_input and self._plain_step(parent, True)
+            else None
+        )
+
+    def _plain_step(self, entry: Entry, ran: bool = False) -> bool:
+        writes = self.writes(entry)
+        return bool(writes) == ran and all(
+            write.task_path.startswith("~__pregel_") and write.channel not in layout.CONTROL
+            for write in writes
+        )
+
+    def _kind(self, entry: Entry) -> str:
+        return entry.origin.action if entry.origin else self._plain_kind(entry) or self.ledger.kind(entry)
+
+    def _made(self, entry: Entry) -> _Made:
+        origin, codec = entry.origin, self.history.codec
+        if origin and (entry.is_fork or origin.summary):
+            return _Made(origin.action, origin.nodes, origin.summary)
+        kind, parent = self._kind(entry), self.ledger.parent(entry)
+        if kind == "input":
+            given = [write for write in self.writes(entry) if write.task_path == _START_PATH]
+            if any(layout.is_state(write.channel) for write in given):
+                return _Made(kind, (), summary.of_writes(given, codec, dict.fromkeys(self._signs, "=")))
+            stored = self.history.at(entry).checkpoint["channel_values"]
+            return _Made(kind, (), summary.of_input(stored.get(layout.START), codec))
+        if parent is None:
+            return _Made(
+                kind, (), "earlier steps are gone" if entry.parent_id else self._by_diff(entry, None)
+            )
+        if kind == "fork":
+            return _Made(kind, self.step(parent).nodes, "replayed by the app")
+        done = {
+            task_id: writes
+            for task_id, writes in by_task(self.writes(parent)).items()
+            if writes[-1].channel not in layout.CONTROL
+            or any(w.channel not in layout.CONTROL for w in writes)
+        }
+        nodes = self._nodes(entry, parent, done) if kind == "loop" else self._named_in_metadata(entry)
+        # If a step ran twice from one checkpoint, the stored writes are those of only one of the runs.
+        siblings = self.ledger.children(parent)
+        ran_once = len(siblings) == 1 or sum(self._kind(child) == "loop" for child in siblings) == 1
+        if kind != "loop" or not done or not ran_once:
+            return _Made(kind, nodes, self._by_diff(entry, parent), tuple(done))
+        signs = dict.fromkeys(self._signs, "=") if nodes == (layout.START,) else self._signs
+        text = summary.of_writes([write for writes in done.values() for write in writes], codec, signs)
+        return _Made(
+            kind, nodes, f"×{len(done)}  {text}" if len(done) > len(nodes) > 0 else text, tuple(done)
+        )
+
+    def _by_diff(self, entry: Entry, parent: Entry | None) -> str:
+        before = state.keyed(self.history.at(parent)) if parent else {}
+        return summary.of_changes(
+            diff.changes(before, state.keyed(self.history.at(entry)), self.history.codec)
+        )
+
+    def _named_in_metadata(self, entry: Entry) -> tuple[str, ...]:
+        """LangGraph up to 0.2 kept each node's output there."""
+        outputs = self.ledger.metadata(entry).get("writes")
+        return tuple(outputs) if isinstance(outputs, dict) else ()
+
+    def _nodes(self, entry: Entry, parent: Entry, done: dict[str, list[Write]]) -> tuple[str, ...]:
+        nodes: list[str | None] = []
+        targets: list[str] | None = None
+        for path in (writes[0].task_path for writes in done.values()):
+            if (node := layout.pulled_node(path)) or (index := layout.send_index(path)) is None:
+                nodes += [node] if node or not layout.call_of(path) else []
+            else:
+                targets = targets or self._send_targets(parent)
+                nodes.append(targets[index] if index < len(targets) else None)
+        if nodes and None not in nodes:
+            return tuple(dict.fromkeys(filter(None, nodes)))
+        if named := self._named_in_metadata(entry):
+            return named
+        load = self.history.codec.packed
+        before, after = (self.ledger.checkpoint(each, load, outline=True) for each in (parent, entry))
+        return tuple(layout.ran_between(before, after))
+
+    def _send_targets(self, entry: Entry) -> list[str]:
+        load, parent = self.history.codec.packed, self.ledger.parent(entry)
+        if parent and self._plain_kind(entry) == "loop":
+            sends = [load(write.blob) for write in self.writes(parent) if write.channel == layout.TASKS]
+        else:
+            sends = layout.sends(self.ledger.checkpoint(entry, load, outline=True))
+        return [getattr(send, "node", "") for send in sends]

@@ -1,0 +1,209 @@
+"""A snapshot and the actions on it. Each adds to the workspace; none changes what is there."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.loading import recipe_for
+from forkpoint.history.point import Point
+from forkpoint.run import Run
+from forkpoint.snapshot_view import SnapshotView
+from forkpoint.travel import actions, apply, messages, pruning, saving
+from forkpoint.travel.breakpoints import RunOptions
+from forkpoint.travel.fork import Fork
+from forkpoint.travel.repeat import Repeats
+from forkpoint.travel.runs import Execution
+from forkpoint.travel.settings import Settings
+from forkpoint.writing.pytest_file import pytest_file
+from forkpoint.writing.script import as_python
+
+if TYPE_CHECKING:
+    import pandas
+
+LONGEST_NOTE = 100_000
+
+
+class Snapshot(SnapshotView):
+    _unsaved: tuple[Fork, ...] = ()
+
+    @property
+    def is_preview(self) -> bool:
+        return self._scratch is not None
+
+    def _ready(self, *, preview: bool = False) -> tuple[Point, Settings]:
+        """The snapshot as it stands right now, for an action."""
+        opened = self.thread._opened
+        opened.program  # noqa: B018 (refuses if there is no graph)
+        if self.is_preview and not preview:
+            raise ForkpointError("This snapshot is a preview. Call save() on it first.")
+        self._point.history.refresh()
+        return self._point, opened.settings(self.thread.id, self._point)
+
+    def _made(self, fork: Fork, preview: bool) -> "Snapshot":
+        history = fork.base.history
+        if not preview:
+            saving.save(history, fork)
+            return self.thread.snapshot(fork.id)
+        scratch = history.scratch()
+        scratch.ledger.workspace.put(self.thread.id, fork.rows)
+        scratch.refresh()
+        made = Snapshot(self.thread, scratch.entry(fork.id), scratch)
+        made._unsaved = (*self._unsaved, fork)
+        return made
+
+    def save(self) -> "Snapshot":
+        """Store a preview exactly as it is. Saving it again stores nothing more."""
+        for fork in self._unsaved:
+            saving.save(self.thread._history, fork)
+        return self.thread.snapshot(self.id)
+
+    def edit(self, values: Any, *, preview: bool = False) -> "Snapshot":
+        """Set these keys exactly, whatever their reducers. The routers then decide again."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.edit(point, values, settings), preview)
+
+    def act_as(
+        self, node: str, update: Any = None, *, task: str | None = None, preview: bool = False
+    ) -> "Snapshot":
+        """Hand in an update, or a `Command`, as a node's output. `task` picks one of several `Send`s."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.act_as(point, node, update, task, settings), preview)
+
+    def goto(self, node: str, *, preview: bool = False) -> "Snapshot":
+        """Make this node the only one that runs next."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.goto(point, node, settings), preview)
+
+    def repair(self, *, preview: bool = False) -> "Snapshot":
+        """An edit that mends `problems`: it drops stray results, and answers calls that were passed over."""
+        values = self._point.codec.copy(self.peek())
+        return self.edit(
+            {problem.key: messages.repaired(values[problem.key]) for problem in self.problems()},
+            preview=preview,
+        )
+
+    def launch(
+        self,
+        input: Any = None,
+        options: RunOptions | None = None,
+        *,
+        answers: Mapping[str | None, Any] | None = None,
+        _apart: bool = False,
+    ) -> Run:
+        """Run from here in the background. `answers` gives values by interrupt id."""
+        point, settings = self._ready()
+        opened = self.thread._opened
+        fork = actions.answer(point, answers, settings, hidden=True) if answers else None
+        execution = Execution(
+            point.history,
+            opened.program,
+            point,
+            input,
+            options or RunOptions(),
+            settings,
+            fork=fork,
+            apart=_apart,
+        )
+        return Run(self.thread, opened.begin(self.thread.id, execution))
+
+    def run(
+        self,
+        input: Any = None,
+        *,
+        pause_before: Iterable[str] = (),
+        pause_after: Iterable[str] = (),
+        pause_when: str | None = None,
+        single_step: bool = False,
+        recorded: Iterable[str] = (),
+        approve: bool = False,
+    ) -> "Snapshot":
+        """Replay or continue, and give the root graph's snapshot where the run stopped. See `RunOptions`."""
+        return self.launch(
+            input, RunOptions(pause_before, pause_after, pause_when, single_step, recorded, approve)
+        ).wait()
+
+    def answer(
+        self, value: Any, interrupt_id: str | None = None, *, run: bool = True, **options: Any
+    ) -> "Snapshot":
+        """Answer an `interrupt()`, past or pending. `options` are those of `run`."""
+        if run:
+            return self.launch(None, RunOptions(**options), answers={interrupt_id: value}).wait()
+        return self.with_answers({interrupt_id: value})
+
+    def with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
+        """Store answers by interrupt id without running, as before applying to the source."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.answer(point, answers, settings, hidden=False), preview)
+
+    def launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
+        """Start `repeat` in the background."""
+        point, _ = self._ready()
+        if not point.nesting[0].ledger.children(point.entry) and not self.next:
+            raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
+        start = point.nesting[0].entry.id
+        return Repeats(point.history, start, n, lambda: self.launch(None, options, _apart=True)._execution)
+
+    def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
+        """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
+        return self.launch_repeats(n, RunOptions(**options)).wait().table()
+
+    def as_python(self) -> str:
+        """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""
+        return as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
+
+    def as_test(self, folder: str | os.PathLike[str] = ".") -> str:
+        """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output."""
+        point, settings = self._ready()
+        opened = self.thread._opened
+        holders = (
+            m
+            for m in [*sys.modules.values()]
+            if any(v is opened.given for v in getattr(m, "__dict__", {}).values())
+        )
+        recipe = opened.loaded.recipe or next(
+            filter(None, (recipe_for(m, opened.given) for m in holders)), None
+        )
+        return pytest_file(point, recipe, settings, Path(folder).absolute())
+
+    def save_as_test(self, path: str | os.PathLike[str]) -> Path:
+        file = Path(os.fspath(path).strip()).expanduser()
+        text = self.as_test(file.parent)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("x", encoding="utf-8") as stream:
+                stream.write(text)
+        except OSError as error:
+            raise ForkpointError(f"{file} cannot be written: {error.strerror}. Pick another name.") from error
+        return file
+
+    def apply_to_source(self) -> apply.Application:
+        """What making this branch the source thread's newest would write. Call `confirm` on it to do so."""
+        return apply.plan(self._ready()[0])
+
+    @property
+    def note(self) -> str:
+        return self.thread.notes().get(self.id, "")
+
+    def set_note(self, text: str) -> None:
+        self._label("note", text)
+
+    def name_branch(self, name: str) -> None:
+        self._label("name", name)
+
+    def _label(self, kind: str, text: str) -> None:
+        if self.is_preview or len(text) > LONGEST_NOTE:
+            raise ForkpointError(
+                f"A {kind} goes on a saved snapshot, and has at most {LONGEST_NOTE:,} characters."
+            )
+        self.thread._opened.workspace.set_note(self.thread.id, self.id, kind, text.strip())
+
+    def branch_size(self) -> int:
+        """How many steps `delete_branch` would remove."""
+        return pruning.size(self._point)
+
+    def delete_branch(self) -> str | None:
+        """Remove this snapshot's branch, back to where it forked. Gives the id of that fork point."""
+        return pruning.delete(self._point)

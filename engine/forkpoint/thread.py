@@ -1,0 +1,239 @@
+"""One thread: the source's checkpoints and the workspace's, as one tree."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs import diagram, topology
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import lanes, search, status, summary, timeline, usage
+from forkpoint.history.plain import brief
+from forkpoint.history.search import Hit
+from forkpoint.graphs.diagram import Diagram
+from forkpoint.history.point import History
+from forkpoint.history.timeline import Step
+from forkpoint.opened import Opened
+from forkpoint.run import Run
+from forkpoint.snapshot import Snapshot
+from forkpoint.stores import archive, layout
+from forkpoint.stores.records import Progress
+from forkpoint.travel.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas
+
+_WATCHES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A thread's row in a list."""
+
+    status: str
+    title: str
+    """Its first message or input."""
+
+
+@dataclass(frozen=True)
+class Watched:
+    text: str
+    number: float | None
+
+
+class Thread:
+    def __init__(self, opened: Opened, id: str, head: str | None = None) -> None:
+        self._opened, self.id, self.head_id = opened, id, head
+        """`head_id` is the newest snapshot as of the listing that gave this thread, if one did."""
+
+    def __repr__(self) -> str:
+        return f"Thread({self.id!r})"
+
+    @property
+    def _history(self) -> History:
+        history = self._opened.history(self.id)
+        history.refresh()
+        return history
+
+    @property
+    def revision(self) -> object:
+        """Changes whenever the thread or the graph does. Cheap enough to poll."""
+        history = self._history
+        return (
+            history.ledger.stamps,
+            self._opened.generation,
+            [run.status for run in history.ledger.runs()[-8:]],
+        )
+
+    @property
+    def updated(self) -> datetime | None:
+        return layout.time_of(self.head_id or max(self._history.ledger.entries(), default=""))
+
+    def overview(self) -> Overview:
+        source, codec = self._opened.source, self._opened.workspace.codec
+        if source and not self._opened.workspace.stamp(self.id) and (glance := source.glance(self.id)):
+            first = (
+                {k: v[:1] if type(v) is list else v for k, v in glance[1].items()}
+                if isinstance(glance[1], dict)
+                else None
+            )
+            return Overview(glance[0], summary.of_input(first, codec))
+        # A page of threads must not push the open one out of memory.
+        history = self._opened.unshared_history(self.id)
+        try:
+            history.refresh()
+            entries = history.ledger.entries()
+            title = timeline.step_of(history.at(entries[min(entries)])).summary if entries else ""
+            return Overview(
+                status.status(history.at(entries[max(entries)])).name if entries else "running", title
+            )
+        except DamagedError as error:
+            return Overview("damaged", str(error))
+
+    @property
+    def status(self) -> str:
+        """That of the newest snapshot."""
+        return self.overview().status
+
+    def timeline(self) -> list[Step]:
+        """The root graph's steps on all branches, oldest first."""
+        return [*timeline.timeline(self._history)]
+
+    def rows(self) -> list[lanes.Row]:
+        """The timeline in the order and lanes of a branch tree."""
+        return lanes.rows(self.timeline())
+
+    def rows_inside(self, step_id: str) -> list[lanes.Row]:
+        """The subgraph steps within a step that is `nested`."""
+        history = self._history
+        return lanes.rows(timeline.steps_inside(history.at(history.entry(step_id))))
+
+    def branch(self, step_id: str) -> list[Step]:
+        """The steps from the root, through this one, to the tip of its lane."""
+        steps = self.timeline()
+        return lanes.branch_to(steps, lanes.tip_below(steps, step_id))
+
+    def snapshot(self, id: str | None = None) -> Snapshot:
+        """That snapshot, or the newest. The end of an id is enough if no other ends so."""
+        history = self._history
+        entries = history.ledger.entries()
+        if id is None:
+            if not entries:
+                raise ForkpointError(f"Thread `{self.id}` has no snapshots any more. Pick another thread.")
+            return Snapshot(self, entries[max(entries)])
+        key = id if id in entries else str(id).strip().lower()
+        ends = (
+            [each for each in entries if each.endswith(key)] if key not in entries and len(key) >= 4 else []
+        )
+        return Snapshot(self, history.entry(ends[0] if len(ends) == 1 else key))
+
+    def find(self, expression: str) -> list[Step]:
+        """The steps where a condition holds, oldest first. A missing key is no match."""
+        return search.find(self._history, expression)
+
+    def search(self, text: str) -> list[Hit]:
+        """The steps that bring this text into the state, in any letter case."""
+        return [*search.search(self._history, text)]
+
+    def mentions(self, text: str) -> bool:
+        return any(search.search(self._opened.unshared_history(self.id), text))
+
+    def watch(self, expression: str) -> dict[str, Watched]:
+        """An expression's value at each step, by step id."""
+
+        def show(value: Any) -> Watched:
+            is_number = isinstance(value, int | float) and abs(value) < 1e300
+            return Watched("" if value is NOTHING else brief(value, 24), float(value) if is_number else None)
+
+        history = self._history
+        watches = history.facts.setdefault("watches", {})
+        known = watches[expression] = watches.pop(expression, {})
+        while len(watches) > _WATCHES_KEPT:
+            del watches[next(iter(watches))]
+        return search.watch(history, expression, known, show)
+
+    def diagram(self, filled: Collection[str] = ()) -> Diagram:
+        """The graph with the edges that this thread took. With no graph, only what its steps show."""
+        history = self._history
+
+        def seen() -> topology.Topology:
+            steps = {step.id: step for step in timeline.timeline(history)}
+            pairs = {
+                (steps[step.parent_id].nodes, step.nodes)
+                for step in steps.values()
+                if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
+            }
+            return topology.topology(history.program, pairs)
+
+        shape = history.derived("topology", seen)
+        return (
+            diagram.draw(shape, filled) if filled else history.derived("diagram", lambda: diagram.draw(shape))
+        )
+
+    def calls(self) -> "pandas.DataFrame":
+        """A row for each model and tool call: step, node, kind, name, tokens and seconds."""
+        history = self._history
+        return history.derived("calls", lambda: usage.table(history)).copy()
+
+    def totals(self, by: str = "node") -> "pandas.DataFrame":
+        """Calls, tokens and seconds by `node` or by `branch`."""
+        if by not in ("node", "branch"):
+            raise ForkpointError(f"Totals go by node or by branch, not by {by!r}.")
+        calls = self.calls()
+        return (
+            usage.by_node(calls)
+            if by == "node"
+            else usage.by_branch(self._history, calls, self.branch_names())
+        )
+
+    def notes(self) -> dict[str, str]:
+        return self._opened.workspace.notes(self.id, "note")
+
+    def names(self) -> dict[str, str]:
+        """The names given to branches, by the step that was named."""
+        return self._opened.workspace.notes(self.id, "name")
+
+    def branch_names(self) -> dict[str, str]:
+        """A distinct name for each branch, by its tip: the one given on its lane, or else its number."""
+        given, found = self.names(), dict[str, str]()
+        by_lane: dict[int, str] = {}
+        rows = self.rows()
+        numbers = {tip: n for n, tip in enumerate(sorted(row.step.id for row in rows if row.is_tip), 1)}
+        for row in rows:
+            by_lane[row.lane] = given.get(row.step.id) or ("" if row.opens else by_lane.get(row.lane, ""))
+            if row.is_tip:
+                name, number = by_lane.pop(row.lane), f"branch {numbers[row.step.id]}"
+                found[row.step.id] = f"{name} ({number})" if name in found.values() else name or number
+        return found
+
+    def runs(self) -> list[Run]:
+        """The runs that this debugger has under way here."""
+        return [
+            Run(self, execution) for execution, thread in [*self._opened.runs.items()] if thread == self.id
+        ]
+
+    def settings(self) -> Settings:
+        """The context and `configurable` values that runs of this thread get."""
+        return self._opened.settings(self.id, self.snapshot()._point)
+
+    def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
+        """Set those values. The workspace remembers them, except secrets, which stay in memory."""
+        self._opened.configure(self.id, Settings(context, configurable or {}))
+
+    def export(self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None) -> Path:
+        """Write the thread, with its branches, calls and notes, as one file that opens without the graph."""
+        file = Path(path).expanduser()
+        if file.exists() and not archive.is_archive(file):
+            raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
+        archive.write(self._history.ledger, file, progress)
+        return file
+
+    def delete(self) -> None:
+        """Remove all that the workspace holds of this thread. The source keeps its part."""
+        if any(run.status == "running" for run in self._history.ledger.runs()):
+            raise ForkpointError("A run is under way in this thread. Stop it first.")
+        self._opened.workspace.delete_thread(self.id)
+        self._opened.in_memory.pop(self.id, None)

@@ -1,0 +1,388 @@
+"""Makes a clean child of a snapshot, of each snapshot that encloses it, and of each subgraph under way.
+
+Task ids come from the checkpoint's id, so all that is handed on (results, answers, questions,
+subgraph namespaces) moves to new ids here.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.checkpoint.base import WRITES_IDX_MAP
+from langgraph.types import Interrupt, Send
+
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.program import qualified
+from forkpoint.history import diff, questions, summary
+from forkpoint.history.point import Point
+from forkpoint.history.questions import Asking
+from forkpoint.history.tasks import Task, is_open, tasks_of
+from forkpoint.history.timeline import step_of
+from forkpoint.stores import layout, lineage
+from forkpoint.stores.codec import fingerprint
+from forkpoint.stores.records import Origin, Stored, Write
+from forkpoint.travel import changes, routing
+from forkpoint.travel.draft import Draft, Plan
+from forkpoint.travel.settings import Settings, recorded_configurable
+
+_TASK_ID = re.compile(r"(?<=:)[^|]+")
+
+
+@dataclass(frozen=True)
+class Request:
+    action: str
+    change: Callable[[Draft], dict[str, Any]] | None = None
+    """Changes the snapshot's own child, and says what it did."""
+    answers: Sequence[tuple[Asking, Any]] = ()
+    carries: bool = True
+    """Whether an unfinished step's results so far are handed on."""
+    hidden: bool = False
+
+
+@dataclass
+class Fork:
+    """The checkpoints that one action adds. Nothing is stored yet."""
+
+    base: Point
+    rows: list[Stored] = field(default_factory=list)
+    id: str = ""
+    """The child of `base` itself."""
+    root_id: str = ""
+    sources: list[Point] = field(default_factory=list)
+    """Every snapshot that a row is a child of."""
+
+
+def fork(point: Point, request: Request, settings: Settings) -> Fork:
+    return _Forking(point, request, settings).made
+
+
+def unpassed(root: Point) -> tuple[str, ...]:
+    """The nodes that an action made pending, if no run has stopped before them since."""
+    origin = root.entry.origin
+    return (
+        origin.fresh
+        if origin and not any(run.start_id == root.entry.id for run in root.ledger.runs())
+        else ()
+    )
+
+
+def _send_key(send: Send | None, edited: Mapping[str, Any]) -> bytes:
+    """Equal for a task before and after an edit, if its argument differs only by mirroring the state."""
+    argument = send.arg if send else None
+    if isinstance(argument, dict):
+        mirrors = {k for k, v in argument.items() if k in edited and diff.same(v, edited[k])}
+        is_whole = {
+            k
+            for k, v in argument.items()
+            if k == "state" and isinstance(v, dict) and v.keys() & edited.keys()
+        }
+        argument = {key: value for key, value in argument.items() if key not in mirrors | is_whole}
+    return fingerprint([send is None, argument])
+
+
+def _lacks_arguments(draft: Draft) -> bool:
+    return any(
+        type(send.arg) is str and send.arg == layout.UNKNOWN for send in layout.sends(draft.checkpoint)
+    )
+
+
+def _pairs(draft: Draft, new: list[Task]) -> Iterator[tuple[Task, Task]]:
+    now = {name: draft.value(name) for name in draft.edited}
+    waiting: dict[tuple[str, bytes], list[Task]] = {}
+    for task in tasks_of(draft.point):
+        waiting.setdefault((task.node, _send_key(task.send, draft.edited)), []).append(task)
+    for task in new:
+        unknown = waiting.get((task.node, _send_key(Send(task.node, layout.UNKNOWN), {})))
+        if old := waiting.get((task.node, _send_key(task.send, now))) or (task.send and unknown):
+            yield old.pop(0), task
+
+
+class _Forking:
+    def __init__(self, point: Point, request: Request, settings: Settings) -> None:
+        self.point, self.request, self.settings = point, request, settings
+        self.codec, self.ledger = point.codec, point.ledger
+        self.made = Fork(point)
+        root = point.nesting[0]
+        if root.entry.ns:
+            raise ForkpointError(
+                "The snapshot that ran this subgraph is gone, so this one can only be inspected."
+            )
+        targets = [point, *(asking.point for asking, _ in request.answers)]
+        self.given = {p.entry.id for p in point.nesting[1:]} if request.change else set()
+        """Subgraph snapshots that are part of what the user asked for, and so survive any replay."""
+        if len(targets) == 1 and request.carries and not is_open(point):
+            targets += self._given_inside(point)
+        self.chosen = {each.entry.id: each for target in targets for each in target.nesting}
+        self.answers = {asking.task.id: (asking, value) for asking, value in request.answers}
+        self.task_ids: dict[str, str] = {}
+        self.interrupt_ids: dict[str, str] = {}
+        self.inside: list[str] = []
+        self.fresh: list[str] = []
+        self.said: dict[str, Any] = {}
+        self.summary = ""
+        self.made.root_id = self._child(root, "", {}, {})
+
+    def _given_inside(self, point: Point) -> list[Point]:
+        ids = questions.request_of(point.nesting[0]).get("inside", ())
+        found = [point.history.at(point.history.entry(key)) for key in ids]
+        found = [
+            each for each in found if any(outer.entry.id == point.entry.id for outer in each.nesting[:-1])
+        ]
+        self.given |= {each.entry.id for each in found}
+        return found
+
+    def _child(self, point: Point, ns: str, parents: dict[str, str], outer_edit: Mapping[str, Any]) -> str:
+        draft = Draft(point, ns)
+        child_id, is_target = str(draft.checkpoint["id"]), point.entry.id == self.point.entry.id
+        if is_target and self.request.change:
+            self.said = self.request.change(draft)
+            self.summary = self.said.pop("summary", "") or self._describe(draft)
+        elif outer_edit and point.graph:
+            self._hand_down(draft, outer_edit)
+        if _lacks_arguments(draft):
+            changes.decide_again(draft, self.settings)
+        if _lacks_arguments(draft):
+            raise ForkpointError(
+                'The server does not give out the arguments of this Send. Use "go to" or an earlier step.'
+            )
+        plan, tasks = draft.plan or routing.stored_plan(point), draft.tasks()
+        writes, held = _held(draft, tasks, plan)
+        carrying = self.request.carries and not draft.restarts and (bool(self.answers) or is_open(point))
+        edit = {name: (old, draft.value(name)) for name, old in draft.edited.items()}
+        for old, new in () if draft.completed or draft.restarts else _pairs(draft, tasks):
+            if new.path not in held:
+                writes += self._task(draft, old, new, {**parents, ns: child_id}, edit, carrying=carrying)
+        self._note_fresh(draft, tasks)
+        self.inside += [child_id] * (point.entry.id in self.given or self._was_given(point))
+        self.made.id = child_id if is_target else self.made.id
+        self.made.sources.append(point)
+        stored: dict[str, Any] = {"request": self._record(point, is_target)}
+        if plan:
+            work = [[*vars(each).values()] for each in plan.work]
+            later = [each.node for each in plan.work if each.held and each.reason != "join"]
+            stored |= {
+                "makers": plan.makers,
+                "work": work,
+                "done": plan.done,
+                "held": held,
+                "after_held": later,
+            }
+        origin = self._origin(draft, is_target, carried=carrying and not draft.completed)
+        metadata = recorded_configurable(self.ledger.metadata(point.entry))
+        metadata |= {"source": "fork" if origin.action in ("replay", "answer") else "update"}
+        metadata |= {"step": draft.step, "parents": parents, "forkpoint": origin.action}
+        if not point.graph and (counters := self.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)):
+            metadata[layout.DELTA_COUNTERS] = counters
+        state, plan_blob = (
+            self.codec.dump(draft.checkpoint, tuples=True),
+            self.codec.dump(stored, tuples=True),
+        )
+        hidden = self.request.hidden or (bool(ns) and origin.action == "replay")
+        row = Stored(
+            ns, child_id, point.entry.id, metadata, state, origin, plan_blob, hidden, writes=tuple(writes)
+        )
+        self.made.rows.append(row)
+        return child_id
+
+    def _was_given(self, point: Point) -> bool:
+        return bool(point.entry.ns) and point.entry.id in questions.request_of(point.nesting[0]).get(
+            "inside", ()
+        )
+
+    def _record(self, point: Point, is_target: bool) -> dict[str, Any]:
+        record = dict(self.said) if is_target else {}
+        if not point.entry.ns:
+            known = questions.request_of(point).get("renamed", {})
+            renamed = {
+                old: self.interrupt_ids[now] for old, now in known.items() if now in self.interrupt_ids
+            }
+            record |= {"renamed": renamed | self.interrupt_ids, "inside": self.inside}
+            record["answers"] = {asking.question.id: value for asking, value in self.request.answers}
+        return record
+
+    def _describe(self, draft: Draft) -> str:
+        old, new = (
+            {layout.state_key(n): v for n, v in side}
+            for side in (draft.edited.items(), draft.state().items())
+        )
+        return summary.of_changes(diff.changes(old, {key: new[key] for key in old if key in new}, self.codec))
+
+    def _origin(self, draft: Draft, is_target: bool, *, carried: bool) -> Origin:
+        point, request = draft.point, self.request
+        encloses = request.change and not is_target and any(point is outer for outer in self.point.nesting)
+        action = request.action if is_target or (request.answers and not point.entry.ns) else "replay"
+        text = self.summary
+        if encloses:
+            action, text = "inside", f"in {':'.join(self.point.path[len(point.path) :])}: {text}"
+        elif draft.edited and not is_target:
+            action, text = "edit", self._describe(draft)
+        elif action == "answer":
+            text = "answered " + ", ".join(
+                summary.of_input(value, self.codec) for _, value in request.answers
+            )
+        elif action == "replay":
+            text = "continued" if carried else "replayed"
+        is_root = not point.entry.ns
+        memory = lineage.memory(self.ledger, [point.entry], own_step=draft.completed) if is_root else {}
+        return Origin(
+            action,
+            (self.said["node"],) if action == "act_as" else step_of(point).nodes,
+            text,
+            None if draft.ns == point.entry.ns else point.entry.ns,
+            carried,
+            draft.completed and is_open(point),
+            tuple(dict.fromkeys(self.fresh)) if is_root else (),
+            memory,
+        )
+
+    def _note_fresh(self, draft: Draft, tasks: list[Task]) -> None:
+        point = draft.point
+        before = set() if draft.completed else {qualified(point.path, task.node) for task in tasks_of(point)}
+        before -= {*unpassed(point.nesting[0])}
+        self.fresh += [name for task in tasks if (name := qualified(point.path, task.node)) not in before]
+
+    def _hand_down(self, draft: Draft, edit: Mapping[str, Any]) -> None:
+        """A subgraph under way has its own copy of the edited keys, and would hand the old values back."""
+        for name, (old, new) in edit.items():
+            if name in draft.graph.channels and name in draft.values:
+                if any(diff.changes(draft.value(name), old, self.codec, ("", ""))):
+                    inner = ":".join(draft.point.path)
+                    raise ForkpointError(
+                        f"The subgraph `{inner}` is under way and has changed "
+                        f"`{layout.state_key(name)}` itself. "
+                        f'Edit it inside the subgraph, or "go to" `{inner}` to start that again.'
+                    )
+                draft.put(name, new)
+        if draft.edited:
+            changes.decide_again(draft, self.settings)
+
+    def _leads_on(self, point: Point, task: Task) -> bool:
+        """Whether the action takes place in this task, its calls or its subgraphs."""
+        if task.id in self.answers or any(self._leads_on(point, call) for call in task.calls):
+            return True
+        prefixes = (f"{task.ns}|", f"{layout.without_task_ids(task.ns)}|")
+        inner = [p for p in self.chosen.values() if p.enclosing and p.enclosing.entry.id == point.entry.id]
+        return any(f"{each.entry.ns}|".startswith(prefixes) for each in inner)
+
+    def _task(
+        self,
+        draft: Draft,
+        old: Task,
+        new: Task,
+        parents: dict[str, str],
+        edit: Mapping[str, Any],
+        *,
+        carrying: bool,
+    ) -> list[Write]:
+        point = draft.point
+        leads_on = self._leads_on(point, old)
+        if not carrying and not leads_on:
+            return []
+        answers = questions.answers_of(point, old)
+        asking, value = self.answers.get(old.id, (None, None))
+        asked = questions.asked_by(point, old)
+        own_ids = [layout.interrupt_id(old.ns, position) for position in range(len(answers) + 1)]
+        if asking:
+            went_on = old.finished or (asking.position is not None and asking.position < len(answers))
+        else:
+            went_on = leads_on and (old.finished or any(item.id == own_ids[-1] for item in asked))
+        # What a task did after the place of the action must be done again.
+        self.task_ids[old.id] = new.id
+        self.interrupt_ids |= {
+            key: layout.interrupt_id(new.ns, position) for position, key in enumerate(own_ids)
+        }
+        writes = self._calls(draft, old, new, parents, went_on=went_on)
+        if not layout.call_of(old.path):
+            self._subgraphs(draft, old, parents, {} if old.finished else edit, went_on=went_on)
+        kept: list[tuple[str, Any]] = []
+        if asking and asking.position is None:
+            blob = self.codec.dump(value, tuples=True)
+            writes.append(Write(draft.checkpoint["id"], layout.NULL_TASK, "", -4, layout.RESUME, blob))
+        elif asking or (answers and not went_on):
+            kept.append((layout.RESUME, [*answers[: asking.position], value] if asking else answers))
+        if not went_on and (still := self._still_asked(asked, leads_on)):
+            kept.append((layout.INTERRUPT, still))
+        place = draft.checkpoint["id"], new.id, new.path
+        writes += [
+            Write(*place, WRITES_IDX_MAP[name], name, self.codec.dump(item, tuples=True))
+            for name, item in kept
+        ]
+        results = () if leads_on else old.output
+        return writes + [
+            Write(*place, idx, write.channel, self._own(write)) for idx, write in enumerate(results)
+        ]
+
+    def _own(self, write: Write) -> Any:
+        """The write in the workspace's own encoding, which an old source's may not be."""
+        return self.codec.dump(self.codec.packed(write.blob), tuples=True)
+
+    def _still_asked(self, asked: list[Interrupt], leads_on: bool) -> list[Interrupt]:
+        answered = {asking.question.id for asking, _ in self.request.answers}
+        inner = {key for row in self.made.rows for key in self._asked_in(row)} if leads_on else None
+        renamed = [
+            Interrupt(
+                item.value, self.interrupt_ids.get(item.id, item.id), response_schema=item.response_schema
+            )
+            for item in asked
+            if item.id not in answered
+        ]
+        return [item for item in renamed if inner is None or item.id in inner]
+
+    def _asked_in(self, row: Stored) -> list[str]:
+        return [
+            item.id for w in row.writes if w.channel == layout.INTERRUPT for item in self.codec.packed(w.blob)
+        ]
+
+    def _calls(
+        self, draft: Draft, old: Task, new: Task, parents: dict[str, str], *, went_on: bool
+    ) -> list[Write]:
+        calls = sorted(old.calls, key=lambda call: call.path)
+        if went_on:
+            calls = calls[
+                : max((n + 1 for n, c in enumerate(calls) if self._leads_on(draft.point, c)), default=0)
+            ]
+        writes = []
+        for call in calls:
+            path = layout.call_path(new.path, (layout.call_of(call.path) or ("", 0))[1])
+            task_id = layout.call_id(draft.checkpoint, new.ns, draft.step, call.node, path)
+            moved = Task(task_id, call.node, layout.task_ns(new.ns, call.node, task_id), path)
+            writes += self._task(draft, call, moved, parents, {}, carrying=True)
+        return writes
+
+    def _subgraphs(
+        self, draft: Draft, old: Task, parents: dict[str, str], edit: Mapping[str, Any], *, went_on: bool
+    ) -> None:
+        point = draft.point
+        enclosed = self.ledger.enclosed(point.entry, old.ns) if len(self.ledger.namespaces()) > 1 else {}
+        picked = {
+            e.ns: self.chosen[e.id] for inside in enclosed.values() for e in inside if e.id in self.chosen
+        }
+        for ns, inside in enclosed.items():
+            came_before = any(inside[0].id < enclosed[other][0].id for other in picked)
+            is_latest = all(inside[0].id >= other[0].id for other in enclosed.values())
+            if ns in picked or came_before or not (went_on or picked):
+                moved = _TASK_ID.sub(lambda found: self.task_ids.get(found[0], found[0]), ns)
+                inner = picked.get(ns) or point.history.at(inside[-1])
+                self._child(inner, moved, parents, edit if is_latest else {})
+
+
+def _held(draft: Draft, tasks: list[Task], plan: Plan | None) -> tuple[list[Write], list[str]]:
+    """Tasks that were acted as count as finished. Their writes lead on when the step ends."""
+    writes: list[Write] = []
+    paths: list[str] = []
+    routed: set[str] = set()
+    if plan is None:
+        return writes, paths
+    for node, send in plan.done:
+        task = next(
+            (t for t in tasks if t.node == node and t.path not in paths and diff.same(t.send, send)), None
+        )
+        if task:
+            own = [(w.channel, w.value) for w in plan.work if w.held and w.by == node and node not in routed]
+            for idx, (channel, value) in enumerate(own or [(layout.NO_WRITES, None)]):
+                blob = draft.codec.dump(value, tuples=True)
+                writes.append(Write(draft.checkpoint["id"], task.id, task.path, idx, channel, blob))
+            paths.append(task.path)
+            routed.add(node)
+    return writes, paths

@@ -1,0 +1,120 @@
+"""Runs recorded tasks again with today's code, and says how their output differs."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.program import Program, qualified
+from forkpoint.history import diff, questions, status
+from forkpoint.history.plain import essence
+from forkpoint.history.point import History, Point
+from forkpoint.history.tasks import Task, tasks_of
+from forkpoint.history.timeline import Step, steps
+from forkpoint.stores import layout
+from forkpoint.stores.database import Database
+from forkpoint.stores.ledger import Ledger
+from forkpoint.stores.records import Origin, Stored, Write
+from forkpoint.stores.workspace import Workspace
+from forkpoint.travel.breakpoints import RunOptions
+from forkpoint.travel.draft import Draft
+from forkpoint.travel.runs import Execution
+from forkpoint.travel.settings import Settings
+
+
+@dataclass(frozen=True)
+class Verdict:
+    thread_id: str
+    step_id: str
+    node: str
+    outcome: str
+    """`same`, `different`, `failed`, or `skipped` for a task that stopped to ask."""
+    changes: Sequence[diff.Change] = ()
+    """From the recorded output to today's. Message ids, call ids and usage do not count."""
+    detail: str = ""
+
+
+def outcome_of(point: Point, task: Task) -> dict[str, Any]:
+    """A finished task's update and its successors, without what differs between any two runs."""
+    found: dict[str, Any] = essence(status.report(point, task).output)
+    sends = [point.codec.shared(write.blob) for write in task.output if write.channel == layout.TASKS]
+    onward = sorted({target for write in task.output if (target := layout.target(write.channel))})
+    return found | {"(next)": [*onward, *essence(sends)]}
+
+
+def recorded_tasks(history: History, nodes: Collection[str]) -> Iterator[tuple[Step, Point, Task]]:
+    """The tasks of these nodes that really ran, each with the step it made and the snapshot it ran from."""
+    history.refresh()
+    ledger = history.ledger
+    replayed = {event.task_id for event in ledger.layers[0].events(ledger.thread, ["recorded"])}
+    for ns in ledger.namespaces():
+        path, seen = layout.node_path(ns), set()
+        for step in steps(history, [entry for _, entry in sorted(ledger.entries(ns).items())]):
+            start = ledger.parent(ledger.entries(ns)[step.id])
+            if (
+                start
+                and start.id not in seen
+                and step.kind == "loop"
+                and any(qualified(path, n) in nodes for n in step.nodes)
+            ):
+                seen.add(start.id)
+                try:
+                    point = history.at(start)
+                    ran = [t for t in tasks_of(point) if t.finished and t.path not in status.held(point)[0]]
+                except DamagedError:
+                    continue
+                yield from (
+                    (step, point, t) for t in ran if qualified(path, t.node) in nodes and t.id not in replayed
+                )
+
+
+def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
+    """Run the one task in a workspace of its own, with its graph as the root."""
+    draft, codec = Draft(point, ""), point.codec
+    root = point.history.program.graph if point.history.program else draft.graph
+    graph = draft.graph.copy(
+        {"store": root.store, "context_schema": root.context_schema, "interrupt_before_nodes": ()}
+    )
+    program, child = Program(graph), draft.checkpoint["id"]
+    history = History(Ledger(point.ledger.thread, None, Workspace(Database(None), "", "", codec)), program)
+    tasks = draft.tasks()
+    writes = [
+        Write(child, t.id, t.path, 0, layout.NO_WRITES, codec.dump(None))
+        for t in tasks
+        if t.path != task.path
+    ]
+    if answers := questions.answers_of(point, task):
+        own = next(t for t in tasks if t.path == task.path)
+        writes.append(Write(child, own.id, own.path, -4, layout.RESUME, codec.dump(answers)))
+    metadata = {"source": "update", "step": draft.step, "parents": {}}
+    row = Stored(
+        "",
+        child,
+        None,
+        metadata,
+        codec.dump(draft.checkpoint, tuples=True),
+        Origin("replay"),
+        writes=tuple(writes),
+    )
+    history.ledger.workspace.put(history.ledger.thread, [row])
+    history.refresh()
+    start = history.at(history.entry(child, ""))
+    Execution(history, program, start, None, RunOptions(single_step=True), settings).start().done.wait()
+    history.refresh()
+    start = history.at(history.entry(child, ""))
+    return start, next(t for t in tasks_of(start) if t.path == task.path)
+
+
+def check(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:
+    verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
+    try:
+        again, redone = _rerun(point, task, settings)
+    except ForkpointError as error:
+        return replace(verdict, outcome="failed", detail=str(error))
+    if not redone.finished:
+        error_text = status.error(again)
+        return replace(
+            verdict, outcome="failed" if error_text else "skipped", detail=error_text or "it paused"
+        )
+    changes = [*diff.changes(outcome_of(point, task), outcome_of(again, redone), point.codec)]
+    return replace(verdict, outcome="different" if changes else "same", changes=changes)

@@ -1,0 +1,238 @@
+"""Why each task is pending, and what a node's routers decide on new values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as names
+from langgraph._internal._config import ensure_config
+from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.channels import BaseChannel
+from langgraph.pregel._algo import PregelTaskWrites, local_read
+from langgraph.pregel._write import ChannelWrite
+from langgraph.runtime import Runtime
+
+from forkpoint import background
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.code import may_return_command
+from forkpoint.graphs.program import Graph
+from forkpoint.history.point import Point
+from forkpoint.history.tasks import Task, tasks_of
+from forkpoint.history.timeline import step_of
+from forkpoint.stores import layout
+from forkpoint.stores.long_term import LayeredStore
+from forkpoint.travel.draft import Draft, Plan, Work
+from forkpoint.travel.settings import Settings
+
+_STEPS_LEFT = 10_000
+
+
+def is_route(channel: str) -> bool:
+    return channel == layout.TASKS or layout.target(channel) is not None
+
+
+def _branches(graph: Graph, node: str) -> list[Any]:
+    builder = getattr(graph, "builder", None)
+    return [*builder.branches.get(node, {}).values()] if builder else []
+
+
+def _reason(graph: Graph, by: str, channel: str) -> str:
+    builder, target = getattr(graph, "builder", None), layout.target(channel)
+    if layout.is_join(channel):
+        return "join"
+    if builder and (by, target) in builder.edges:
+        return "edge"
+    if not any(
+        target is None or not branch.ends or target in branch.ends.values() for branch in _branches(graph, by)
+    ):
+        return "command"
+    return "unsure" if by != layout.START and may_return_command(graph.nodes[by].bound) else "router"
+
+
+def routes_of(point: Point, tasks: Sequence[Task]) -> list[Work]:
+    """The work that these finished tasks asked for, in the order LangGraph applies it."""
+    graph, found = point.graph, []
+    reasons: dict[tuple[str, str], str] = {}
+    for task in sorted(tasks, key=lambda task: task.path):
+        for write in task.output:
+            if graph and is_route(write.channel):
+                if (key := (task.node, write.channel)) not in reasons:
+                    reasons[key] = _reason(graph, *key)
+                found.append(Work(write.channel, point.codec.packed(write.blob), task.node, reasons[key]))
+    return found
+
+
+def stored_plan(point: Point) -> Plan | None:
+    blob = point.ledger.plan(point.entry) if point.entry.is_fork else None
+    stored = point.codec.packed(blob) if blob else {}
+    if "work" not in stored:
+        return None
+    work = tuple(Work(*fields) for fields in stored["work"])
+    return Plan(tuple(stored["makers"]), work, tuple((node, send) for node, send in stored["done"]))
+
+
+def plan_of(point: Point) -> Plan:
+    """Forkpoint's own children record their plan. For LangGraph's it is worked out from the writes."""
+    graph, parent, kind = point.graph, point.parent, point.ledger.kind(point.entry)
+    if plan := stored_plan(point):
+        return plan
+    values = point.checkpoint["channel_values"]
+    present: list[tuple[str, Any]] = [
+        (name, None) for name in values if layout.target(name) and not layout.is_join(name)
+    ]
+    present += [(layout.TASKS, send) for send in layout.sends(point.checkpoint)]
+    makers, recorded, waited = step_of(point).nodes, [], set()
+    try:
+        if parent and (point.entry.is_fork or kind in ("fork", "update")):
+            same_work = [task.node for task in tasks_of(parent)] == [task.node for task in tasks_of(point)]
+            if same_work and (kind != "update" or not tasks_of(point) or not layout.sends(point.checkpoint)):
+                return plan_of(parent)
+        elif parent and kind == "loop":
+            recorded = routes_of(parent, tasks_of(parent))
+            ran = {layout.trigger(task.node) for task in tasks_of(parent) if not task.send}
+            waited = parent.checkpoint["channel_values"].keys() - ran
+    except DamagedError:
+        pass
+    if graph is None:
+        return Plan((), tuple(Work(channel, value, "", "earlier") for channel, value in present))
+    if kind == "update" and not makers and present:
+        # `update_state` does not record the node it acted as. One node alone may lead to all this work.
+        able = [
+            n for n in graph.nodes if all(_reason(graph, n, channel) != "command" for channel, _ in present)
+        ]
+        makers = tuple(able) if len(able) == 1 else ()
+    makers = tuple(node for node in makers if node in graph.nodes)
+    return Plan(makers, tuple(_attributed(graph, makers, present, recorded, waited)))
+
+
+def _attributed(
+    graph: Graph,
+    makers: Sequence[str],
+    present: list[tuple[str, Any]],
+    recorded: list[Work],
+    waited: set[str],
+) -> Iterator[Work]:
+    senders = [work for work in recorded if work.channel == layout.TASKS]
+    senders = senders[::-1] if len(senders) == sum(channel == layout.TASKS for channel, _ in present) else []
+    for channel, value in present:
+        if channel == layout.TASKS:
+            known = [replace(senders.pop(), value=value)] if senders else []
+        else:
+            known = [
+                *dict.fromkeys(replace(work, value=None) for work in recorded if work.channel == channel)
+            ]
+        if channel != layout.TASKS and channel in waited:
+            known.append(Work(channel, value, "", "earlier"))
+        guesses = (
+            [] if known else [Work(channel, value, node, _reason(graph, node, channel)) for node in makers]
+        )
+        likeliest = sorted(guesses, key=lambda work: work.reason == "command")[:1]
+        yield from known or likeliest or [Work(channel, value, "", "earlier")]
+
+
+def static_writes(graph: Graph, node: str, output: Any) -> list[tuple[str, Any]]:
+    """What LangGraph writes for a node's output before it asks any router."""
+    writes: list[tuple[str, Any]] = []
+    config: RunnableConfig = {"configurable": {names.CONFIG_KEY_SEND: writes.extend}}
+    for writer in graph.nodes[node].writers:
+        if isinstance(writer, ChannelWrite):
+            writer._write(output, config)
+    return writes
+
+
+def static_work(graph: Graph, node: str, writes: Sequence[tuple[str, Any]]) -> list[Work]:
+    reasons = {channel: _reason(graph, node, channel) for channel, _ in writes if is_route(channel)}
+    return [
+        Work(channel, value, node, reasons[channel] if reasons[channel] in ("edge", "join") else "command")
+        for channel, value in writes
+        if channel in reasons
+    ]
+
+
+def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list[Work]:
+    """Let the node's routers decide on the draft's values. They get a copy and a throwaway store."""
+    graph, point = draft.graph, draft.point
+    routers = [writer for writer in graph.nodes[node].writers if not isinstance(writer, ChannelWrite)]
+    if not routers:
+        return []
+    root = point.history.program.graph if point.history.program else graph
+    limit = int((root.config or {}).get("recursion_limit", _STEPS_LEFT))
+    pad = PregelScratchpad(
+        step=draft.step,
+        stop=draft.step + limit,
+        call_counter=int,
+        interrupt_counter=int,
+        get_null_resume=lambda _: None,
+        resume=[],
+        subgraph_counter=int,
+    )
+    managed = {name: spec for name, spec in graph.channels.items() if not isinstance(spec, BaseChannel)}
+    read = partial(local_read, pad, draft.live(), managed, PregelTaskWrites((), node, [], ()))
+    store = LayeredStore(
+        graph.store or root.store, point.ledger.scratch(), point.nesting[0].entry, own_step=False
+    )
+    writes: list[tuple[str, Any]] = []
+    config = ensure_config(root.config, settings.config(point.ledger.thread))
+    config["metadata"] |= {"langgraph_node": node, "langgraph_step": draft.step}
+    config["configurable"] |= {
+        names.CONFIG_KEY_SEND: writes.extend,
+        # The values are final. A "fresh" read would clear those that last for one step only.
+        names.CONFIG_KEY_READ: lambda select, fresh=False: read(select),
+        names.CONFIG_KEY_RUNTIME: Runtime(context=settings.context_for(root), store=store),
+    }
+
+    async def decide() -> None:
+        with settings.tracing():
+            for router in routers:
+                await router.ainvoke(output, config)
+
+    try:
+        background.wait(decide())
+    except (Exception, SystemExit) as error:
+        raise ForkpointError(
+            f"The router after `{node}` fails on these values: {settings.scrub(repr(error))}. "
+            'Change them, or use "go to" to choose the next node yourself.'
+        ) from error
+    decided = [Work(channel, draft.codec.freeze(value), node, "router") for channel, value in writes]
+    for work in decided:
+        if work.node not in graph.nodes:
+            raise ForkpointError(
+                f'The router after `{node}` chose `{work.node}`, which is no node. Use "go to".'
+            )
+    return decided
+
+
+def settle_doubts(
+    point: Point, work: Sequence[Work], node: str, decided: list[Work], settings: Settings
+) -> list[Work]:
+    """Tell a node's `Command(goto)` from its router's choices, which LangGraph stores alike."""
+    doubted = {each.node for each in work if each.by == node and each.reason == "unsure"}
+    routed = {each.node for each in decided}
+    if not doubted <= routed:
+        try:
+            routed = {each.node for each in ask(Draft(point), node, settings)}
+        except ForkpointError:
+            routed = doubted
+        # A router that now gives another answer for the old values proves nothing.
+        routed = routed if routed <= {each.node for each in work if each.by == node} else doubted
+    return [
+        replace(each, reason="router" if each.node in routed else "command")
+        if each.by == node and each.reason == "unsure"
+        else each
+        for each in work
+    ]
+
+
+def reroute(draft: Draft, settings: Settings, plan: Plan) -> None:
+    work = [*plan.work]
+    for node in plan.makers:
+        if node in draft.graph.nodes and _branches(draft.graph, node):
+            decided = ask(draft, node, settings)
+            work = settle_doubts(draft.point, work, node, decided, settings)
+            is_held = any(node == done for done, _ in plan.done)
+            work = [each for each in work if (each.by, each.reason) != (node, "router")]
+            work += [replace(each, held=is_held) for each in decided]
+    # LangGraph orders `Send`s by the nodes that made them.
+    draft.schedule(replace(plan, work=tuple(sorted(work, key=lambda each: each.by))))

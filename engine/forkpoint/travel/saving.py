@@ -1,0 +1,79 @@
+"""Puts a fork into the workspace, with enough of the source for the branch to outlive it."""
+
+from collections.abc import Iterator
+
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.history import state
+from forkpoint.history.point import History, Point
+from forkpoint.history.timeline import step_of, timeline
+from forkpoint.stores.records import Origin, Stored
+from forkpoint.travel.draft import Draft
+from forkpoint.travel.fork import Fork
+
+
+def save(history: History, fork: Fork) -> None:
+    """All or nothing. Saving the same fork twice stores it once."""
+    history.refresh()
+    ledger = history.ledger
+    if fork.base.nesting[0].entry.id not in ledger.entries():
+        raise ForkpointError("The snapshot that this change starts from has been deleted. Pick another.")
+    rows = [*_kept(history, fork), *fork.rows]
+    with ledger.workspace.changing(ledger.thread):
+        ledger.workspace.put(ledger.thread, rows)
+        ledger.workspace.reveal(
+            ledger.thread, [p.entry.id for p in fork.base.nesting if not fork.rows[-1].hidden]
+        )
+    history.refresh()
+
+
+def _whole(point: Point) -> Stored:
+    entry, codec, step = point.entry, point.codec, step_of(point)
+    checkpoint = Draft(point).checkpoint | {"id": entry.id, "ts": point.checkpoint.get("ts")}
+    # A caller's writes are in the values by now.
+    writes = [write for write in point.writes if write not in state.caller_writes([write])]
+    return Stored(
+        entry.ns,
+        entry.id,
+        entry.parent_id,
+        point.ledger.metadata(entry),
+        codec.dump(checkpoint, tuples=True),
+        Origin(step.kind, step.nodes, step.summary),
+        kept=True,
+        writes=tuple(
+            write._replace(blob=codec.dump(codec.packed(write.blob), tuples=True)) for write in writes
+        ),
+    )
+
+
+def _kept(history: History, fork: Fork) -> Iterator[Stored]:
+    ledger, root = history.ledger, fork.base.nesting[0]
+    memory = fork.rows[-1].origin.memory if fork.rows[-1].origin else {}
+    heads = [history.at(history.entry(key, ns)) for ns, key in memory.items()]
+    for point in (*fork.base.nesting, *heads):
+        entry = point.entry
+        if entry.reader is ledger.source and not ledger.workspace.has_state(
+            ledger.thread, entry.ns, entry.id
+        ):
+            try:
+                yield _whole(point)
+            except DamagedError:
+                continue
+    if root.entry.reader is ledger.source:
+        known = {key for key, _ in ledger.workspace.links(ledger.thread, "")}
+        missing = [
+            entry
+            for entry in ledger.ancestry(root.entry)
+            if entry.id not in known and entry.id != root.entry.id
+        ]
+        steps = {step.id: step for step in timeline(history)} if missing else {}
+        for entry in missing:
+            if step := steps.get(entry.id):
+                yield Stored(
+                    "",
+                    entry.id,
+                    entry.parent_id,
+                    {},
+                    None,
+                    Origin(step.kind, step.nodes, step.summary),
+                    kept=True,
+                )

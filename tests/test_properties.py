@@ -1,0 +1,165 @@
+"""Random graphs and random actions, from fixed seeds, against the four promises."""
+
+import operator
+import random
+from typing import Annotated, TypedDict
+
+import pytest
+from graphs import snapshots
+from langgraph.channels import DeltaChannel
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command, Send, interrupt
+
+from forkpoint import ForkpointError
+
+
+def extend(items, batches):
+    return [*items, *(item for batch in batches for item in batch)]
+
+
+class State(TypedDict):
+    total: Annotated[int, operator.add]
+    peak: Annotated[int, lambda old, new: max(old, new)]
+    trail: Annotated[list, DeltaChannel(extend, snapshot_frequency=4)]
+    mode: int
+
+
+def random_graph(rng, depth=0):
+    """A chain of stages, each of a random shape. Every node is deterministic."""
+    builder, names = StateGraph(State), (f"n{depth}_{n}" for n in range(99))
+
+    def node(action=None):
+        name, weight = next(names), rng.randint(1, 5)
+        plain = lambda s: {"total": weight, "peak": s["total"] % 7, "trail": [name]}  # noqa: E731
+        builder.add_node(name, action or plain)
+        return name
+
+    last = START
+    for _ in range(rng.randint(2, 4 - depth)):
+        shape = rng.choice(
+            ["plain", "router", "lanes", "send", "ask", "command", *["subgraph"] * (depth < 2)]
+        )
+        end = node()
+        if shape == "router":
+            sides = [node(), node()]
+            builder.add_conditional_edges(last, lambda s, sides=sides: sides[s["mode"] % 2], sides)
+            feeders = sides
+        elif shape == "lanes":
+            short, long, longer = node(asking(1) if rng.random() < 0.4 else None), node(), node()
+            builder.add_edge(last, short).add_edge(last, long).add_edge(long, longer).add_edge(
+                [short, longer], end
+            )
+            feeders = []
+        elif shape == "send":
+            worker = node(lambda n: {"total": n, "trail": [f"sent {n}"]})
+            builder.add_conditional_edges(
+                last, lambda s, w=worker: [Send(w, n) for n in range(1 + s["mode"] % 3)], [worker]
+            )
+            feeders = [worker]
+        elif shape == "command":
+            builder.add_edge(last, node(lambda s, end=end: Command(update={"total": 2}, goto=end)))
+            feeders = []
+        else:
+            inner = random_graph(rng, depth + 1) if shape == "subgraph" else asking(rng.randint(1, 2))
+            feeders = [node(None if shape == "plain" else inner)]
+            builder.add_edge(last, feeders[0])
+        for feeder in feeders:
+            builder.add_edge(feeder, end)
+        last = end
+    return builder.add_edge(last, END).compile()
+
+
+def asking(times):
+    return lambda state: {"trail": [interrupt(n) for n in range(times)]}
+
+
+def finish(snapshot):
+    """Run to the end, giving every question the same answer."""
+    snapshot = snapshot.run()
+    while snapshot.next:
+        pending = [question for question in snapshot.questions if question.pending]
+        assert snapshot.error is None
+        snapshot = snapshot.answer("yes", pending[0].id) if pending else snapshot.run()
+    return snapshot
+
+
+def with_inner(found):
+    for snapshot in found:
+        yield snapshot
+        for node in {task.node for task in snapshot.tasks}:
+            yield from with_inner(each for each in snapshot.inner(node) if each.enclosing[-1] == snapshot)
+
+
+def facts(snapshot):
+    fresh = snapshot.thread.snapshot(snapshot.id)
+    return fresh.values, fresh.next, fresh.parent_id, fresh.nodes
+
+
+def recorded(seed, app):
+    rng = random.Random(seed)
+    own = app(random_graph(rng))
+    result = own.run({"mode": rng.randint(0, 5), "total": 0})
+    while "__interrupt__" in result:
+        result = own.run(Command(resume={item.id: "yes" for item in result["__interrupt__"]}))
+    return rng, own
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_snapshots_equal_langgraphs_and_replays_end_the_same(seed, app, debug):
+    rng, own = recorded(seed, app)
+    thread = debug(own.graph, own.path).thread("t")
+    found = [*with_inner(snapshots(thread))]
+    for snapshot in found:
+        place = {"thread_id": "t", "checkpoint_ns": snapshot.step.ns, "checkpoint_id": snapshot.id}
+        theirs = own.graph.get_state({"configurable": place})
+        assert (snapshot.values, snapshot.next) == (theirs.values, theirs.next)
+        assert snapshot.interrupts == theirs.interrupts
+        assert {*snapshot.nodes} == {task.node for task in snapshot.made_by}
+    assert len(found) == own.connection.execute("SELECT count(*) FROM checkpoints").fetchone()[0]
+    ending = own.history()[-1].values
+    for snapshot in rng.sample(found, 4):
+        assert finish(snapshot).values == ending
+
+
+@pytest.mark.parametrize("seed", range(100, 130))
+def test_actions_store_what_was_asked_and_change_nothing_earlier(seed, app, debug):
+    rng, own = recorded(seed, app)
+    digest, thread = own.digest(), debug(own.graph, own.path).thread("t")
+    known = {snapshot: facts(snapshot) for snapshot in with_inner(snapshots(thread))}
+    for _ in range(8):
+        start = rng.choice([*known][-6:] if rng.random() < 0.5 else [*known])
+        action = rng.choice(["edit", "edit", "act_as", "goto", "step", "answer"])
+        try:
+            if action == "edit":
+                asked = {"total": rng.randint(-9, 9), "mode": rng.randint(0, 5), "trail": ["edited"]}
+                asked = dict(rng.sample([*asked.items()], rng.randint(1, 3)))
+                preview = start.edit(asked, preview=True)
+                assert preview.values == start.values | asked
+            elif action == "act_as":
+                node = rng.choice([n for n in start.next if n != START] or start.graph_nodes())
+                preview = start.act_as(node, {"total": 100}, preview=True)
+                assert preview.values["total"] >= start.values["total"] + 100 - 9
+            elif action == "goto":
+                node = rng.choice(
+                    start.nodes if start.nodes and START not in start.nodes else start.graph_nodes()
+                )
+                preview = start.goto(node, preview=True)
+                assert preview.next == (node,)
+            else:
+                preview, questions = None, start.questions
+                made = (
+                    start.answer("no", questions[-1].id)
+                    if action == "answer" and questions
+                    else start.run(single_step=True)
+                )
+        except ForkpointError as refusal:
+            assert "is under way and has changed" in str(refusal) or "KeyError('mode')" in str(refusal)
+            continue
+        if preview:
+            shown = preview.values, preview.next
+            made = preview.save()
+            assert facts(made)[:2] == shown
+            made.run(single_step=True)
+        assert {snapshot: facts(snapshot) for snapshot in known} == known
+        known |= {snapshot: facts(snapshot) for snapshot in with_inner([made])}
+    assert own.digest() == digest

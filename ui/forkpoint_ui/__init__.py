@@ -1,0 +1,1 @@
+"""Forkpoint's page and command line."""
