@@ -3,7 +3,6 @@
 from typing import Literal, TypedDict
 
 import pytest
-from graphs import before, build, logs, snapshots
 from langgraph.cache.memory import InMemoryCache
 from langgraph.config import get_config
 from langgraph.graph import END
@@ -13,6 +12,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, Send
 
 from forkpoint import ForkpointError
+from graphs import before, build, logs, snapshots
 
 
 def routed(router, **settings):

@@ -4,13 +4,13 @@ import sys
 import threading
 
 import pytest
-from graphs import CallsThenReports, before, build, logs, snapshots, texts
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
 from forkpoint import Decision, ForkpointError, answer_for, reviews
+from graphs import CallsThenReports, before, build, logs, snapshots, texts
 
 
 def asks(*questions):

@@ -4,12 +4,12 @@ import json
 from typing import Annotated, TypedDict
 
 import pytest
-from graphs import CallsThenReports, before, build, texts
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
 from langgraph.graph import MessagesState
 
 from forkpoint import ForkpointError, ToolCall, plain, read_message, revise_message
+from graphs import CallsThenReports, before, build, texts
 
 CALL = {"name": "f", "args": {"q": "OLD"}, "id": "c1"}
 ARGUMENTS = '{"q": "OLD"}'

@@ -5,12 +5,12 @@ import random
 from typing import Annotated, TypedDict
 
 import pytest
-from graphs import snapshots
 from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
 from forkpoint import ForkpointError
+from graphs import snapshots
 
 
 def extend(items, batches):

@@ -4,11 +4,11 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
-from graphs import CallsThenReports, before, build, snapshots
 from langchain.agents import create_agent
 from langgraph.types import Command, interrupt
 
 from forkpoint import ForkpointError
+from graphs import CallsThenReports, before, build, snapshots
 
 
 class Text(TypedDict):

@@ -8,13 +8,13 @@ from typing import Annotated, Any, TypedDict
 
 import numpy
 import pytest
-from graphs import before, build, snapshots
 from langchain_core.messages import AIMessage
 from langgraph.channels import DeltaChannel, EphemeralValue, Topic
 from langgraph.graph import MessagesState
 from pydantic import BaseModel, Field
 
 from forkpoint import ForkpointError, plain
+from graphs import before, build, snapshots
 
 
 class Colour(enum.Enum):

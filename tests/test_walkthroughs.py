@@ -1,10 +1,10 @@
 """The five standard tutorials, row by row, on the bundled demos."""
 
-from graphs import snapshots, texts
 from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage
 
 from forkpoint import ToolCall, read_message, revise_message
 from forkpoint.demos import approval, ask_human, catalog, counter, memory, research
+from graphs import snapshots, texts
 
 
 def with_query(snapshot, query):

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from forkpoint.errors import ForkpointError, GraphLoadError
 from forkpoint.graphs import code, diagram, schema, topology
-from forkpoint.graphs.program import node_names, qualified
 from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.program import node_names, qualified
 from forkpoint.opened import Opened
 from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
@@ -43,6 +43,7 @@ class Debugger:
         """`key` is an AES key or an `EncryptedSerializer`. `tolerant` keeps a `load_error` from raising."""
         settings = Settings(context, configurable or {}, trace)
         self._opened = Opened(graph, db, Path(workspace).expanduser().absolute(), settings, key, tolerant)
+        self._looked: tuple[object, object] = None, None
         try:
             if self._opened.export:
                 self.import_thread(self._opened.export)
@@ -130,6 +131,17 @@ class Debugger:
             if thread not in seen:
                 seen.add(thread)
                 yield thread, head
+
+    def revision(self, newest: int) -> object:
+        """Changes when the graph or one of the newest threads does. Cheap enough to poll."""
+        opened = self._opened
+        versions = opened.generation, opened.workspace.version(), opened.source and opened.source.version()
+        if self._looked[0] != (versions, newest):
+            heads = [*itertools.islice(self._heads(), newest)]
+            # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
+            stamps = [opened.source.stamp(thread) for thread, _ in heads[:3]] if opened.source else []
+            self._looked = (versions, newest), (versions[:2], heads, stamps)
+        return self._looked[1]
 
     def threads(self, search: str = "", *, offset: int = 0, limit: int | None = None) -> list[Thread]:
         """Newest first. `search` keeps those whose id or content has that text, in any letter case."""

@@ -2,9 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from langgraph.types import Command
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import recipe_for
@@ -66,10 +68,17 @@ class Snapshot(SnapshotView):
         return self._made(actions.edit(point, values, settings), preview)
 
     def act_as(
-        self, node: str, update: Any = None, *, task: str | None = None, preview: bool = False
+        self,
+        node: str,
+        update: Any = None,
+        *,
+        task: str | None = None,
+        goto: Sequence[str] | None = None,
+        preview: bool = False,
     ) -> "Snapshot":
-        """Hand in an update, or a `Command`, as a node's output. `task` picks one of several `Send`s."""
+        """Hand in a node's output. `task` picks one of several `Send`s; `goto` is that of a `Command`."""
         point, settings = self._ready(preview=preview)
+        update = update if goto is None else Command(update=update, goto=[*goto])
         return self._made(actions.act_as(point, node, update, task, settings), preview)
 
     def goto(self, node: str, *, preview: bool = False) -> "Snapshot":

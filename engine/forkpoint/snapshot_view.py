@@ -1,6 +1,6 @@
 """Everything that can be read from a snapshot. `Snapshot` adds what can be done to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,14 +10,13 @@ from langgraph.types import Interrupt
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
-from forkpoint.history import blame, compare, diff, questions, search, state, status, timeline, usage
+from forkpoint.history import blame, compare, diff, paths, questions, search, state, status, timeline, usage
 from forkpoint.history.blame import Revision
 from forkpoint.history.compare import Comparison
 from forkpoint.history.diff import Change
+from forkpoint.history.point import History, Point
 from forkpoint.history.questions import Question
 from forkpoint.history.status import Status, TaskReport
-from forkpoint.travel.explain import Problem
-from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.stores import layout
@@ -25,6 +24,7 @@ from forkpoint.stores.ledger import Entry
 from forkpoint.stores.long_term import LayeredStore, StoreItem
 from forkpoint.stores.secrets import MASK, without_secrets
 from forkpoint.travel import explain, recorded
+from forkpoint.travel.explain import Problem
 
 if TYPE_CHECKING:
     from forkpoint.thread import Thread
@@ -92,6 +92,19 @@ class SnapshotView:
 
     def unpack(self, part: Any) -> Any:
         return self.thread._opened.workspace.codec.thaw(part)
+
+    def at(self, path: str) -> Any:
+        """The caller's own copy of the value at a path such as `order.total`, or `NOTHING`."""
+        found = paths.follow(self.peek(), paths.parse(path), self.unpack)
+        return found if found is schema.NOTHING else self._point.codec.copy(found)
+
+    def changed_at(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The values to give `edit` so that just these paths change."""
+        values, keys = self.peek(), set()
+        for path, new in changes.items():
+            values = paths.replaced(values, paths.parse(path), new, self.unpack)
+            keys.add(paths.parse(path)[0])
+        return {key: values[key] for key in keys}
 
     @property
     def inexact(self) -> list[str]:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs import diagram, topology
+from forkpoint.graphs.diagram import Diagram
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import lanes, search, status, summary, timeline, usage
 from forkpoint.history.plain import brief
-from forkpoint.history.search import Hit
-from forkpoint.graphs.diagram import Diagram
 from forkpoint.history.point import History
+from forkpoint.history.search import Hit
 from forkpoint.history.timeline import Step
 from forkpoint.opened import Opened
 from forkpoint.run import Run
@@ -110,6 +110,14 @@ class Thread:
         """The subgraph steps within a step that is `nested`."""
         history = self._history
         return lanes.rows(timeline.steps_inside(history.at(history.entry(step_id))))
+
+    def steps_of(self, node: str) -> list[Step]:
+        """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
+        history, (*path, name) = self._history, node.split(":")
+        places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
+        entries = [entry for ns in places for entry in history.ledger.entries(ns).values()]
+        steps = timeline.steps(history, sorted(entries, key=lambda entry: entry.id))
+        return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
 
     def branch(self, step_id: str) -> list[Step]:
         """The steps from the root, through this one, to the tip of its lane."""

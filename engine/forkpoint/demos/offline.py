@@ -116,6 +116,6 @@ class OfflineModel(BaseChatModel):
         answer = self._answer(messages, settings)
         for word in re.findall(r"\s*\S+", answer.text):
             time.sleep(_WORD_SECONDS if len(answer.text) < 1000 else 0)
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         ending = answer.model_dump(include={"tool_calls", "response_metadata", "usage_metadata"})
-        yield ChatGenerationChunk(message=AIMessageChunk("", **ending))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", **ending))

@@ -78,6 +78,24 @@ def follow(value: Any, segments: Sequence[Any], thaw: Thaw) -> Any:
     return value
 
 
+def replaced(value: Any, segments: Sequence[Any], new: Any, thaw: Thaw) -> Any:
+    """The value with one part replaced. Objects on the way become dicts, which an edit turns back."""
+    if not segments:
+        return new
+    parts, segment = parts_of(thaw(value)), segments[0]
+    inner = child(value, segment, thaw)
+    if parts is None or (inner is NOTHING and (len(segments) > 1 or isinstance(parts, list))):
+        raise ForkpointError(f"There is no `{write(segments)}` in that place. Check the path.")
+    copy: Any = [*parts] if isinstance(parts, list) else dict(parts)
+    key = (
+        segment
+        if isinstance(parts, list)
+        else next((k for k in parts if text_of(k) == text_of(segment)), segment)
+    )
+    copy[key] = replaced(inner, segments[1:], new, thaw)
+    return copy
+
+
 def anchored(value: Any, segments: Sequence[Any], thaw: Thaw) -> tuple[Any, ...]:
     """The same path with each list position tied to the item that is there now."""
     found: list[Any] = []

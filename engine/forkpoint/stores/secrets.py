@@ -12,11 +12,10 @@ MASK = "••••••"
 
 _SECRET_NAME = re.compile(
     r"(^|_)(api_?key|passw(or)?d|pwd|passphrase|secret|authorization|credentials?|cookie|bearer|jwt)(_|$)"
-    r"|(^|_)(token|auth)$|_key$"
+    r"|(^|_)(token|auth)$|(^|_)(access|aes|encryption|private|signing)_key$"
 )
-_OTHER_KEYS = re.compile(
-    r"(cache|custom|foreign|group|idempotency|input|lookup|memory|messages|output|partition|routing|sort)_key"
-)
+_ANY_KEY = re.compile(r"(?!.*(cache|idempotency|partition)).*key", re.IGNORECASE)
+"""Such a name is a secret's only if its value is long and has no spaces."""
 _SECRET_TEXT = re.compile(
     r"(?<=://)(?P<user>[^/\s:@]*:)[^/\s]+(?=@)|(?P<name>\bpassword\s*=\s*)('[^']*'|[^\s&]+)"
     r"|\b(sk|tvly|lsv2)[-_][\w-]{16,}|\bBearer\s+[\w.~+/-]{8,}",
@@ -26,7 +25,7 @@ _SECRET_TEXT = re.compile(
 
 def is_secret_name(name: object) -> bool:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", str(name).strip()).lower()
-    return bool(_SECRET_NAME.search(words)) and not _OTHER_KEYS.fullmatch(words)
+    return bool(_SECRET_NAME.search(words))
 
 
 def is_secret(name: object, value: Any) -> bool:
@@ -34,7 +33,10 @@ def is_secret(name: object, value: Any) -> bool:
         return True
     if value is None or isinstance(value, bool):
         return False
-    return is_secret_name(name) or (isinstance(value, str) and bool(_SECRET_TEXT.search(value)))
+    if is_secret_name(name) or not isinstance(value, str):
+        return is_secret_name(name)
+    looks_like_a_key = len(value) >= 16 and " " not in value and _ANY_KEY.fullmatch(str(name))
+    return bool(looks_like_a_key or _SECRET_TEXT.search(value))
 
 
 def without_secrets(value: Any, mask: str | None = None) -> Any:
@@ -74,7 +76,7 @@ def secrets_in(value: Any) -> list[str]:
 
 def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
-    for secret in (*known, *(v for k, v in os.environ.items() if k != "PWD" and is_secret_name(k))):
+    for secret in (*known, *(v for k, v in os.environ.items() if "PWD" not in k and is_secret(k, v))):
         if len(secret) >= 8:
             text = text.replace(secret, MASK)
     return _SECRET_TEXT.sub(lambda found: (found["user"] or found["name"] or "") + MASK, text)

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, by_task, inner_heads, tasks_of
 from forkpoint.history.timeline import steps
 from forkpoint.stores import layout
+from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Event, Write
 from forkpoint.travel import changes, routing
 from forkpoint.travel.draft import Draft
@@ -65,21 +66,32 @@ def _results_in(history: History, writes: Sequence[Write]) -> Iterator[tuple[cha
                     yield message, item
 
 
+def _calls_at(
+    history: History, entry: Entry, writes: Mapping[str, list[Write]], results: list[tuple[chat.Message, Any]]
+) -> dict[str | None, chat.ToolCall]:
+    """The calls that these results answer. An edit changes a call and keeps its id, so the place matters."""
+    parent, calls = history.ledger.parent(entry), dict[str | None, chat.ToolCall]()
+    if parent and not entry.is_fork and len(history.ledger.children(parent)) == 1:
+        for write in writes.get(parent.id, ()):
+            value = history.codec.shared(write.blob) if layout.is_state(write.channel) else None
+            message = chat.read(value[-1] if type(value) is list and value else value)
+            calls |= {call.id: call for call in (message.calls if message else ())}
+    if all(result.call_id in calls for result, _ in results):
+        return calls
+    return {call.id: call for _, call in open_calls(Point(history, entry))}
+
+
 def _results(history: History) -> dict[str, Any]:
     """The latest result of each tool call that really ran in the thread, by tool and arguments."""
     ledger, found = history.ledger, dict[str, Any]()
     for ns in ledger.namespaces():
-        for key, writes in sorted(ledger.all_writes(ns).items()):
+        every = ledger.all_writes(ns)
+        for key, writes in sorted(every.items()):
             fact = f"results {key} {len(writes)}"
             if fact not in history.facts:
                 try:
                     results = [*_results_in(history, writes)]
-                    # An edit changes a call and keeps its id, so the call is read from where it ran.
-                    calls = (
-                        {c.id: c for _, c in open_calls(Point(history, ledger.entries(ns)[key]))}
-                        if results
-                        else {}
-                    )
+                    calls = _calls_at(history, ledger.entries(ns)[key], every, results) if results else {}
                 except DamagedError:
                     continue
                 history.facts[fact] = {

@@ -1,0 +1,139 @@
+"""The `forkpoint` command. Heavy imports wait until the arguments are known, so `--help` is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from forkpoint_ui.terminal import inert
+
+if TYPE_CHECKING:
+    from forkpoint_ui.project import Project
+
+COMMANDS = {
+    "threads": ("", "list the threads, newest first"),
+    "log": ("thread", "show a thread's steps as a branch tree"),
+    "show": ("thread [snapshot]", "show a snapshot; by default the newest"),
+    "diff": ("thread [snapshot] [other]", "show the changes from its parent, or from another snapshot"),
+    "export": ("thread [file]", "write a thread, with branches and notes, as one file"),
+    "import": ("file", "add an exported thread to the workspace"),
+    "check": ("", "run recorded steps again with today's code; exit 1 if any differs"),
+}
+_GRAPH = "agent.py:graph, package.module:graph, a project folder or its langgraph.json"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"forkpoint: {inert(message)}. See `{self.prog} --help`.\n")
+
+
+def _whole_number(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number")
+    return int(text)
+
+
+def _with_source(parser: _Parser) -> _Parser:
+    parser.add_argument("--db", help="a SQLite file, postgresql://..., an Agent Server's URL, or an export")
+    parser.add_argument("--name", help="which graph of a project, or which demo")
+    parser.add_argument("--workspace", default=".forkpoint", metavar="DIR", help="default: .forkpoint")
+    parser.add_argument("--trace", action="store_true", help="let runs send LangSmith traces")
+    return parser
+
+
+def _page_parser() -> _Parser:
+    listing = "\n".join(f"  {name:9}{text}" for name, (_, text) in COMMANDS.items())
+    parser = _Parser(
+        prog="forkpoint",
+        description="A local time-travel debugger for LangGraph agents. With no arguments it opens the demos.",
+        epilog=f"in the terminal (see `forkpoint COMMAND --help`):\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("graph", nargs="?", help=_GRAPH)
+    _with_source(parser)
+    parser.add_argument("--lesson", type=Path, metavar="FILE", help="open a lesson of your own")
+    parser.add_argument("--port", type=_whole_number, help="default: the first free one from 8501")
+    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, a token is required")
+    parser.add_argument("--no-browser", action="store_true")
+    return parser
+
+
+def _command_parser(name: str) -> _Parser:
+    operands, text = COMMANDS[name]
+    parser = _Parser(prog=f"forkpoint {name}", description=text.capitalize() + ".")
+    for operand in operands.split():
+        parser.add_argument(operand.strip("[]"), nargs="?" if "[" in operand else None)
+    parser.add_argument("--graph", help=f"{_GRAPH}; may also come first, without this flag")
+    _with_source(parser).add_argument("--json", action="store_true")
+    if name == "threads":
+        parser.add_argument("--search", default="", metavar="TEXT", help="in ids and contents")
+        parser.add_argument("--limit", type=_whole_number, default=50, help="default: 50; 0 for all")
+        parser.add_argument("--offset", type=_whole_number, default=0)
+    if name == "log":
+        parser.add_argument("--search", metavar="TEXT", help="only steps that bring in this text")
+        parser.add_argument("--where", metavar="CONDITION", help="only steps where this holds")
+        parser.add_argument(
+            "--blame", metavar="PATH", help="only steps of the newest branch that changed this"
+        )
+    if name == "check":
+        parser.add_argument("--node", action="append", required=True, help="may be repeated; * for all")
+        parser.add_argument("--thread", action="append", help="may be repeated; default: all")
+    return parser
+
+
+def _names_a_graph(word: str) -> bool:
+    return (
+        ".py:" in word
+        or word.endswith((".py", ".json"))
+        or os.path.isfile(os.path.join(word, "langgraph.json"))
+    )
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if not words or words[0].lower() not in COMMANDS:
+        return _page_parser().parse_args(words, argparse.Namespace(command=None))
+    name, rest = words[0].lower(), words[1:]
+    if rest and not rest[0].startswith("-") and (not COMMANDS[name][0] or _names_a_graph(rest[0])):
+        rest = ["--graph", *rest]
+    return _command_parser(name).parse_intermixed_args(rest, argparse.Namespace(command=name, lesson=None))
+
+
+def _project(arguments: argparse.Namespace) -> "Project":
+    from forkpoint_ui.project import Project
+
+    settings = {"trace": arguments.trace, "tolerant": arguments.command is None}
+    project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
+    if arguments.lesson:
+        project.add_lesson(arguments.lesson)
+    return project
+
+
+def project_from(words: Sequence[str]) -> "Project":
+    return _project(_page_parser().parse_args(words))
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = _parse([*(sys.argv[1:] if words is None else words)])
+    from forkpoint import ForkpointError
+
+    try:
+        if arguments.command:
+            from forkpoint_ui import commands
+
+            return commands.run(arguments, lambda: _project(arguments))
+        from forkpoint_ui import server
+
+        server.serve(
+            _project(arguments), arguments.host.strip(), arguments.port, browser=not arguments.no_browser
+        )
+    except ForkpointError as error:
+        print(f"forkpoint: {inert(' '.join(str(error).split()))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

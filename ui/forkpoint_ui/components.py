@@ -1,0 +1,40 @@
+"""The three custom components: a pane of HTML, the timeline, and the line that brings clicks and keys in."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+
+@functools.cache
+def _file(name: str) -> str:
+    return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
+
+
+@st.cache_resource(show_spinner=False)
+def _component(name: str) -> Any:
+    return st.components.v2.component(f"forkpoint_{name}", js=_file(f"{name}.js"), isolate_styles=False)
+
+
+def styles() -> None:
+    st.html(f"<style>{_file('page.css')}{_file('panes.css')}</style>")
+
+
+def pane(key: str, content: Markup, **more: Any) -> None:
+    _component("pane")(key=key, data={"html": str(content), **more})
+
+
+def timeline(data: dict[str, Any]) -> None:
+    _component("timeline")(key="timeline", data=data)
+
+
+def inputs(on_events: Callable[[], None]) -> None:
+    _component("inputs")(key="inputs", on_events_change=on_events)
+
+
+def events() -> list[dict[str, Any]]:
+    """The latest events, oldest first. Each is sent until newer ones push it out, so none is lost."""
+    return st.session_state["inputs"].get("events") or []

@@ -1,0 +1,1 @@
+"""Forms, made of Streamlit's own widgets. Each opens beside the timeline."""

@@ -1,0 +1,120 @@
+"""How runs go: breakpoints, context and `configurable` values, and the demos' services."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from forkpoint import NOTHING, Condition, ForkpointError, Services, parts_of
+from forkpoint_ui.forms import fields, preview
+from forkpoint_ui.forms.fields import KEPT
+from forkpoint_ui.session import Form, Session
+
+
+def _nodes(session: Session, text: str, chosen: set[str]) -> None:
+    """These take effect at once, and stay in step with the switches on the diagram's nodes."""
+    nodes = session.debugger.nodes
+
+    def change() -> None:
+        chosen.clear()
+        chosen.update(st.session_state[text])
+
+    st.session_state[text] = [node for node in nodes if node in chosen]
+    st.multiselect(text, nodes, key=text, on_change=change, placeholder="No node")
+
+
+def pause_before(session: Session) -> None:
+    _nodes(session, "Pause before", session.breakpoints.before)
+
+
+def settings(
+    session: Session, key: str, context: Any, configurable: Mapping[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Widgets for the context and the `configurable` values. Gives both as typed."""
+    known = held if isinstance(held := parts_of(context), Mapping) else {}
+    typed: dict[str, Any] = {}
+    for field in session.debugger.context_fields():
+        now = known.get(field.name, field.default)
+        value = fields.setting_box(field.name, f"{key}|context|{field.name}", now, field)
+        typed |= {field.name: value} if value is not NOTHING and (field.name in known or value != now) else {}
+    own = {
+        name: value
+        for name, value in configurable.items()
+        if not session.project.are_demos or name not in session.project.services
+    }
+    found = {
+        name: fields.setting_box(name, f"{key}|configurable|{name}", value) for name, value in own.items()
+    }
+    added = fields.json_box("More configurable values", key, placeholder='{"user_id": "42"}')
+    if added is not NOTHING:
+        mistake = (
+            added
+            if isinstance(added, fields.Mistake)
+            else fields.Mistake("Configurable values must be a JSON object.")
+        )
+        found |= added if isinstance(added, dict) else {"": mistake}
+    return typed or None, {name: value for name, value in found.items() if value is not NOTHING}
+
+
+def draw(session: Session, form: Form) -> None:
+    points, thread = session.breakpoints, session.snapshot.thread
+    pause_before(session)
+    _nodes(session, "Pause after", points.after)
+    _nodes(session, "Answer from the recording", points.recorded)
+    when = st.text_input(
+        "Pause when this becomes true",
+        points.when,
+        key=form.key("when"),
+        placeholder="len(messages) > 20",
+        **KEPT,
+    )
+    fields.say(
+        "settings", "The values below are remembered for this thread. Keys and passwords stay in memory only."
+    )
+    now = thread.settings()
+    context, configurable = settings(session, form.key(), now.context, now.configurable)
+    if fields.actions().button("Save", type="primary", key="save"):
+        points.when = Condition(when).text if when and when.strip() else ""
+        thread.configure(context=fields.checked(context), configurable=fields.checked(configurable))
+        preview.done(session, form)
+
+
+def services(session: Session, form: Form) -> None:
+    project = session.project
+    fields.say(
+        "services",
+        "With no keys, the demos use a rule-based model and a made-up search. Either can be live without the other. "
+        "Keys come from the environment, from `.env`, or from here; those typed here are never stored. "
+        "`OPENAI_BASE_URL` points the model at a local server. Lessons always run offline.",
+    )
+    now = Services.chosen(project.services | {"offline": False})
+    typed: dict[str, Any] = {
+        "openai_api_key": fields.setting_box("OPENAI_API_KEY", form.key("openai"), now.openai_key or NOTHING),
+        "tavily_api_key": fields.setting_box("TAVILY_API_KEY", form.key("tavily"), now.tavily_key or NOTHING),
+    }
+    typed = {name: value for name, value in typed.items() if value}
+    trial = Services.chosen(project.services | typed | {"offline": False})
+    place = st.container()
+    typed["offline"] = st.toggle(
+        "Stay offline, even with keys", project.services["offline"], key=form.key("offline")
+    )
+    is_saved = fields.actions().button("Use these", type="primary", key="save")
+    if trial.openai_key:
+        with place, st.spinner("Asking for the list of models"):
+            listed = session.memo("models", trial.openai_key, lambda: _models(trial))
+        names = [*dict.fromkeys([now.model, *(listed if isinstance(listed, list) else ())])]
+        typed["openai_model"] = place.selectbox(
+            "Model", names, key=form.key("model"), accept_new_options=True
+        )
+        if isinstance(listed, str):
+            fields.say("models", listed)
+    if is_saved:
+        project.use_services(typed)
+        preview.done(session, form)
+
+
+def _models(services: Services) -> list[str] | str:
+    try:
+        return services.models()
+    except ForkpointError as error:
+        return str(error)

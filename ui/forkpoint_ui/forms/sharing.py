@@ -1,0 +1,93 @@
+"""What leaves the workspace: a test file, an export, or a branch applied to the source. And imports."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import streamlit as st
+
+from forkpoint_ui.forms import fields, preview
+from forkpoint_ui.markup import empty, note, tag
+from forkpoint_ui.panes import bar, changes, details
+from forkpoint_ui.panes.steps import title_of
+from forkpoint_ui.session import Form, Session
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_").lower()[:60]
+
+
+def test(session: Session, form: Form) -> None:
+    snapshot = session.snapshot
+    suggested = f"test_{_file_name(title_of(snapshot.step))}_{snapshot.id[-6:]}.py"
+    path = (st.text_input("File", suggested, key=form.key("path"), **fields.KEPT) or "").strip() or suggested
+    source = snapshot.as_test(Path(path).parent)
+    fields.say(
+        "test",
+        tag("p", "A pytest file that runs this step's nodes on this input, and expects this output."),
+        details.listing(session, "test", source),
+    )
+    row = fields.actions()
+    row.download_button("Download", source, Path(path).name, on_click="ignore")
+    if row.button("Save the file", type="primary", key="save"):
+        session.tell(f"Wrote `{snapshot.save_as_test(path).absolute()}`. Run it with pytest.", "good")
+        preview.done(session, form)
+
+
+def export(session: Session, form: Form) -> None:
+    thread = session.snapshot.thread
+    fields.say(
+        "export",
+        "One file with this thread's steps, branches, calls and notes. A colleague opens it, without the graph, with "
+        "`forkpoint --db FILE`. Secrets in metadata are left out. The state is included as it is, unencrypted.",
+    )
+
+    def contents() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            return thread.export(Path(folder) / "thread").read_bytes()
+
+    with st.spinner("Writing the file"):
+        data = session.memo("export", (thread.id, thread.revision), contents)
+    row = fields.actions()
+    name = f"{_file_name(thread.id) or 'thread'}.forkpoint"
+    row.download_button(
+        f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
+    )
+    row.download_button("Download the diagram as DOT", thread.diagram().dot, "graph.dot", on_click="ignore")
+
+
+def import_thread(session: Session, form: Form) -> None:
+    fields.say("import", "Adds an exported thread to the workspace. The source is not touched.")
+    if file := st.file_uploader("Exported thread", key=form.key("file")):
+        with tempfile.TemporaryDirectory() as folder, st.spinner("Importing"):
+            path = Path(folder) / "upload"
+            path.write_bytes(file.getvalue())
+            session.open_thread(session.debugger.import_thread(path))
+        preview.done(session, form)
+
+
+def apply(session: Session, form: Form) -> None:
+    snapshot = session.snapshot
+    # Planned once, so that what is confirmed is what was shown.
+    plan = session.memo("apply", (form, session.moves), snapshot.apply_to_source)
+    steps = [
+        tag(".line", tag("b", title_of(step)), tag("span.grow", step.summary)) for step in plan.steps[-30:]
+    ]
+    fields.say(
+        "apply",
+        note(
+            f"This writes {plan.checkpoints:,} checkpoints to `{plan.destination}`. Your app continues from the last.",
+            "warn",
+        ),
+        tag("h3", "Steps"),
+        steps,
+        tag("h3", "Changes to the thread's newest state"),
+        changes.listing(session, plan.changes, snapshot.unpack) or empty("The state stays as it is."),
+        tag("", "Next, for your app: ", tag("b", bar.next_text([*snapshot.enclosing, snapshot][0]))),
+    )
+    row = fields.actions()
+    is_sure = row.checkbox("I want to change the source", key=form.key("sure"))
+    if row.button("Apply to source", type="primary", key="confirm", disabled=not is_sure):
+        plan.confirm()
+        session.tell(f"Applied to `{plan.destination}`.", "good")
+        preview.done(session, form)

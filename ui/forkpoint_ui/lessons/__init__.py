@@ -1,0 +1,1 @@
+"""Guided lessons: plain data files, and a learner's progress through them."""

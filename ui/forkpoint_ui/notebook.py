@@ -1,0 +1,30 @@
+"""Opens the page on a live graph object, from a script or a notebook."""
+
+import sys
+from typing import Any
+
+
+def show(
+    graph: Any,
+    db: Any = None,
+    *,
+    workspace: str = ".forkpoint",
+    port: int | None = None,
+    browser: bool = True,
+    block: bool | None = None,
+    **settings: Any,
+) -> str:
+    """Serve the page and give its address. `settings` are those of `Debugger`.
+
+    A script waits here until Ctrl+C, and a notebook or prompt goes on; `block` overrides that.
+    Calling it again shows the new graph at the same address.
+    """
+    from forkpoint_ui import server
+    from forkpoint_ui.project import Project
+
+    address, thread = server.in_background(
+        Project.of(graph, db, workspace, **settings), port, browser=browser
+    )
+    if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):
+        thread.join()
+    return address

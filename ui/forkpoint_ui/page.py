@@ -1,0 +1,131 @@
+"""The page: threads at the side, the timeline on the left, and the diagram over the inspector or a form."""
+
+import contextlib
+from collections.abc import Iterator
+
+import streamlit as st
+
+from forkpoint import ForkpointError
+from forkpoint_ui import components, events
+from forkpoint_ui.forms import catalog
+from forkpoint_ui.markup import join, note
+from forkpoint_ui.panes import inspector, lesson, live, threads, timeline
+from forkpoint_ui.project import Project
+from forkpoint_ui.session import Form, Session
+
+_offered: list[Project] = []
+
+
+def offer(project: Project) -> None:
+    _offered[:] = [project]
+
+
+def _session() -> Session:
+    session: Session | None = st.session_state.get("session")
+    if session and session.project is _offered[0]:
+        return session
+    project, asked = _offered[0], st.query_params
+    name = asked.get("graph", "")
+    session = st.session_state["session"] = Session(
+        project, name if name in project.graphs else project.first
+    )
+    try:
+        if (lesson_id := asked.get("lesson", "" if name else project.first_lesson)) in project.lessons:
+            events.open_lesson(session, lesson_id)
+        if "thread" in asked:
+            session.open_thread(session.debugger.thread(asked["thread"]))
+            if not session.following:
+                session.select(session.snapshot.thread.snapshot(asked.get("snapshot")).id)
+    except ForkpointError as error:
+        session.tell(str(error), "error")
+    return session
+
+
+def _settle(session: Session) -> None:
+    """Make the selection name something that exists, following a run if one is under way."""
+    debugger = session.debugger
+    debugger.reload()
+    if run := session.following:
+        is_done = run.is_done
+        if run.head_id != session.selected:
+            session.select(run.head_id)
+        if is_done:
+            session.following = None
+            run.wait()
+    if session.thread and not session.thread.timeline() and not session.following:
+        session.open_thread(None)
+    if session.thread is None and not (session.form or session.lesson):
+        session.open_thread(next(iter(debugger.threads(limit=1)), None))
+    if session.thread is None and session.form is None and debugger.has_graph:
+        session.form = Form("new", "")
+    if session.thread and session.thread.timeline():
+        try:
+            snapshot = session.snapshot
+        except ForkpointError:
+            session.select("")
+            snapshot = session.snapshot
+        session.selected = snapshot.id
+
+
+@contextlib.contextmanager
+def _guarded(key: str) -> Iterator[None]:
+    """A failing source spoils one part of the page, and says why."""
+    try:
+        yield
+    except ForkpointError as error:
+        components.pane(f"{key}-error", join(note(str(error), "error")))
+
+
+def _right(session: Session) -> None:
+    debugger = session.debugger
+    diagram = (session.thread or debugger).diagram()
+    if diagram.ids:
+        with st.container(key="diagram"):
+            st.graphviz_chart(diagram.dot, width="stretch", alt="The graph")
+    if session.form:
+        catalog.draw(session, session.form)
+        return
+    inspector.draw(session)
+    live.stream(session)
+    if session.thread and debugger.has_graph and any(f.kind == "messages" for f in debugger.input_fields()):
+        if unsent := session.drafts.pop("unsent", None):
+            st.session_state["chat"] = unsent
+        st.chat_input(
+            "Send a message from this snapshot", key="chat", on_submit=events.send_message, args=(session,)
+        )
+
+
+def main() -> None:
+    st.set_page_config(page_title="Forkpoint", layout="wide", initial_sidebar_state="expanded")
+    session = _session()
+    session.is_drawn = False
+    components.styles()
+    components.inputs(lambda: events.take(session))
+    # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
+    session.seen = live.look(session)
+    shown = session.graph, session.thread and session.thread.id
+    try:
+        _settle(session)
+    except ForkpointError as error:
+        session.tell(str(error), "error")
+    if shown != (session.graph, session.thread and session.thread.id):
+        session.seen = live.look(session)
+    screen = st.container(key="screen", horizontal=True)
+    with screen.container(key="left"), _guarded("left"):
+        timeline.head(session)
+        lesson.draw(session)
+        if session.thread:
+            st.text_input(
+                "Search this thread",
+                key="query",
+                placeholder="Search text, or a condition like len(messages) > 3",
+                label_visibility="collapsed",
+                on_change=lambda: events.search_for(session, st.session_state["query"]),
+            )
+        timeline.draw(session)
+    with screen.container(key="right"), _guarded("right"):
+        _right(session)
+    with st.sidebar.container(key="side"), _guarded("side"):
+        threads.draw(session)
+    live.poll(session)
+    session.is_drawn = True

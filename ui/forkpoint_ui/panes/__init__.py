@@ -1,0 +1,1 @@
+"""Panes turn the engine's records into HTML. They compute nothing of their own."""

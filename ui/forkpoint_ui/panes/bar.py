@@ -1,0 +1,168 @@
+"""The selected snapshot's status, what can be done with it, and what the user should know first."""
+
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
+from forkpoint import NOTHING, Snapshot, brief, reviews
+from forkpoint_ui.markup import Child, button, note, prose, tag
+from forkpoint_ui.panes.messages import call_line
+from forkpoint_ui.panes.steps import node_name, title_of
+from forkpoint_ui.session import Session
+
+_LISTED = 6
+
+
+def next_text(snapshot: Snapshot) -> str:
+    due = snapshot.next
+    named = [
+        f"{node_name(n)} ×{due.count(n)}" if due.count(n) > 1 else node_name(n) for n in dict.fromkeys(due)
+    ]
+    return ", ".join(named) or "nothing"
+
+
+def _running(snapshot: Snapshot, status: str) -> Iterator[Markup]:
+    questions = snapshot.questions
+    if snapshot.thread.runs():
+        yield button("Stop", "stop", look="primary")
+    if status == "running" or not snapshot.next:
+        return
+    if any(question.pending and not question.stale for question in questions):
+        yield button("Answer", "form", "answer", look="primary", key="c")
+        return
+    is_past = not snapshot.is_open or (status == "past" and not snapshot.step.mark)
+    verb = "Retry" if status == "failed" else "Replay" if is_past else "Continue"
+    yield button(
+        verb,
+        "run",
+        snapshot.id,
+        look="primary",
+        key="c",
+        title=f"Run from here: next is {next_text(snapshot)}",
+    )
+    if status == "paused" and not questions:
+        yield button("Decline", "decline", title="Run nothing, and leave the thread paused")
+    yield button("Step", "step", snapshot.id, key="s", title="Run one step")
+
+
+def _actions(session: Session, snapshot: Snapshot, status: str) -> Iterator[Markup]:
+    debugger, step = session.debugger, snapshot.step
+    menu = [
+        button("Compare branches", "compare", key="b"),
+        button("Use as the diff base", "baseline", snapshot.id, title="Or shift-click a step"),
+        button("Note or branch name", "form", "note", key="m"),
+    ]
+    if debugger.has_graph:
+        yield from _running(snapshot, status)
+        yield button("Edit", "form", "edit", key="e", title="Set values exactly")
+        yield button("Resume as node", "form", "resume", key="r", title="Give a node's output yourself")
+        menu = [
+            button("Go to a node", "form", "goto", key="g"),
+            button("Send new input", "form", "input", key="i"),
+            button("Breakpoints and context", "form", "options", key="o"),
+            *[button("Repeat many times", "form", "repeat")] * bool(snapshot.next),
+            *menu,
+            *[button("Save as test", "form", "test", key="t")] * (step.kind == "loop"),
+            *[button("Apply to source", "form", "apply")] * (step.ours and debugger.can_apply),
+        ]
+    menu += [button("Delete this branch", "form", "delete branch")] * step.ours
+    yield tag("details.menu", tag("summary", "More"), tag("", menu))
+
+
+def bar(session: Session, snapshot: Snapshot) -> Markup:
+    status, step = snapshot.status, snapshot.step
+    inside = tag("span.dim", f"{' › '.join(snapshot.path)} › ") if snapshot.path else None
+    is_plain = status.name in ("past", "done", "failed", "ready") or not status.detail
+    detail = f"next: {next_text(snapshot)}" if is_plain else status.detail
+    badge = tag(f"span.badge.{status.name}", status.name) if status.name != "past" else None
+    said = tag(
+        "span.grow", inside, tag("b", title_of(step)), " ", badge, " ", tag("span.dim", detail), title=detail
+    )
+    return tag(".bar.line.wrap", said, _actions(session, snapshot, status.name))
+
+
+def general(session: Session) -> Iterator[Child]:
+    """What holds whichever snapshot is selected."""
+    if session.notice:
+        kind, text = session.notice
+        yield tag(
+            f".note.line.{kind}",
+            tag("span", prose(text)),
+            button("×", "dismiss", look="quiet", title="Dismiss"),
+            role="alert",
+        )
+    if error := session.debugger.load_error:
+        yield note([prose(str(error)), tag("pre", error.traceback)], "error")
+
+
+def upcoming(session: Session, snapshot: Snapshot) -> Iterator[Child]:
+    calls = snapshot.upcoming_calls()
+    lines = [
+        tag(
+            ".line",
+            call_line(session, f"upcoming {n}", each.call),
+            tag("span.badge.paused", "already ran") if each.already_ran else None,
+        )
+        for n, each in enumerate(calls[:_LISTED])
+    ]
+    if calls:
+        due = [":".join((*snapshot.path, node)) for node in dict.fromkeys(snapshot.next)][:1]
+        can_reuse = session.debugger.has_graph and any(each.already_ran for each in calls)
+        is_on = {*due} <= session.breakpoints.recorded
+        text = "Answering from the recording: switch off" if is_on else "Answer from the recording instead"
+        reuse = (
+            button(text, "breakpoint", f"recorded {due[0]}", look="link")
+            if can_reuse and due[0] in session.debugger.nodes
+            else None
+        )
+        rest = f"and {len(calls) - _LISTED} more" if len(calls) > _LISTED else None
+        yield note([tag(".line", tag("span.grow", "About to run:"), reuse), lines, rest], "warn")
+
+
+def _breakpoints(session: Session) -> Child:
+    points = session.breakpoints
+    kinds = (
+        ("before", points.before),
+        ("after", points.after),
+        ("recorded", points.recorded),
+        ("when", [points.when]),
+    )
+    chips = [
+        button(f"{kind} {subject} ×", "breakpoint", f"{kind} {subject}", look="badge.error", title="Remove")
+        for kind, subjects in kinds
+        for subject in sorted(filter(None, subjects))
+    ]
+    return tag("p.line.wrap", tag("span.dim", "For runs:"), chips) if chips else None
+
+
+def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
+    yield _breakpoints(session)
+    if error := snapshot.error:
+        yield note([tag("b", error[:2000]), tag("pre", snapshot.traceback)], "error")
+    for question in snapshot.questions[:_LISTED]:
+        asked = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
+        text = asked or ("an earlier question" if question.value is NOTHING else brief(question.value, 300))
+        answered = f" Answered: {brief(question.answer, 120)} " if question.answer is not NOTHING else " "
+        again = (
+            button("Answer differently", "form", "answer", look="link")
+            if not question.pending and session.debugger.has_graph
+            else None
+        )
+        stale = "It asked this before your change: Continue asks again." if question.stale else None
+        yield note(
+            [tag("b", question.node), " asks: ", text, answered, again, stale],
+            "warn" if question.pending else "info",
+        )
+    yield from upcoming(session, snapshot)
+    for node in snapshot.missing_nodes:
+        yield note(
+            f"This snapshot is about to run `{node}`, which the graph no longer has. Use Go to a node.",
+            "warn",
+        )
+    for key in snapshot.inexact:
+        yield note(
+            f"`{key}` is not exact without the graph: it is a DeltaChannel, shown as its writes appended.",
+            "warn",
+        )
+    if text := snapshot.note:
+        yield note([tag("b", "Note: "), text])

@@ -1,0 +1,70 @@
+// Takes clicks and keys anywhere in the page, and hands them to Python as events.
+const KEPT = 12;
+const TYPING_PAUSE = 350;
+
+function downloadDiagram() {
+  const svg = document.querySelector(".st-key-diagram [data-testid=stGraphVizChart] svg");
+  const file = new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "graph.svg" });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 10000);
+}
+
+function listen(page) {
+  const local = {
+    search: () => document.querySelector(".st-key-query input")?.focus(),
+    play: () => page.timeline?.play(),
+    svg: downloadDiagram,
+    copy: (button) => navigator.clipboard.writeText(button.closest(".listing").querySelector("pre").textContent),
+  };
+
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest?.(".fp [data-act]");
+    const node = target.closest?.(".st-key-diagram [id^=fp-n]");
+    for (const menu of document.querySelectorAll(".fp details.menu[open]")) {
+      if (button || !menu.contains(target)) menu.open = false;
+    }
+    if (button && local[button.dataset.act]) local[button.dataset.act](button);
+    else if (button) page.send(button.dataset.act, button.dataset.arg);
+    else if (node) page.send("diagram", node.id);
+  });
+
+  // On the way down, so that Streamlit's own C and R shortcuts never see these keys.
+  window.addEventListener("keydown", (event) => {
+    const field = event.target.closest?.("input, textarea, select, [role=listbox], [role=slider], canvas");
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (field) {
+      if (event.key === "Escape" && field.getAttribute("aria-expanded") !== "true") field.blur();
+      return;
+    }
+    const menu = document.querySelector(".fp details.menu[open]");
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const button = document.querySelector(`.fp [data-key="${CSS.escape(key)}"]`);
+    if (menu && key === "Escape") menu.open = false;
+    else if (button) event.repeat || button.click();
+    else if (!page.timeline?.takeKey(key) && !"cr".includes(key)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, true);
+
+  // A text area reports only on Ctrl+Enter, and the preview should follow the typing.
+  let pause;
+  document.addEventListener("input", ({ target }) => {
+    if (!target.matches(".st-key-form textarea")) return;
+    clearTimeout(pause);
+    const commit = new KeyboardEvent("keydown", { key: "Enter", keyCode: 13, ctrlKey: true, bubbles: true });
+    pause = setTimeout(() => target.dispatchEvent(commit), TYPING_PAUSE);
+  });
+}
+
+export default function ({ setStateValue }) {
+  const page = (window.forkpoint ??= {});
+  if (!page.events) listen(page);
+  page.events ??= [];
+  page.send = (act, arg) => {
+    const last = page.events.at(-1);
+    const earlier = act === "select" && last?.act === "select" ? page.events.slice(0, -1) : page.events;
+    page.events = [...earlier.slice(-KEPT), { n: Math.max(Date.now(), (last?.n ?? 0) + 1), act, arg }];
+    setStateValue("events", page.events);
+  };
+}

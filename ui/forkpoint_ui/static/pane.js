@@ -1,0 +1,14 @@
+// Shows HTML that Python built, keeping the scroll positions and the focus.
+export default function ({ data, parentElement }) {
+  const pane = parentElement.querySelector(":scope > .fp") ?? parentElement.appendChild(document.createElement("div"));
+  pane.className = "fp";
+  if (data.url) history.replaceState(history.state, "", `?${new URLSearchParams(data.url)}`);
+  if (pane.shown === data.html) return;
+  const areas = () => [...pane.querySelectorAll("[data-scroll]")];
+  const offsets = new Map(areas().map((area) => [area.dataset.scroll, area.scrollTop]));
+  const focused = pane.contains(document.activeElement) && document.activeElement.dataset;
+  pane.innerHTML = pane.shown = data.html;
+  for (const area of areas()) if (offsets.get(area.dataset.scroll)) area.scrollTop = offsets.get(area.dataset.scroll);
+  const isSame = ({ dataset }) => dataset.act === focused.act && dataset.arg === focused.arg;
+  if (focused) [...pane.querySelectorAll("[data-act]")].find(isSame)?.focus({ preventScroll: true });
+}
