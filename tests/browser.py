@@ -32,11 +32,15 @@ def launched_chromium():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright:
         if not found and not Path(playwright.chromium.executable_path).exists():
-            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True, check=False)
+            subprocess.run(
+                [sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True, check=False
+            )
         try:
             browser = playwright.chromium.launch(executable_path=found, args=FLAGS)
         except Error as error:
-            unavailable(f"Chromium is not on this machine and could not be installed: {error.message.splitlines()[0]}")
+            unavailable(
+                f"Chromium is not on this machine and could not be installed: {error.message.splitlines()[0]}"
+            )
         expect.set_options(timeout=PATIENCE)
         yield browser
         browser.close()
@@ -47,9 +51,18 @@ def served(*arguments, command=None, **settings):
     """Gives the address that the server prints."""
     command = command or [sys.executable, "-m", "forkpoint_ui", "--no-browser", "--port", "0"]
     with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen([*command, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, **settings)
+        process = subprocess.Popen(
+            [*command, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, text=True, **settings
+        )
         try:
-            address = next((found[0] for line in process.stdout if (found := re.search(r"(?<=Forkpoint is at )\S+", line))), None)
+            address = next(
+                (
+                    found[0]
+                    for line in process.stdout
+                    if (found := re.search(r"(?<=Forkpoint is at )\S+", line))
+                ),
+                None,
+            )
             errors.seek(0)
             assert address, errors.read()
             yield Served(address, process, errors)
@@ -103,7 +116,9 @@ class Screen:
         )
 
     def click(self, name, within=None):
-        (within or self.page).get_by_role("button", name=name, exact=isinstance(name, str) or None).first.click()
+        (within or self.page).get_by_role(
+            "button", name=name, exact=isinstance(name, str) or None
+        ).first.click()
         self.settle()
 
     def menu(self, name, which="More"):

@@ -10,7 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from forkpoint import Debugger
 
-pytest_plugins = ["servers", "browser"]
+pytest_plugins = ["browser", "servers"]
 
 NOWHERE = "http://127.0.0.1:9"
 

@@ -29,7 +29,6 @@ from forkpoint.travel.answers import Decision, Review, answer_for, reviews
 from forkpoint.travel.apply import Application
 from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.messages import compose as compose_message
-from forkpoint.travel.messages import repaired as repair_messages
 from forkpoint.travel.messages import revise as revise_message
 from forkpoint.travel.regression import Verdict
 from forkpoint.travel.repeat import Repeats
@@ -75,7 +74,6 @@ __all__ = [
     "parts_of",
     "plain",
     "read_message",
-    "repair_messages",
     "reviews",
     "revise_message",
     "seed_demo",

@@ -72,7 +72,7 @@ class Opened:
 
     def _connect(self) -> None:
         program, saver = self.loaded.program, self.loaded.saver
-        codec = Codec(program.types if program else (), opening.cipher_for(self._key, self._db, saver))
+        codec = Codec(program.types if program else (), opening.cipher_for(self._key, [self._db, saver]))
         given = None if self.export else saver if self._db is None else self._db
         remembered = f"source of {self.graph_identity}"
         if given is None and self.loaded.error and not self.export and self.source is None:

@@ -90,7 +90,10 @@ class Snapshot(SnapshotView):
         """An edit that mends `problems`: it drops stray results, and answers calls that were passed over."""
         values = self._point.codec.copy(self.peek())
         return self.edit(
-            {problem.key: messages.repaired(values[problem.key]) for problem in self.problems()},
+            {
+                problem.key: messages.repaired(values[problem.key], last_are_due=bool(self.upcoming_calls()))
+                for problem in self.problems()
+            },
             preview=preview,
         )
 

@@ -118,7 +118,7 @@ def main() -> None:
             st.text_input(
                 "Search this thread",
                 key="query",
-                placeholder="Search text, or a condition like len(messages) > 3",
+                placeholder="Search text, or a condition like len(messages) > 3   ( / )",
                 label_visibility="collapsed",
                 on_change=lambda: events.search_for(session, st.session_state["query"]),
             )

@@ -80,7 +80,11 @@ class Session:
 
     def options(self, **more: Any) -> RunOptions:
         points, known = self.breakpoints, {*self.debugger.nodes}
-        chosen: dict[str, Any] = {"pause_before": points.before & known, "pause_after": points.after & known, "stream": True}
+        chosen: dict[str, Any] = {
+            "pause_before": points.before & known,
+            "pause_after": points.after & known,
+            "stream": True,
+        }
         return RunOptions(**chosen | {"pause_when": points.when, "recorded": points.recorded & known} | more)
 
     def memo(self, slot: str, key: Any, work: Callable[[], T]) -> T:

@@ -7,6 +7,7 @@ import os
 import sys
 import zlib
 from collections.abc import Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
@@ -53,6 +54,12 @@ def _forget(names: list[str]) -> None:
     linecache.checkcache()
 
 
+def _is_shadowed(name: str, file: Path) -> bool:
+    """Whether another project's file of the same name now comes first."""
+    spec = PathFinder.find_spec(name) if "." not in name else None
+    return bool(spec and spec.origin and Path(spec.origin) != file)
+
+
 def _name_of(file: Path, target: Target) -> tuple[Path, str]:
     """The folder to import from, and the dotted name that keeps relative imports working."""
     root = file.parent
@@ -74,8 +81,7 @@ def load(module: Path | str, target: Target, watched: dict[Path, object]) -> Mod
         folders = [root, *folders, module.parent]
     places = [str(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
     sys.path[:] = [*places, *(entry for entry in sys.path if entry not in places)]
-    foreign = any(not any(file.is_relative_to(place) for place in places) for file, _ in _imported.values())
-    if foreign or any(stamp(file) != then for file, then in _imported.values()):
+    if any(stamp(file) != then or _is_shadowed(known, file) for known, (file, then) in _imported.items()):
         _forget([*_imported])
     importlib.invalidate_caches()
     before = {*sys.modules}

@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,10 @@ from forkpoint.stores.source import Source
 from forkpoint.stores.sqlite import SqliteSource
 
 
-def cipher_for(*holders: Any) -> CipherProtocol | None:
-    """The cipher of the first of these keys, serializers and savers that has one, or the environment's."""
-    for holder in (*holders, os.environ.get("LANGGRAPH_AES_KEY") or None):
-        serde = getattr(holder, "serde", None) if isinstance(holder, BaseCheckpointSaver) else holder
+def cipher_for(key: Any, stores: Iterable[Any]) -> CipherProtocol | None:
+    """The cipher of the given key or serializer, of a saver among the stores, or of the environment."""
+    serdes = [store.serde for store in stores if isinstance(store, BaseCheckpointSaver)]
+    for serde in (key, *serdes, os.environ.get("LANGGRAPH_AES_KEY") or None):
         if isinstance(serde, str | bytes):
             key = serde.encode() if isinstance(serde, str) else serde
             if len(key) not in (16, 24, 32):

@@ -132,15 +132,18 @@ class ServerSource(WholeThreadSource):
             before, ran = made.get(parent, (None, []))
             is_step = snapshot["metadata"].get("source") == "loop"
             values = self._restore(ns, self._channels(snapshot), ran if is_step else [], before)
-            made[key] = values, [task["name"] for task in snapshot["tasks"]]
             versions = dict.fromkeys(values, f"{1:032}.")
             checkpoint = {"v": 4, "id": key, "ts": snapshot["created_at"], "channel_values": values}
             checkpoint |= {"channel_versions": versions, "versions_seen": {}, "updated_channels": None}
-            state, writes = (
-                self._codec.dump(checkpoint, tuples=True),
-                tuple(self._writes(key, snapshot["tasks"])),
+            unlisted = self._behind_joins(
+                thread, checkpoint, ns, snapshot, is_newest=snapshot is snapshots[0]
             )
-            rows.append(Stored(ns, key, parent, snapshot["metadata"], state, writes=writes))
+            made[key] = values, [task["name"] for task in (*snapshot["tasks"], *unlisted)]
+            metadata = snapshot["metadata"] | ({"writes": dict.fromkeys(ran)} if is_step else {})
+            writes = tuple(self._writes(key, [*snapshot["tasks"], *unlisted]))
+            rows.append(
+                Stored(ns, key, parent, metadata, self._codec.dump(checkpoint, tuples=True), writes=writes)
+            )
             for task in snapshot["tasks"]:
                 rows += (
                     self._namespace(thread, task["checkpoint"]["checkpoint_ns"])
@@ -148,6 +151,19 @@ class ServerSource(WholeThreadSource):
                     else []
                 )
         return rows
+
+    def _behind_joins(
+        self, thread: str, checkpoint: dict[str, Any], ns: str, snapshot: Any, *, is_newest: bool
+    ) -> list[Any]:
+        """The history can leave out a task that a join made pending. The thread still has its question."""
+        triggers, listed = layout.known_triggers(checkpoint), {task["name"] for task in snapshot["tasks"]}
+        nodes = [node for node in layout.pulls(checkpoint, triggers) if node not in listed]
+        asked = self._client.threads.get(thread).get("interrupts") or {} if nodes and is_newest else {}
+        ids = {n: layout.pull_id(checkpoint, ns, snapshot["metadata"]["step"], n, triggers[n]) for n in nodes}
+        return [
+            {"id": key, "name": node, "error": None, "interrupts": asked.get(key, [])}
+            for node, key in ids.items()
+        ]
 
     def _channels(self, snapshot: Mapping[str, Any]) -> dict[str, Any]:
         values = _by_channel(snapshot["values"])

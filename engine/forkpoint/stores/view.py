@@ -49,6 +49,8 @@ class LineageView(BaseCheckpointSaver[str]):
         self._ledgers = {ledger.thread: ledger}
         self.heads: dict[tuple[str, str], str] = {}
         """The newest checkpoint of each thread and namespace that is part of the lineage."""
+        self._passed: list[tuple[tuple[str, str], str]] = []
+        """Earlier heads that a later checkpoint of this view did not descend from."""
         if tip is not None:
             self._adopt(ledger, tip)
             remembered = lineage.memory(ledger, [tip], own_step=True)
@@ -107,7 +109,7 @@ class LineageView(BaseCheckpointSaver[str]):
     ) -> Iterator[CheckpointTuple]:
         place = config["configurable"] if config else {}
         found: list[tuple[Ledger, Entry]] = []
-        for (thread, ns), head in self.heads.items():
+        for (thread, ns), head in (*self.heads.items(), *self._passed):
             if str(place.get("thread_id", thread)) == thread and place.get("checkpoint_ns", ns) == ns:
                 ledger, entry = self._entry(_config(thread, ns, head))
                 found += [(ledger, ancestor) for ancestor in (ledger.ancestry(entry) if entry else ())]
@@ -132,6 +134,8 @@ class LineageView(BaseCheckpointSaver[str]):
         full = dict(get_checkpoint_metadata(config, metadata))
         row = Stored(ns, checkpoint["id"], place.get("checkpoint_id"), full, ledger.codec.dump(checkpoint))
         ledger.workspace.put(ledger.thread, [row])
+        if (head := self.heads.get((ledger.thread, ns))) and row.parent_id is None:
+            self._passed.append(((ledger.thread, ns), head))
         self.heads[ledger.thread, ns] = row.id
         self._watcher.stored(ns, checkpoint, metadata)
         return _config(ledger.thread, ns, row.id)

@@ -10,7 +10,7 @@ from forkpoint.history.plain import brief
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
 from forkpoint.stores import layout
-from forkpoint.travel import routing
+from forkpoint.travel import recorded, routing
 
 _BECAUSE = {
     "edge": "{by} leads there",
@@ -88,9 +88,7 @@ def problems(point: Point) -> list[Problem]:
             messages = [chat.read(point.codec.thaw(item)) or chat.Message("", "") for item in value]
             # The last message's calls are simply still to run.
             turn = max((n for n, message in enumerate(messages) if message.role != "tool"), default=0)
-            is_due = bool(tasks_of(point)) and (
-                turn == len(messages) - 1 or any(t.send for t in tasks_of(point))
-            )
+            is_due = recorded.calls_are_due(point)
             for position, call in chat.unanswered(messages):
                 if position != turn or not is_due:
                     found.append(Problem(key, f"{key}[{position}] calls {call.name}, and no result follows"))

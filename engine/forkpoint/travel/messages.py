@@ -250,13 +250,16 @@ def _as_object(item: Any, was: Any, at: tuple[Any, ...]) -> BaseMessage:
         ) from None
 
 
-def repaired(values: Sequence[Any]) -> list[Any]:
+def repaired(values: Sequence[Any], *, last_are_due: bool) -> list[Any]:
     """Without results that have no call, and with a result for each call that the chat has moved past."""
     read = [chat.read(value) or chat.Message("", "") for value in values]
     stray, missing = {*chat.orphans(read)}, chat.unanswered(read)
+    turn = max((n for n, message in enumerate(read) if message.role != "tool"), default=0)
     found = []
     for position, value in enumerate(values):
         found += [value] * (position not in stray)
-        lacking = [call for place, call in missing if place == position < len(values) - 1]
+        lacking = [
+            call for place, call in missing if place == position and (place < turn or not last_are_due)
+        ]
         found += [compose("tool", "This call was not run.", answers=call) for call in lacking]
     return found

@@ -13,7 +13,7 @@ from forkpoint.history.diff import same
 from forkpoint.history.plain import essence, plain
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, by_task, inner_heads, tasks_of
-from forkpoint.history.timeline import steps
+from forkpoint.history.timeline import step_of, steps
 from forkpoint.stores import layout
 from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Event, Write
@@ -101,9 +101,19 @@ def _results(history: History) -> dict[str, Any]:
     return found
 
 
+def calls_are_due(point: Point) -> bool:
+    """Whether open calls are still to run. They are not once an action leads back to the model that made them."""
+    due, parent = {task.node for task in tasks_of(point)}, point.parent
+    if parent and point.entry.origin and point.entry.origin.action == "act_as":
+        makers = {*step_of(parent).nodes}
+        return not due <= makers or not makers.isdisjoint(point.entry.origin.nodes) and bool(due)
+    return bool(due)
+
+
 def upcoming(point: Point, history: History) -> list[Upcoming]:
     """`history` is the saved thread, which a preview's own is not."""
-    calls = open_calls(point) if tasks_of(point) else []
+    calls = open_calls(point)
+    calls = calls if calls and calls_are_due(point) else []
     results = history.derived("results", lambda: _results(history)) if calls else {}
     return [Upcoming(call, key, _signature(call) in results) for key, call in calls]
 

@@ -116,9 +116,9 @@ def named_boxes(key: str, values: Mapping[str, Any], fields: Sequence[Field] = (
     return {name: value for name, value in found.items() if value is not NOTHING}
 
 
-def actions() -> Any:
+def actions(within: Any = st) -> Any:
     """The row of buttons that stays at the bottom of a form."""
-    return st.container(key="actions", horizontal=True, vertical_alignment="center")
+    return within.container(key="actions", horizontal=True, vertical_alignment="center")
 
 
 def forget(prefix: str) -> None:

@@ -23,21 +23,26 @@ def _typed(form: Form) -> list[Any]:
 def _content(session: Session, preview: Snapshot, base: Snapshot, with_code: bool) -> Iterator[Child]:
     yield highlights.style(session, preview)
     yield tag("h3", "Preview")
-    yield changes.listing(session, preview.diff(base), preview.unpack) or empty("The state stays as it is.")
-    yield tag("", "Next: ", tag("b", bar.next_text(preview)))
-    yield tag("ul.dim", (tag("li", line) for line in preview.explain()))
-    yield bar.upcoming(session, preview)
+    yield tag(
+        "",
+        "Next: ",
+        tag("b", bar.next_text(preview)),
+        tag("span.dim", (f" · {line}" for line in preview.explain())),
+    )
     yield [
         note(f"{problem.text}. Model providers refuse such a chat.", "warn")
         for problem in preview.problems()[:10]
     ]
+    yield changes.listing(session, preview.diff(base), preview.unpack) or empty("The state stays as it is.")
+    yield bar.upcoming(session, preview)
     yield details.listing(session, "code", preview.as_python()) if with_code else None
 
 
 def conclude(session: Session, form: Form, make: Callable[[Snapshot], Snapshot]) -> None:
     """`make` previews the form's action on the snapshot."""
     base = session.snapshot
-    place, row = st.container(), fields.actions()
+    dock = st.container(key="dock", gap=None)
+    place, row = dock.container(), fields.actions(dock)
 
     def attempt() -> tuple[Snapshot | ForkpointError, bool]:
         try:
@@ -63,9 +68,11 @@ def conclude(session: Session, form: Form, make: Callable[[Snapshot], Snapshot])
     with_code = row.toggle("Show the code", key="with-code", **fields.KEPT)
     with place:
         if isinstance(preview, ForkpointError):
-            components.pane("preview", note(str(preview), "error"))
+            components.pane("preview", tag(".preview", tag("p"), note(str(preview), "error")))
             return
-        components.pane("preview", tag(".preview", join(_content(session, preview, base, with_code))))
+        components.pane(
+            "preview", tag(".preview", _content(session, preview, base, with_code), data_scroll="preview")
+        )
     if runs or saves:
         saved = preview.save()
         session.open_thread(saved.thread, saved.id)

@@ -13,9 +13,24 @@ from forkpoint_ui.panes import finding
 from forkpoint_ui.panes.steps import title_of
 from forkpoint_ui.session import Session
 
-_COLUMNS = (
-    ["id", "parent", "lane", "passing", "opens", "first", "tip", "inner", "look", "node", "summary", "time", "badges", "pinned", "fold", "hit"]
-)
+_COLUMNS = [
+    "id",
+    "parent",
+    "lane",
+    "passing",
+    "opens",
+    "first",
+    "tip",
+    "inner",
+    "look",
+    "node",
+    "summary",
+    "time",
+    "badges",
+    "pinned",
+    "fold",
+    "hit",
+]
 _MARKS = {"question": "asks", "pause": "paused"}
 
 
@@ -37,7 +52,7 @@ def head(session: Session) -> None:
     ]
     line = [
         tag("h2.grow", tag("span.dim", f"{session.graph} / "), thread.id, title=thread.id),
-        button("Search", "search", look="quiet", key="/"),
+        button("Search", "search", look="unseen", key="/"),
         button("▶ Play", "play", look="quiet", key="p", title="Play this branch back, step by step"),
         tag("details.menu", tag("summary", "Thread"), tag("", menu)),
     ]

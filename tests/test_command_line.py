@@ -1,0 +1,107 @@
+"""The terminal commands, for people and with `--json`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from forkpoint_ui.cli import main
+
+AGENT = """
+import sqlite3
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+print("loading")
+builder = StateGraph(MessagesState).add_edge(START, "echo")
+builder.add_node("echo", lambda state: {"messages": [AIMessage(state["messages"][-1].text.upper())]})
+
+if __name__ == "__main__":
+    graph = builder.compile(SqliteSaver(sqlite3.connect("app.sqlite", check_same_thread=False)))
+    graph.invoke({"messages": ["hello \\x1b[2J\\x9b\\nworld"]}, {"configurable": {"thread_id": "chat\\x1b]0;"}})
+    graph.invoke({"messages": ["second"]}, {"configurable": {"thread_id": "Two"}})
+"""
+
+
+@pytest.fixture
+def forkpoint(capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("echo.py").write_text(AGENT)
+    exec(AGENT, {"__name__": "__main__"})
+
+    def run(*words, code=0):
+        capsys.readouterr()
+        assert main([*words, *["--db", "app.sqlite"] * ("--db" not in words)]) == code
+        out, errors = capsys.readouterr()
+        return errors if code == 2 else json.loads(out) if "--json" in words else out
+
+    return run
+
+
+def test_threads_log_show_and_diff(forkpoint):
+    assert [row["title"] for row in forkpoint("threads", "--json", "--search", "SECOND")] == ['"second"']
+    steps = forkpoint("log", " two", "--json")
+    assert [step["nodes"] for step in steps] == [[], ["__start__"], ["echo"]]
+    assert forkpoint("log", "echo.py", "Two", "--json", "--where", "len(messages) == 2") == steps[2:]
+    assert forkpoint("log", "Two", "--json", "--blame", "messages[0]") == steps[1:2]
+    assert 'echo       "SECOND"' in forkpoint("log", "Two")
+    assert forkpoint("show", "Two", steps[1]["id"][-12:], "--json")["next"] == ["echo"]
+    assert "  ai     | SECOND" in forkpoint("show", "Two")
+    assert forkpoint("diff", "Two") == 'messages[1] (added)\n  + "SECOND"\n'
+    assert len(forkpoint("diff", "Two", steps[2]["id"], steps[0]["id"], "--json")) == 2
+
+
+def test_stored_text_cannot_drive_the_terminal(forkpoint):
+    thread = "chat\x1b]0;"
+    for words in (["threads"], ["log", thread], ["show", thread], ["diff", thread]):
+        output = forkpoint(*words)
+        assert "\\x1b" in output
+        assert not {"\x1b", "\x9b"} & {*output}
+
+
+def test_export_then_open_or_import(forkpoint):
+    assert forkpoint("export", "Two", "--json")["file"] == "Two.forkpoint"
+    assert forkpoint("log", "Two", "--db", "Two.forkpoint") == forkpoint("log", "Two")
+    assert forkpoint("import", "Two.forkpoint") == "Imported as thread Two-1.\n"
+    assert "is no export" in forkpoint("export", "Two", "app.sqlite", code=2)
+
+
+def test_check_has_an_exit_code_for_ci(forkpoint):
+    assert forkpoint("check", "echo.py", "--node", "echo") == "2 same\n"
+    Path("echo.py").write_text(AGENT.replace("upper", "title"))
+    (verdict,) = forkpoint("check", "echo.py", "--node", "echo", "--thread", "Two", "--json", code=1)
+    assert [(change["before"], change["after"]) for change in verdict["changes"]] == [("SECOND", "Second")]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["log", "nope"], "no thread `nope`"),
+        (["show", "Two", "ffffff"], "no snapshot `ffffff`"),
+        (["threads", "--db", "typo.sqlite"], "no file at typo.sqlite"),
+        (["check", "--node", "echo"], "needs the graph"),
+        (["gone.py:graph"], "no file at"),
+        (["--port", "99999"], "Cannot listen"),
+    ],
+)
+def test_an_error_is_one_clear_line(forkpoint, words, cause):
+    (line,) = forkpoint(*words, code=2).splitlines()
+    assert cause in line
+
+
+def imported_by(code):
+    listing = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules, file=sys.stderr)"
+    names = subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True, check=True).stderr
+    return {name.partition(".")[0] for name in names.split()}
+
+
+def test_help_imports_neither_streamlit_nor_langgraph():
+    names = imported_by("from forkpoint_ui.cli import main; main(['--help'])")
+    assert names & {"streamlit", "langgraph", "forkpoint_ui"} == {"forkpoint_ui"}
+
+
+def test_the_engine_never_imports_streamlit():
+    assert imported_by("import forkpoint") & {"streamlit", "forkpoint_ui", "langgraph"} == {"langgraph"}

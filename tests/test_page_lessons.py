@@ -1,0 +1,52 @@
+"""The lessons in real Chromium."""
+
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+from test_lessons import OWN
+
+from forkpoint_ui.lessons.files import bundled
+
+
+def test_one_key_drives_every_lesson(open_page):
+    screen = open_page()
+    screen.click("Lessons")
+    screen.click(re.compile("^Memory and threads"))
+    for lesson in bundled().values():
+        screen.shows(lesson.title, screen.lesson.locator("b").first)
+        for done in range(len(lesson.steps)):
+            screen.shows(f"{done} of {len(lesson.steps)} done", screen.lesson)
+            screen.press("d")
+        screen.shows("Lesson complete", screen.lesson)
+        screen.press("d")
+    screen.click("Lessons")
+    expect(screen.form.locator(".badge.done")).to_have_count(8)
+
+
+def test_a_lesson_by_hand_where_a_wrong_action_ticks_nothing(open_page):
+    screen = open_page(query="?lesson=asking")
+    screen.start("I need an expert.")
+    screen.shows("1 of 4 done", screen.lesson)
+    screen.click("Continue")
+    screen.shows("Nobody has answered")
+    screen.shows("1 of 4 done", screen.lesson)
+    screen.click("Show me where")
+    screen.click("Resume as node")
+    screen.choose("Node", "human")
+    screen.fill('Result of request_help(request: "I need an expert.")', "Test with replays.")
+    screen.choose("ask_human", "false")
+    screen.click("Save and run")
+    screen.shows("3 of 4 done", screen.lesson)
+    screen.select("request_help")
+    screen.click("Replay")
+    screen.shows("Lesson complete", screen.lesson)
+    screen.click("Reset")
+    screen.shows("0 of 4 done", screen.lesson)
+
+
+def test_a_teachers_own_lesson_opens_from_the_command_line(open_page):
+    Path("mine.toml").write_text(OWN.replace('graph = "counter"', ""))
+    screen = open_page("forkpoint.demos.counter:graph", "--lesson", "mine.toml")
+    screen.click("Do it for me")
+    screen.shows("Lesson complete", screen.lesson)
