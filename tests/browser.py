@@ -105,8 +105,9 @@ class Screen:
     def settle(self):
         """Wait until Streamlit has been idle for a moment."""
         self.page.evaluate(
-            """() => new Promise((done) => {
+            """() => new Promise((done, fail) => {
                 let quiet = 0;
+                setTimeout(() => fail(new Error("the page never came to rest")), 30000);
                 const timer = setInterval(() => {
                     const state = document.querySelector("[data-test-script-state]").dataset.testScriptState;
                     quiet = state === "notRunning" ? quiet + 1 : 0;

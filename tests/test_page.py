@@ -14,8 +14,8 @@ def test_the_demos_open_on_a_thread_with_branches_and_keys_step_through_it(open_
     screen.shows("offline model, offline search", screen.threads)
     screen.press("Home", "ArrowDown", "ArrowDown")
     screen.shows("next: action", screen.bar)
-    action = page.locator(".st-key-diagram .node", has_text="action").locator("path")
-    expect(action).to_have_css("stroke-width", "2.4px")
+    action = page.locator(".st-key-diagram .node", has_text="action")
+    expect(action.locator("path")).to_have_css("stroke-width", "2.4px")
     screen.press("ArrowDown")
     expect(screen.inspector.locator("ins")).to_have_text("Louisiana")
     assert screen.selected.get_attribute("data-id") in page.url
@@ -176,7 +176,7 @@ def test_breakpoints_recording_repeat_totals_notes_and_deleting(open_page):
     screen.fill("Also group by", "len(messages)")
     screen.click("Run")
     expect(screen.form.locator(".outcomes tr").last).to_have_text("5chatbot → tools → chatbotdone4Open")
-    screen.click("Open")
+    screen.click("Open", screen.form)
     screen.shows("done", screen.bar)
 
 

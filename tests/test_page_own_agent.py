@@ -81,7 +81,8 @@ def test_middleware_edit_approve_go_back_reject_and_restart(screen, open_page):
     screen.shows("pay({amount: 7})")
     screen.click("Answer")
     screen.click("Answer and run")
-    screen.shows("paid 7 USD", screen.selected)
+    screen.press("2")
+    screen.shows("paid 7 USD")
     screen.select("amount = 7")
     screen.click("Answer differently")
     screen.tick("Reject")
@@ -111,6 +112,7 @@ def test_a_failure_is_fixed_in_the_code_and_retried(screen):
     expect(screen.page.get_by_role("button", name="Retry")).to_be_visible()
     assert screen.selected.get_attribute("data-id") == selected
     screen.click("Retry")
+    screen.press("2")
     screen.shows("paid 13 USD")
 
 
@@ -139,7 +141,7 @@ def test_the_apps_threads_appear_are_paged_searched_and_answered(screen):
     screen.click("Apply to source", screen.form)
     screen.shows("Applied to")
     assert app("continue", "bill") == "Results: paid 5 USD\n"
-    screen.shows("Results: paid 5 USD", screen.rows.last)
+    screen.shows("Results: paid 5 USD", screen.page.locator(".timeline"))
 
 
 def test_an_export_is_downloaded_and_imported(screen):

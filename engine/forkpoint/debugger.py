@@ -173,12 +173,12 @@ class Debugger:
         history.refresh()
         return bool(history.ledger.entries())
 
-    def _unused_id(self, prefix: str = "") -> str:
-        """The source's app may later use any plain number, so beside a source new threads get a prefix."""
-        prefix = prefix or ("new-" if self._opened.source else "")
-        taken = {*self._opened.workspace.threads()}
+    def _claim(self, prefix: str = "") -> str:
+        """The next free id. Beside a source it has a prefix, since the app may use any plain number."""
+        prefix, workspace = prefix or ("new-" if self._opened.source else ""), self._opened.workspace
+        taken = {*workspace.threads()}
         numbered = (f"{prefix}{number}" for number in itertools.count(1))
-        return next(thread for thread in numbered if thread not in taken and not self._exists(thread))
+        return next(t for t in numbered if t not in taken and not self._exists(t) and workspace.claim(t))
 
     def launch(
         self,
@@ -191,18 +191,21 @@ class Debugger:
     ) -> Run:
         """Start a new thread in the background."""
         opened, program = self._opened, self._opened.program
-        with opened.database.transaction():
-            thread = self._unused_id() if thread_id is None else str(thread_id).strip()
-            if not 0 < len(thread) <= LONGEST_ID:
-                raise ForkpointError(f"A thread's id has between 1 and {LONGEST_ID} characters.")
-            if self._exists(thread):
-                raise ForkpointError(
-                    f"Thread `{thread}` exists. To continue it, run one of its snapshots with an input."
-                )
+        thread = self._claim() if thread_id is None else str(thread_id).strip()
+        if not 0 < len(thread) <= LONGEST_ID:
+            raise ForkpointError(f"A thread's id has between 1 and {LONGEST_ID} characters.")
+        if self._exists(thread) or thread in opened.runs.values():
+            raise ForkpointError(
+                f"Thread `{thread}` exists. To continue it, run one of its snapshots with an input."
+            )
+        try:
             if context is not None or configurable:
                 opened.configure(thread, Settings(context, configurable or {}))
             history, settings = opened.history(thread), opened.settings(thread)
             execution = Execution(history, program, None, input, options or RunOptions(), settings)
+        except ForkpointError:
+            Thread(opened, thread).delete()
+            raise
         return Run(Thread(opened, thread), opened.begin(thread, execution))
 
     def start(
@@ -225,12 +228,11 @@ class Debugger:
         """Add an exported thread to the workspace, under another id if its own is taken."""
         workspace = self._opened.workspace
         file = Archive(Path(path).expanduser(), workspace.codec)
-        with workspace.database.transaction():
-            thread = self.preference(f"import {file.checksum}")
-            if thread is None or not self._exists(thread):
-                thread = self._unused_id(f"{file.thread}-") if self._exists(file.thread) else file.thread
-                file.import_into(workspace, thread, progress)
-                self.set_preference(f"import {file.checksum}", thread)
+        thread = self.preference(f"import {file.checksum}")
+        if thread is None or not self._exists(thread):
+            thread = self._claim(f"{file.thread}-") if self._exists(file.thread) else file.thread
+            file.import_into(workspace, thread, progress)
+            self.set_preference(f"import {file.checksum}", thread)
         return self.thread(thread)
 
     def check(

@@ -111,7 +111,7 @@ def _project(arguments: argparse.Namespace) -> "Project":
 
 
 def project_from(words: Sequence[str]) -> "Project":
-    return _project(_page_parser().parse_args(words))
+    return _project(_page_parser().parse_args(words, argparse.Namespace(command=None)))
 
 
 def main(words: Sequence[str] | None = None) -> int:

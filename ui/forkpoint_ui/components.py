@@ -32,7 +32,8 @@ def timeline(data: dict[str, Any]) -> None:
 
 
 def inputs(on_events: Callable[[], None]) -> None:
-    _component("inputs")(key="inputs", on_events_change=on_events)
+    # Outside a fragment, each event would begin as a rerun of the whole page, which cancels its timers.
+    st.fragment(lambda: _component("inputs")(key="inputs", on_events_change=on_events), key="inputs")()
 
 
 def events() -> list[dict[str, Any]]:

@@ -38,8 +38,7 @@ def take(session: Session) -> None:
             _HANDLERS[event["act"]](session, str(event.get("arg", "")))
         except ForkpointError as error:
             session.tell(str(error), "error")
-    if session.is_drawn and session.thread and not had_form:
-        st.rerun("inspector")
+    st.rerun("inspector" if session.is_drawn and session.thread and not had_form else "app")
 
 
 @_handles

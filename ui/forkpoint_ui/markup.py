@@ -18,6 +18,7 @@ _MARKDOWN = (
     .enable(["table", "strikethrough"])
     .disable("image")
 )
+_ACTIVE = re.compile(r"[\\`*\[\]<>#$~&|@]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
 _LONGEST_TEXT = 3000
 
 
@@ -90,4 +91,4 @@ def clock(moment: datetime | None) -> str:
 
 def label(text: str) -> str:
     """Text for a Streamlit widget's label, where Markdown is always interpreted."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split())[:200])
+    return _ACTIVE.sub(r"\\\g<0>", " ".join(text.split())[:200])

@@ -51,7 +51,10 @@ def _settle(session: Session) -> None:
             session.select(run.head_id)
         if is_done:
             session.following = None
-            run.wait()
+            try:
+                run.wait()
+            except ForkpointError as error:
+                session.tell(str(error), "error")
     if session.thread and not session.thread.timeline() and not session.following:
         session.open_thread(None)
     if session.thread is None and not (session.form or session.lesson):
@@ -104,10 +107,9 @@ def main() -> None:
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
     session.seen = live.look(session)
     shown = session.graph, session.thread and session.thread.id
-    try:
+    # The panes meet the same fault, and each says so in its place.
+    with contextlib.suppress(ForkpointError):
         _settle(session)
-    except ForkpointError as error:
-        session.tell(str(error), "error")
     if shown != (session.graph, session.thread and session.thread.id):
         session.seen = live.look(session)
     screen = st.container(key="screen", horizontal=True)

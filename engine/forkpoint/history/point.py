@@ -3,8 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Hashable
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
@@ -84,13 +83,27 @@ class History:
         return parent
 
 
+class _Once(Generic[T]):
+    """`functools.cached_property` without its lock, which Python 3.11 shares among all instances.
+
+    A thread that held it while waiting for the workspace could deadlock with one that was writing.
+    """
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self._work = work
+
+    def __get__(self, point: Any, owner: Any = None) -> T:
+        value = vars(point)[self._work.__name__] = self._work(point)
+        return value
+
+
 class Point:
     def __init__(self, history: History, entry: Entry) -> None:
         self.history, self.entry = history, entry
         self.ledger, self.codec = history.ledger, history.codec
         self.cache: dict[str, Any] = {}
 
-    @cached_property
+    @_Once
     def _stored(self) -> tuple[dict[str, Any], Graph | None]:
         checkpoint = self.ledger.checkpoint(self.entry, self.codec.packed)
         program = self.history.program
@@ -113,7 +126,7 @@ class Point:
         """A checkpoint of the caller's own, in today's layout if the graph is known."""
         return _migrated(self.ledger.checkpoint(self.entry, load), self.graph)
 
-    @cached_property
+    @_Once
     def writes(self) -> list[Write]:
         return self.ledger.writes(self.entry)
 
@@ -126,7 +139,7 @@ class Point:
         parent = self.ledger.parent(self.entry)
         return parent and self.history.at(parent)
 
-    @cached_property
+    @_Once
     def enclosing(self) -> "Point | None":
         """The snapshot whose step ran the subgraph that this one belongs to."""
         if not self.entry.ns:

@@ -133,7 +133,7 @@ def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tup
     deltas_at = None
     for entry in entries:
         point = Point(history, entry)
-        point.writes = writes.get(entry.id, [])
+        vars(point)["writes"] = writes.get(entry.id, [])
         try:
             specs = _shown(point.graph) if point.graph else {}
             changing: Channels = {

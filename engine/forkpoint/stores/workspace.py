@@ -43,6 +43,12 @@ class Workspace(Reader):
             WHERE source = ?"""
         return [head for head in self.database.rows(sql, self.source) if head[1]]
 
+    def claim(self, thread: str) -> bool:
+        """Create a thread, unless another process has just done so."""
+        sql = "INSERT INTO threads (source, id, graph) VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING key"
+        with self.database.transaction():
+            return bool(self.database.rows(sql, self.source, thread, self.graph))
+
     def threads(self) -> list[str]:
         return [
             thread for (thread,) in self.database.rows("SELECT id FROM threads WHERE source = ?", self.source)

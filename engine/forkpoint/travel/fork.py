@@ -49,8 +49,6 @@ class Fork:
     id: str = ""
     """The child of `base` itself."""
     root_id: str = ""
-    sources: list[Point] = field(default_factory=list)
-    """Every snapshot that a row is a child of."""
 
 
 def fork(point: Point, request: Request, settings: Settings) -> Fork:
@@ -156,7 +154,6 @@ class _Forking:
         self._note_fresh(draft, tasks)
         self.inside += [child_id] * (point.entry.id in self.given or self._was_given(point))
         self.made.id = child_id if is_target else self.made.id
-        self.made.sources.append(point)
         stored: dict[str, Any] = {"request": self._record(point, is_target)}
         if plan:
             work = [[*vars(each).values()] for each in plan.work]

@@ -33,6 +33,8 @@ from forkpoint.travel.fork import Fork, unpassed
 from forkpoint.travel.settings import Settings
 
 _TOKENS_KEPT = 4000
+_starting = threading.Lock()
+"""Two runs must not both take the same tip for free."""
 
 
 def _continues_in_place(point: Point) -> bool:
@@ -88,12 +90,19 @@ class Execution:
             fork and fork.rows[-1].origin and fork.rows[-1].origin.summary,
         ]
         request = "" if apart else hashlib.sha256(fingerprint(asked)).hexdigest()
-        with ledger.workspace.changing(ledger.thread):
-            if request and runs.is_running(ledger.workspace, ledger.thread, request):
-                raise ForkpointError("That run is already under way. Wait for it, or stop it.")
+        with _starting:
             history.refresh()
-            self.start_id = self._starting_point(history, point and history.at(point.entry), fork, apart)
-            self._id = runs.begin(ledger.workspace, ledger.thread, request, self.start_id)
+            point = point and history.at(point.entry)
+            # Before the transaction: this may wait for the event loop, and that for the workspace.
+            fork = fork or (self._fork(point, apart) if point else None)
+            kept = saving.kept_rows(history, fork) if fork else []
+            self.start_id = fork.root_id if fork else root.entry.id if root else ""
+            with ledger.workspace.changing(ledger.thread):
+                if request and runs.is_running(ledger.workspace, ledger.thread, request):
+                    raise ForkpointError("That run is already under way. Wait for it, or stop it.")
+                if fork:
+                    saving.store(ledger, fork, kept)
+                self._id = runs.begin(ledger.workspace, ledger.thread, request, self.start_id)
         self._view: LineageView | None = None
 
     def _checked(self, history: History, point: Point | None, input: Any) -> Any:
@@ -114,16 +123,12 @@ class Execution:
         values |= {layout.ROOT: values["messages"]} if "messages" in values else {}
         return given.new_input(self._program.graph, input, values, history.codec)
 
-    def _starting_point(self, history: History, point: Point | None, fork: Fork | None, apart: bool) -> str:
-        if point is None:
-            return ""
-        root = point.nesting[0]
-        has_work = self._input is not None or bool(tasks_of(root))
-        if fork is None and (self._gate or not has_work or (not apart and _continues_in_place(point))):
-            return root.entry.id
-        fork = fork or actions.replay(point, self._settings, carries=self._input is None)
-        saving.save(history, fork)
-        return fork.root_id
+    def _fork(self, point: Point, apart: bool) -> Fork | None:
+        """The clean child to run from, unless the run can start at the snapshot itself."""
+        has_work = self._input is not None or bool(tasks_of(point.nesting[0]))
+        if self._gate or not has_work or (not apart and _continues_in_place(point)):
+            return None
+        return actions.replay(point, self._settings, carries=self._input is None)
 
     @property
     def head_id(self) -> str:

@@ -6,6 +6,7 @@ from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import state
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import step_of, timeline
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork
@@ -13,17 +14,22 @@ from forkpoint.travel.fork import Fork
 
 def save(history: History, fork: Fork) -> None:
     """All or nothing. Saving the same fork twice stores it once."""
+    store(history.ledger, fork, kept_rows(history, fork))
     history.refresh()
-    ledger = history.ledger
-    if fork.base.nesting[0].entry.id not in ledger.entries():
+
+
+def kept_rows(history: History, fork: Fork) -> list[Stored]:
+    history.refresh()
+    if fork.base.nesting[0].entry.id not in history.ledger.entries():
         raise ForkpointError("The snapshot that this change starts from has been deleted. Pick another.")
-    rows = [*_kept(history, fork), *fork.rows]
+    return [*_kept(history, fork)]
+
+
+def store(ledger: Ledger, fork: Fork, kept: list[Stored]) -> None:
+    shown = [] if fork.rows[-1].hidden else [point.entry.id for point in fork.base.nesting]
     with ledger.workspace.changing(ledger.thread):
-        ledger.workspace.put(ledger.thread, rows)
-        ledger.workspace.reveal(
-            ledger.thread, [p.entry.id for p in fork.base.nesting if not fork.rows[-1].hidden]
-        )
-    history.refresh()
+        ledger.workspace.put(ledger.thread, [*kept, *fork.rows])
+        ledger.workspace.reveal(ledger.thread, shown)
 
 
 def _whole(point: Point) -> Stored:

@@ -76,7 +76,7 @@ def apply(session: Session, form: Form) -> None:
     fields.say(
         "apply",
         note(
-            f"This writes {plan.checkpoints:,} checkpoints to `{plan.destination}`. Your app continues from the last.",
+            f"This writes {plan.checkpoints:,} checkpoint(s) to `{plan.destination}`. Your app continues from the last.",
             "warn",
         ),
         tag("h3", "Steps"),

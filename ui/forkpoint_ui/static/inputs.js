@@ -29,6 +29,11 @@ function listen(page) {
     else if (node) page.send("diagram", node.id);
   });
 
+  // Graphviz gives each element its internal id as a tooltip.
+  document.addEventListener("mouseover", ({ target }) => {
+    for (const title of target.closest?.(".st-key-diagram")?.querySelectorAll("title") ?? []) title.remove();
+  });
+
   // On the way down, so that Streamlit's own C and R shortcuts never see these keys.
   window.addEventListener("keydown", (event) => {
     const field = event.target.closest?.("input, textarea, select, [role=listbox], [role=slider], canvas");
