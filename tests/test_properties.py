@@ -5,11 +5,14 @@ import random
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
 from forkpoint import ForkpointError
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.skimming import Skimmer
 from graphs import snapshots
 
 
@@ -163,3 +166,20 @@ def test_actions_store_what_was_asked_and_change_nothing_earlier(seed, app, debu
         assert {snapshot: facts(snapshot) for snapshot in known} == known
         known |= {snapshot: facts(snapshot) for snapshot in with_inner([made])}
     assert own.digest() == digest
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_skimming_neighbours_decodes_what_plain_decoding_does(seed):
+    rng, codec, messages = random.Random(seed), Codec(), []
+    skimmer, skipped = Skimmer(codec, codec.shared), 0
+    for number in range(150):
+        new = rng.choice([HumanMessage(str(number))] * 20 + ["not an object"])
+        place = rng.randrange(len(messages) + 1)
+        edits = [messages[:-1], [*messages[:place], new, *messages[place + 1 :]], *[[*messages, new]] * 6]
+        messages = rng.choice(edits)
+        # A copy of the same bytes elsewhere must not be taken for the list itself.
+        decoys = [{}, {"nested": [messages]}, {"bytes": codec.dump(messages)[1]}, {"copy": messages}]
+        blob = codec.dump({"channel_values": rng.choice(decoys) | {"messages": messages}})
+        skipped += skimmer._cut(blob)[0]
+        assert skimmer(blob) == codec.fresh(blob)
+    assert skipped > 0

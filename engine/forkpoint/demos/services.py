@@ -1,6 +1,7 @@
 """The demos' model and search: OpenAI and Tavily where a key is given, and the offline ones elsewhere.
 
 Keys come from the environment or from `configurable`, where Forkpoint holds them in memory only.
+The page imports this module whatever graph it shows, so slow imports wait until they are needed.
 """
 
 import json
@@ -12,9 +13,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, tool
 
-from forkpoint.demos import offline
 from forkpoint.errors import ForkpointError
 
 DEFAULT_MODEL = "gpt-5.4-mini"
@@ -62,9 +61,11 @@ class Services:
         ):
             return sorted(model.id for model in client.models.list())
 
-    def reply(self, messages: Sequence[BaseMessage], tools: Sequence[BaseTool]) -> BaseMessage:
+    def reply(self, messages: Sequence[BaseMessage], tools: Sequence[Any]) -> BaseMessage:
         if not self.openai_key:
-            answer: BaseMessage = offline.OfflineModel().bind_tools(tools).invoke(messages)
+            from forkpoint.demos.offline import OfflineModel
+
+            answer: BaseMessage = OfflineModel().bind_tools(tools).invoke(messages)
             return answer
         from langchain_openai import ChatOpenAI
 
@@ -106,6 +107,8 @@ class Services:
             )
         if not self.tavily_key:
             # Even with no key, a Tavily client would send requests.
+            from forkpoint.demos import offline
+
             return offline.search(query, count)
         import requests
         from tavily import TavilyClient, errors
@@ -134,11 +137,13 @@ class Services:
         return [{"url": item.get("url", ""), "content": item.get("content", "")} for item in found["results"]]
 
 
-def reply(messages: Sequence[BaseMessage], tools: Sequence[BaseTool], config: RunnableConfig) -> BaseMessage:
+def reply(messages: Sequence[BaseMessage], tools: Sequence[Any], config: RunnableConfig) -> BaseMessage:
     return Services.chosen(config["configurable"]).reply(messages, tools)
 
 
-def search_tool(count: int) -> BaseTool:
+def search_tool(count: int) -> Any:
+    from langchain_core.tools import tool
+
     @tool
     def search(query: str, config: RunnableConfig) -> str:
         """Search the web for current information."""

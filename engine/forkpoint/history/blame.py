@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import diff, paths, state
 from forkpoint.history.point import Point
@@ -53,13 +53,8 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
         yield from reversed(found)
         return
     later: tuple[Entry, Any] | None = None
-    for entry in branch:
-        try:
-            value = paths.follow(state.keyed(Point(history, entry)), segments, thaw)
-        except DamagedError:
-            if later is None:
-                raise
-            continue
+    for entry, values in state.scan(history, branch, point.codec.packed):
+        value = paths.follow(values, segments, thaw)
         if later and not diff.same(value, later[1]) and _differs(value, later[1], point):
             yield later
         later = entry, value

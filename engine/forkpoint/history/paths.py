@@ -1,6 +1,7 @@
 """Paths into a state, written as in `messages[1].tool_calls[0].args.query`."""
 
 import ast
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ def child(value: Any, segment: Any, thaw: Thaw) -> Any:
     if isinstance(parts, list):
         if isinstance(segment, WithId):
             # It has seldom moved, so look in its place first.
-            nearby = [*parts[segment.position : segment.position + 1], *parts]
+            nearby = itertools.chain(parts[segment.position : segment.position + 1], parts)
             return next((item for item in nearby if id_of(thaw(item)) == segment.id), NOTHING)
         return parts[segment] if type(segment) is int and -len(parts) <= segment < len(parts) else NOTHING
     if parts is None or segment in parts:

@@ -14,6 +14,7 @@ from forkpoint.history.point import History, Point
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Load, Write
+from forkpoint.stores.skimming import Skimmer
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]
 
@@ -128,7 +129,10 @@ def values(point: Point) -> Any:
 def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tuple[Entry, dict[str, Any]]]:
     """Each readable entry of one namespace with its values, which hold only until the next is asked for."""
     ledger, codec = history.ledger, history.codec
-    writes = ledger.all_writes(entries[0].ns) if entries else {}
+    writes = (
+        ledger.all_writes(entries[0].ns) if len(entries) > 3 else {e.id: ledger.writes(e) for e in entries}
+    )
+    load = Skimmer(codec, load)
     deltas: Channels = {}
     deltas_at = None
     for entry in entries:

@@ -163,7 +163,11 @@ class _Reading:
         takes_input = self.history.program is None or layout.START in self.history.program.graph.nodes
         return (
             "loop"
-            if own and parent and is_only_child and takes_input and self._plain_step(parent, True)
+            if (own or self.ledger.children(entry))
+            and parent
+            and is_only_child
+            and takes_input
+            and self._plain_step(parent, True)
             else None
         )
 

@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jsonschema
-import referencing
-
 from forkpoint.errors import ForkpointError
 from forkpoint.history.plain import brief, plain
 from forkpoint.history.questions import Question
@@ -118,6 +115,9 @@ def answer_for(question: Question, decisions: Sequence[Decision]) -> Any:
 def _violation(question: Question, value: Any) -> str | None:
     if not isinstance(question.schema, dict):
         return None
+    import jsonschema
+    import referencing
+
     # An empty registry, since by default a schema's `$ref` to a URL would be fetched.
     validator = jsonschema.Draft202012Validator(question.schema, registry=referencing.Registry())
     try:
