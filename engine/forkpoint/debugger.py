@@ -102,7 +102,7 @@ class Debugger:
         return self._opened.program.nodes if self.has_graph else []
 
     def input_fields(self) -> list[schema.Field]:
-        return schema.input_fields(self._opened.program.graph)
+        return [*schema.input_fields(self._opened.program.graph)]
 
     def context_fields(self) -> list[schema.Field]:
         return schema.context_fields(self._opened.program.graph)

@@ -5,6 +5,7 @@ LangGraph's own JSON schemas raise on a `typing.TypedDict` under Python 3.11.
 
 import dataclasses
 import enum
+import functools
 import types
 import typing
 from collections.abc import Mapping
@@ -106,6 +107,7 @@ def state_channels(graph: Pregel[Any, Any, Any, Any]) -> dict[str, BaseChannel[A
     return {n: c for n, c in graph.channels.items() if isinstance(c, BaseChannel) and layout.is_state(n)}
 
 
+@functools.lru_cache(1024)
 def state_hint(graph: Pregel[Any, Any, Any, Any], channel: str) -> Any:
     """A `DeltaChannel` forgets what its list holds, so the schemas are asked first."""
     for schema in getattr(getattr(graph, "builder", None), "schemas", ()):
@@ -126,6 +128,7 @@ def input_channels(graph: Pregel[Any, Any, Any, Any]) -> list[str]:
     return [name for name in names if name in state_channels(graph)]
 
 
+@functools.lru_cache(32)
 def input_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
     names = [layout.state_key(name) for name in input_channels(graph)]
     whole = field(layout.START, getattr(graph.channels.get(layout.START), "ValueType", Any))

@@ -28,6 +28,9 @@ class _Absent(Exception):
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
+    def _check_disallowed_items(self, item: Any) -> None:
+        """simpleeval looks through each whole value for modules and functions. A decoded state has none."""
+
     def _eval_attribute(self, node: ast.Attribute) -> Any:
         owner = self._eval(node.value)
         if getattr(node, "is_called", False):

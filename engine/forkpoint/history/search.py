@@ -1,5 +1,6 @@
 """Finds steps by a condition or by text, and follows expressions through a thread."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,9 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.stores import layout
-from forkpoint.stores.codec import Packed
+from forkpoint.stores.codec import Packed, fingerprint
+
+_CHUNK = 32
 
 
 @dataclass(frozen=True)
@@ -62,25 +65,31 @@ def watch(history: History, expression: str, known: dict[str, Any], show: Any) -
     return {step.id: known[step.id] for step in every if step.id in known}
 
 
-def _texts(value: Any, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
+def _may_hold(data: bytes, needle: str) -> bool:
+    """Text is stored as it is. Numbers, ids and constants are not, so the bytes say nothing of those."""
+    is_text = not re.fullmatch(r"[\da-f.+-]+", needle) and needle not in "true false none"
+    return not is_text or needle in data.decode(errors="ignore").casefold()
+
+
+def _texts(value: Any, needle: str, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
     if type(value) is Packed:
         # Some nodes hand back every earlier message. Only its first step brought one in.
-        if value in seen:
+        if value in seen or not _may_hold(value.data, needle):
             return
         seen.add(value)
         value = history.codec.thaw(value)
     if isinstance(value, BaseMessage) and (message := chat.read(value)):
-        value = [
-            message.text,
-            [[call.name, call.args] for call in message.calls],
-            [p.text for p in message.parts if p.kind != "image"],
-        ]
+        calls = [[call.name, call.args] for call in message.calls]
+        value = [message.text, calls, [part.text for part in message.parts if part.kind != "image"]]
     parts = parts_of(value)
     if parts is None:
-        yield str(plain(value))
+        yield from (text for text in [str(plain(value))] if needle in text.casefold())
     elif depth < DEEPEST:
-        for item in parts if isinstance(parts, list) else parts.values():
-            yield from _texts(item, history, seen, depth + 1)
+        items = parts if isinstance(parts, list) else [*parts.values()]
+        for start in range(0, len(items), _CHUNK):
+            chunk = items[start : start + _CHUNK]
+            if len(items) <= _CHUNK or _may_hold(fingerprint(chunk), needle):
+                yield from (text for item in chunk for text in _texts(item, needle, history, seen, depth + 1))
 
 
 def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator[tuple[str, Any]]:
@@ -89,10 +98,9 @@ def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator
     parent = history.ledger.parent(entry)
     own = by_task(writes.get(parent.id, ())) if parent and step.kind == "loop" else {}
     if own and parent and len(history.ledger.children(parent)) == 1:
-        is_text = not any(character.isdigit() for character in needle) and needle not in "true false none"
         for write in (write for task in own.values() for write in task if layout.is_state(write.channel)):
             kind, data = write.blob
-            if not is_text or kind != "msgpack" or needle in data.decode(errors="ignore").casefold():
+            if kind != "msgpack" or _may_hold(data, needle):
                 yield layout.state_key(write.channel), history.codec.packed(write.blob)
     elif step.kind != "input":
         before = state.keyed(history.at(parent)) if parent else {}
@@ -108,15 +116,21 @@ def search(history: History, text: str) -> Iterator[Hit]:
     for ns in ledger.namespaces() if needle else ():
         writes = ledger.all_writes(ns)
         seen: set[Packed] = set()
+        last: dict[str | None, set[tuple[str, str]]] = {}
         for step in steps(history, [*ledger.entries(ns).values()]) if ns else root:
             if ns and step.nodes == (layout.START,):
                 continue
             try:
-                brought = _brought(history, step, writes, needle)
-                texts = ((key, found) for key, value in brought for found in _texts(value, history, seen))
-                matches = [(key, found) for key, found in texts if needle in found.casefold()]
+                brought = [*_brought(history, step, writes, needle)]
+                matches = [
+                    (key, text) for key, value in brought for text in _texts(value, needle, history, seen)
+                ]
             except DamagedError:
                 continue
-            for key, found in matches[:1]:
+            # A node that rewrites a long list to change one item does not bring in the others again.
+            is_rewrite = any(len(parts_of(value) or ()) > _CHUNK for _, value in brought)
+            earlier = last.get(step.parent_id, set())
+            last[step.id] = {*matches} or earlier
+            for key, found in [match for match in matches if not is_rewrite or match not in earlier][:1]:
                 start = max(found.casefold().find(needle) - 30, 0)
                 yield Hit(step, key, "…" * bool(start) + shorten(found[start:], 100))

@@ -1,5 +1,6 @@
 """The values of a snapshot, exactly as LangGraph's `get_state` gives them for its id."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -55,6 +56,7 @@ def restore(point: Point, specs: Channels, checkpoint: Mapping[str, Any], load: 
     return channels
 
 
+@functools.lru_cache(32)
 def _shown(graph: Graph) -> Channels:
     names, channels = graph.stream_channels_asis, state_channels(graph)
     return {

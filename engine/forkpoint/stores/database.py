@@ -23,6 +23,7 @@ MIGRATIONS = [
         parent_id TEXT, root_id TEXT NOT NULL, hidden INTEGER NOT NULL, kept INTEGER NOT NULL,
         metadata TEXT NOT NULL, type TEXT NOT NULL, origin BLOB, plan BLOB, state BLOB,
         PRIMARY KEY (thread, ns, id));
+    CREATE INDEX checkpoints_by_kind ON checkpoints (thread, ns, kept, id);
     CREATE TABLE writes (
         thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, ns TEXT NOT NULL,
         checkpoint_id TEXT NOT NULL, task_id TEXT NOT NULL, task_path TEXT NOT NULL, idx INTEGER NOT NULL,

@@ -48,10 +48,11 @@ class Ledger:
         """The workspace, then any throwaway layers over it."""
         self.codec: Codec = workspace.codec
         self.revision = 0
-        self._versions: Hashable = None
-        self.stamps: tuple[Hashable, ...] = (None,)
+        self._below: Ledger | None = None
+        self._versions: list[Hashable] = [None, None]
+        self.stamps: tuple[Hashable, ...] = (None, None)
         self._known = _Known()
-        self._links: dict[str, dict[str, Entry]] = {}
+        self._links: dict[str, tuple[dict[str, Entry], bool]] = {}
         self._metadata: dict[str, dict[str, Any]] = {}
         self._origins: dict[str, Origin] = {}
 
@@ -61,11 +62,11 @@ class Ledger:
         return self.layers[-1]
 
     def scratch(self) -> "Ledger":
-        """The same thread under an in-memory layer, which takes all writes and is then forgotten."""
+        """The thread as it is now under an in-memory layer, which takes all writes and is then forgotten."""
         over = copy.copy(self)
         top = self.workspace
         over.layers = [*self.layers, Workspace(Database(None), top.source, top.graph, self.codec)]
-        over._known = _Known()
+        over._known, over._below = _Known(), self
         return over
 
     def detached(self) -> "Ledger":
@@ -74,51 +75,62 @@ class Ledger:
 
     def refresh(self) -> int:
         """Notice what has been written since the last call. Gives a number that rises if anything was."""
-        readers = [self.source, *self.layers]
-        versions = tuple(reader and reader.version() for reader in readers)
-        if versions != self._versions:
-            stamps = tuple(reader and reader.stamp(self.thread) for reader in readers)
-            if stamps != self.stamps:
-                if stamps[0] != self.stamps[0]:
-                    self._links = {}
-                self._known = _Known()
-                self.stamps = stamps
-                self.revision += 1
-            self._versions = versions
+        readers = [None if self._below else self.source, self.workspace]
+        versions = [reader and reader.version() for reader in readers]
+        stamps = tuple(
+            stamp if version == known or reader is None else reader.stamp(self.thread)
+            for reader, version, known, stamp in zip(
+                readers, versions, self._versions, self.stamps, strict=True
+            )
+        )
+        if stamps != self.stamps:
+            if stamps[0] != self.stamps[0]:
+                self._links = {}
+            self._known, self.stamps = _Known(), stamps
+            self.revision += 1
+        self._versions = versions
         return self.revision
 
     def entries(self, ns: str = "") -> dict[str, Entry]:
         """The checkpoints of one namespace by id."""
-        known, links = self._known, self._links
+        known = self._known
         if ns not in known.entries:
-            if ns not in links:
-                source = self.source
-                links[ns] = (
-                    {a: Entry(ns, a, b, source) for a, b in source.links(self.thread, ns)} if source else {}
-                )
-            found = dict(links[ns])
-            for layer in self.layers:
-                self._add(found, layer, ns)
+            below, is_whole = (self._below.entries(ns), True) if self._below else self._in_source(ns)
+            found = dict(below)
+            ours = self._add(found, ns, kept=False)
+            # Kept rows only stand in for what the source has lost, and there can be thousands.
+            if not is_whole or any(parent and parent not in found for parent in ours):
+                self._add(found, ns, kept=True)
             known.entries[ns] = found
         return known.entries[ns]
 
-    def _add(self, found: dict[str, Entry], layer: Workspace, ns: str) -> None:
-        links = layer.links(self.thread, ns)
-        origins = layer.origins(self.thread, ns) if links else {}
-        for key, parent_id in links:
-            if key not in origins:
+    def _in_source(self, ns: str) -> tuple[dict[str, Entry], bool]:
+        """The source's entries, and whether it has any and none of them lacks its parent."""
+        links, source = self._links, self.source
+        if ns not in links:
+            found = {a: Entry(ns, a, b, source) for a, b in source.links(self.thread, ns)} if source else {}
+            links[ns] = (
+                found,
+                bool(found) and all(e.parent_id in found for e in found.values() if e.parent_id),
+            )
+        return links[ns]
+
+    def _add(self, found: dict[str, Entry], ns: str, *, kept: bool) -> list[str | None]:
+        """Add the workspace's rows, and give their parents."""
+        layer = self.workspace
+        rows = layer.placed(self.thread, ns, kept=kept)
+        lost = {key for key, *_ in rows if key not in found} if kept else set()
+        for key, parent_id, hidden, kind, origin in rows:
+            if origin is None:
                 # A checkpoint that was applied to the source is read from there.
                 found.setdefault(key, Entry(ns, key, parent_id, layer, ours=True))
-                continue
-            blob, hidden, kept = origins[key]
-            if kept and key in found and (parent_id is None or parent_id in self._links.get(ns, ())):
-                continue
-            if key not in self._origins:
-                self._origins[key] = layer.origin(blob)
-            reader = found[key].reader if key in found else layer
-            found[key] = Entry(
-                ns, key, parent_id, reader, self._origins[key], hidden, not kept and reader is layer
-            )
+            elif not kept or key in lost or parent_id in lost:
+                if key not in self._origins:
+                    self._origins[key] = layer.origin((kind, origin))
+                reader = found[key].reader if key in found else layer
+                is_ours = not kept and reader is layer
+                found[key] = Entry(ns, key, parent_id, reader, self._origins[key], bool(hidden), is_ours)
+        return [parent_id for _, parent_id, *_ in rows]
 
     def namespaces(self) -> list[str]:
         known = self._known

@@ -62,11 +62,19 @@ class Workspace(Reader):
             "SELECT id, parent_id FROM checkpoints WHERE {thread} AND ns = ? ORDER BY id", thread, ns
         )
 
-    def origins(self, thread: str, ns: str) -> dict[str, tuple[Blob, bool, bool]]:
-        """For each checkpoint that has an origin: that origin, and whether it is hidden and kept."""
-        sql = """SELECT id, type, origin, hidden, kept FROM checkpoints
-            WHERE {thread} AND ns = ? AND origin IS NOT NULL"""
-        return {a: ((b, c), bool(d), bool(e)) for a, b, c, d, e in self.select(sql, thread, ns)}
+    def placed(
+        self, thread: str, ns: str, *, kept: bool
+    ) -> list[tuple[str, str | None, bool, str, bytes | None]]:
+        """The kept rows or the others: id, parent's id, whether hidden, and the origin's type and bytes."""
+        sql = "SELECT id, parent_id, hidden, type, origin FROM checkpoints WHERE {thread} AND ns = ? AND kept = ?"
+        return self.select(sql, thread, ns, kept)
+
+    def has(self, thread: str, ids: Collection[str]) -> set[str]:
+        """Those of these root checkpoints that have a row here."""
+        sql = (
+            "SELECT id FROM checkpoints WHERE {thread} AND ns = '' AND id IN (SELECT value FROM json_each(?))"
+        )
+        return {found for (found,) in self.select(sql, thread, json.dumps([*ids]))}
 
     def origin(self, blob: Blob) -> Origin:
         fields = self.codec.fresh(blob)

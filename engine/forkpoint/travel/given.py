@@ -1,5 +1,6 @@
 """Checks the values that a user hands in (an edit, a node's update, an input) against the graph's state."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,8 +37,13 @@ def by_channel(graph: Graph, values: Any, allowed: list[str]) -> dict[str, Any]:
     }
 
 
+@functools.lru_cache(1024)
+def _is_declared_chat(graph: Graph, name: str) -> bool:
+    return schema.holds_messages(schema.state_hint(graph, name), graph.channels[name])
+
+
 def _is_chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> bool:
-    if schema.holds_messages(schema.state_hint(graph, name), graph.channels[name]):
+    if _is_declared_chat(graph, name):
         return True
     items = [*(old if type(old) is list else ()), *(value if type(value) is list else [value])]
     return bool(items) and all(chat.fields_of(codec.thaw(item)) for item in (items[0], items[-1]))
@@ -48,7 +54,7 @@ def _chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding
     is_one = not isinstance(value, list | tuple) or bool(isinstance(value, tuple) and chat.fields_of(value))
     if is_one and not adding:
         raise Misfit(at, f"must be a list of messages, not {brief(value)}")
-    declared = schema.holds_messages(schema.state_hint(graph, name), graph.channels[name])
+    declared = _is_declared_chat(graph, name)
     converts = "messages" in schema.reducer_name(graph.channels[name])
     as_objects = converts or (type(before[-1]) not in (dict, list) if before else declared)
     listed = [value] if is_one else [*value]

@@ -119,8 +119,9 @@ class Execution:
             raise ForkpointError(
                 "New input goes to the root graph. Send it from a snapshot outside the subgraph."
             )
-        values = state.keyed(point) if point else {}
-        values |= {layout.ROOT: values["messages"]} if "messages" in values else {}
+        # Only as examples of each key's form, which is not worth rebuilding a DeltaChannel for.
+        stored = point.checkpoint["channel_values"] if point else {}
+        values = {name: value for name, value in stored.items() if not isinstance(value, layout.DeltaSnapshot)}
         return given.new_input(self._program.graph, input, values, history.codec)
 
     def _fork(self, point: Point, apart: bool) -> Fork | None:

@@ -1,12 +1,13 @@
 """Puts a fork into the workspace, with enough of the source for the branch to outlive it."""
 
+import itertools
 from collections.abc import Iterator
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import state
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import step_of, timeline
-from forkpoint.stores.ledger import Ledger
+from forkpoint.stores.ledger import Entry, Ledger
 from forkpoint.stores.records import Origin, Stored
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork
@@ -65,12 +66,14 @@ def _kept(history: History, fork: Fork) -> Iterator[Stored]:
             except DamagedError:
                 continue
     if root.entry.reader is ledger.source:
-        known = {key for key, _ in ledger.workspace.links(ledger.thread, "")}
-        missing = [
-            entry
-            for entry in ledger.ancestry(root.entry)
-            if entry.id not in known and entry.id != root.entry.id
-        ]
+        missing: list[Entry] = []
+        ancestors = itertools.islice(ledger.ancestry(root.entry), 1, None)
+        # Whatever has a row here has its ancestors' rows too.
+        while chunk := [*itertools.islice(ancestors, 200)]:
+            known = ledger.workspace.has(ledger.thread, [entry.id for entry in chunk])
+            missing += [entry for entry in chunk if entry.id not in known]
+            if known:
+                break
         steps = {step.id: step for step in timeline(history)} if missing else {}
         for entry in missing:
             if step := steps.get(entry.id):
