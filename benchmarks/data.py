@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from langgraph.checkpoint.sqlite import SqliteSaver
+
 from shapes import SHAPES
 
 FOLDER = Path(__file__).parents[1] / ".benchmarks"
@@ -79,7 +80,8 @@ def many_threads(count, new_database=None):
                 for name in ("checkpoint_id", "parent_checkpoint_id")
             }
             values = ", ".join((moved | {"thread_id": "CAST(n AS text)"}).get(name, name) for name in columns)
-            numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
+            numbers = f"""WITH RECURSIVE numbers(n) AS
+                (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"""
             saver.conn.execute(
                 f"INSERT INTO {table} {numbers} SELECT {values} FROM numbers, {table} ORDER BY n"
             )

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
+
 from browser import Screen, served
 from servers import free_port, wait_until
 from shapes import SHAPES
@@ -28,10 +29,11 @@ st.text(f"count {st.session_state['n']}")
 WATCH = """(conditions) => { window.timing = new Promise((done) => {
     const start = (event) => Promise.all(conditions.map((source) => new Promise((met) => {
         const holds = new Function(`return ${source}`);
-        const look = () => holds() ? setTimeout(() => met(performance.now() - event.timeStamp)) : requestAnimationFrame(look);
+        const painted = () => met(performance.now() - event.timeStamp);
+        const look = () => holds() ? setTimeout(painted) : requestAnimationFrame(look);
         requestAnimationFrame(look);
     }))).then(done);
-    for (const kind of ["keydown", "click"]) window.addEventListener(kind, start, { capture: true, once: true });
+    for (const kind of ["keydown", "click"]) addEventListener(kind, start, { capture: true, once: true });
 }) }"""
 SELECTED = "document.querySelector('.row[aria-selected=true]')?.dataset.id"
 INSPECTED = "document.querySelector('[data-snapshot]')?.dataset.snapshot"

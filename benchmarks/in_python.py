@@ -106,11 +106,12 @@ def forkpoint_side(name, address):
 
 
 def langgraph_side(name, address):
-    from data import saver_at
     from langgraph.types import Overwrite
 
+    from data import saver_at
+
     shape = SHAPES[name]
-    _, holds, text, _ = _questions(shape)
+    holds = _questions(shape)[1]
     with saver_at(address) as saver:
         graph, history = shape.compiled.copy({"checkpointer": saver}), []
         found = {"open": seconds(lambda: history.extend(graph.get_state_history(THREAD)))}
@@ -144,9 +145,8 @@ def langgraph_side(name, address):
 
 
 def runs(name, _):
-    """The shape's own work, done by Forkpoint and by plain LangGraph with `SqliteSaver` and sync durability."""
+    """The shape's own work, by Forkpoint and by LangGraph with `SqliteSaver` and sync durability."""
     from data import saver_at
-
     from forkpoint import Debugger
 
     shape = SHAPES[name]

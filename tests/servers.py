@@ -1,4 +1,4 @@
-"""Real servers on loopback: PostgreSQL, an Agent Server, and stand-ins that speak OpenAI's and Tavily's formats."""
+"""Servers on loopback: PostgreSQL, an Agent Server, and a stand-in for OpenAI and Tavily."""
 
 import contextlib
 import json
@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 import psycopg
 import pytest
+
 from browser import unavailable
 
 

@@ -3,15 +3,15 @@
 import contextlib
 
 import pytest
-import shop
-from graphs import before, build, snapshots
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, interrupt
+
+import shop
+from forkpoint import ForkpointError
+from graphs import before, build, snapshots
 from test_subgraphs import nested, with_memory
 from test_values import Deltas
-
-from forkpoint import ForkpointError
 
 CONFIG = {"configurable": {"thread_id": "t"}}
 

@@ -1,15 +1,15 @@
 """The code shown for a snapshot is run on plain LangGraph, and must make that snapshot."""
 
 import pytest
-from graphs import before, build, snapshots
 from langchain_core.messages import HumanMessage
 from langgraph.types import Command, interrupt
-from test_control_flow import LANES, commanding
-from test_subgraphs import deepest, nested
-from test_values import RICH, Deltas, Rich, looking
 
 from forkpoint.demos import approval, counter, memory
 from forkpoint.history.plain import essence
+from graphs import before, build, snapshots
+from test_control_flow import LANES, commanding
+from test_subgraphs import deepest, nested
+from test_values import RICH, Deltas, Rich, looking
 
 
 @pytest.fixture

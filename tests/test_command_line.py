@@ -21,7 +21,8 @@ builder.add_node("echo", lambda state: {"messages": [AIMessage(state["messages"]
 
 if __name__ == "__main__":
     graph = builder.compile(SqliteSaver(sqlite3.connect("app.sqlite", check_same_thread=False)))
-    graph.invoke({"messages": ["hello \\x1b[2J\\x9b\\nworld"]}, {"configurable": {"thread_id": "chat\\x1b]0;"}})
+    hostile = "hello \\x1b[2J\\x9b\\nworld"
+    graph.invoke({"messages": [hostile]}, {"configurable": {"thread_id": "chat\\x1b]0;"}})
     graph.invoke({"messages": ["second"]}, {"configurable": {"thread_id": "Two"}})
 """
 

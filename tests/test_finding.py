@@ -7,12 +7,12 @@ import threading
 from pathlib import Path
 
 import pytest
-from graphs import before, build, snapshots, texts
 from langgraph.graph import END
-from test_messages import weather_agent
 
 from forkpoint import ForkpointError, to_csv
 from forkpoint.demos import approval, support
+from graphs import before, build, snapshots, texts
+from test_messages import weather_agent
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from graphs import CallsThenReports, before, snapshots, texts
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+
+from graphs import CallsThenReports, before, snapshots, texts
 
 FILES = sorted(Path(__file__).with_name("old-databases").glob("*.sqlite"))
 

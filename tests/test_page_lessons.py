@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from playwright.sync_api import expect
-from test_lessons import OWN
 
 from forkpoint_ui.lessons.files import bundled
+from test_lessons import OWN
 
 
 def test_one_key_drives_every_lesson(open_page):

@@ -34,16 +34,19 @@ def pay(amount: int, runtime: ToolRuntime[Context]):
     return f"paid {amount} {runtime.context.currency}"
 
 model = CallsThenReports(calls=[("pay", {"amount": 5})])
-graph = create_agent(model, [pay], middleware=[HumanInTheLoopMiddleware({"pay": True})], context_schema=Context)
+approval = HumanInTheLoopMiddleware({"pay": True})
+graph = create_agent(model, [pay], middleware=[approval], context_schema=Context)
 
 if __name__ == "__main__":
     with SqliteSaver.from_conn_string("app.sqlite") as saver:
         graph.checkpointer = saver
         for thread in sys.argv[2:]:
             input = None if sys.argv[1] == "continue" else {"messages": [sys.argv[1]]}
-            print(graph.invoke(input, {"configurable": {"thread_id": thread}}, context=Context())["messages"][-1].text)
+            state = graph.invoke(input, {"configurable": {"thread_id": thread}}, context=Context())
+            print(state["messages"][-1].text)
 """
-HOSTILE = "![x](http://127.0.0.1:9/a.png) <img src=http://127.0.0.1:9/b onerror=alert(1)> [l](javascript:alert(1)) $5-$10"
+HOSTILE = "![x](http://127.0.0.1:9/a.png) <img src=http://127.0.0.1:9/b onerror=alert(1)> "
+HOSTILE += "[l](javascript:alert(1)) $5-$10"
 
 
 def app(*words):

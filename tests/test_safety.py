@@ -13,16 +13,16 @@ from pathlib import Path
 import ormsgpack
 import psycopg
 import pytest
-import shop
-from graphs import before, build, snapshots
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.config import get_config
 
+import shop
 from forkpoint import DamagedError, Debugger, ForkpointError, brief, plain
 from forkpoint.stores import archive
 from forkpoint.stores.codec import Codec
+from graphs import before, build, snapshots
 
 SECRET = "sk-live-0123456789abcdefghij"
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 import httpx
 import psutil
 import pytest
-from browser import served
-from servers import free_port
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from browser import served
 from forkpoint_ui.guard import Access
+from servers import free_port
 
 
 def status(address, **headers):

@@ -1,11 +1,11 @@
 """The demos on the real OpenAI and Tavily client libraries, against loopback servers."""
 
 import pytest
-from graphs import build, texts
 from langsmith.utils import get_env_var, tracing_is_enabled
 
 from forkpoint import RunOptions, Services, compose_message
 from forkpoint.demos import research
+from graphs import build, texts
 
 KEYS = {"openai_api_key": "sk-typed-0123456789abcdef", "tavily_api_key": "tvly-typed-0123456789abcdef"}
 

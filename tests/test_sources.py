@@ -9,8 +9,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import shop
-from graphs import before, snapshots, texts
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -18,9 +16,11 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from langgraph_sdk import get_sync_client
-from servers import agent_server
 
+import shop
 from forkpoint import Debugger, ForkpointError, plain
+from graphs import before, snapshots, texts
+from servers import agent_server, wait_until
 
 KEY = b"0123456789abcdef"
 INPUT = {"messages": [{"role": "user", "content": "Two apples"}], "items": 2}
@@ -186,10 +186,12 @@ def test_no_password_or_plain_text_of_an_encrypted_source_is_stored(debugger, so
 def test_what_the_app_writes_meanwhile_appears(debugger, source, ids):
     revision = debugger.revision(10)
     thread = debugger.thread(source.run(None, INPUT))
-    assert (debugger.revision(10) != revision, debugger.threads()[0].id) == (True, thread.id)
+    wait_until(lambda: debugger.revision(10) != revision)
+    assert debugger.threads()[0].id == thread.id
     count = len(thread.timeline())
     source.run(thread.id, resume="yes")
-    assert (len(thread.timeline()), thread.snapshot().next) == (count + 1, ())
+    wait_until(lambda: len(thread.timeline()) == count + 1)
+    assert thread.snapshot().next == ()
 
 
 def test_a_pause_behind_a_join_is_continued(debug, source, ids):

@@ -163,3 +163,12 @@ def test_the_second_call_of_a_subgraph_is_edited_without_repeating_the_first(sta
     )
     second = [each for each in before(end, "twice").inner("twice") if each.next == ("i",)][1]
     assert (second.edit({"text": "X"}).run().values["text"], len(calls)) == ("Xi", 3)
+
+
+def test_a_single_step_inside_a_subgraph_runs_one_of_its_nodes(started):
+    calls = []
+    end = started(nested(calls), {"text": ""})
+    calls.clear()
+    stepped = before(end, "sub").inner("sub")[1].run(single_step=True)
+    assert (calls, stepped.status.detail) == (["m"], "before sub:deep")
+    assert (stepped.run(single_step=True).run().values, calls) == (end.values, [*"mijnz"])

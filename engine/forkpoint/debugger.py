@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +45,7 @@ class Debugger:
         settings = Settings(context, configurable or {}, trace)
         self._opened = Opened(graph, db, Path(workspace).expanduser().absolute(), settings, key, tolerant)
         self._looked: tuple[object, object] = None, None
+        self._looks_again = 0.0
         try:
             if self._opened.export:
                 self.import_thread(self._opened.export)
@@ -135,13 +137,16 @@ class Debugger:
     def revision(self, newest: int) -> object:
         """Changes when the graph or one of the newest threads does. Cheap enough to poll."""
         opened = self._opened
-        versions = opened.generation, opened.workspace.version(), opened.source and opened.source.version()
-        if self._looked[0] != (versions, newest):
-            heads = [*itertools.islice(self._heads(), newest)]
+        source, now = opened.source, time.monotonic()
+        version = source and (source.version(), newest)
+        if source and version != self._looked[0] and now >= self._looks_again:
+            heads = [*itertools.islice(source.heads(), newest)]
             # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
-            stamps = [opened.source.stamp(thread) for thread, _ in heads[:3]] if opened.source else []
-            self._looked = (versions, newest), (versions[:2], heads, stamps)
-        return self._looked[1]
+            self._looked = version, (heads, [source.stamp(thread) for thread, _ in heads[:3]])
+            # Polling a large, busy store takes at most a fifth of one connection's time.
+            took = time.monotonic() - now
+            self._looks_again = now + took * 5 if took > 0.1 else 0
+        return opened.generation, opened.workspace.version(), self._looked[1]
 
     def threads(self, search: str = "", *, offset: int = 0, limit: int | None = None) -> list[Thread]:
         """Newest first. `search` keeps those whose id or content has that text, in any letter case."""

@@ -47,7 +47,7 @@ def _page_parser() -> _Parser:
     listing = "\n".join(f"  {name:9}{text}" for name, (_, text) in COMMANDS.items())
     parser = _Parser(
         prog="forkpoint",
-        description="A local time-travel debugger for LangGraph agents. With no arguments it opens the demos.",
+        description="A local time-travel debugger for LangGraph agents. By default it opens the demos.",
         epilog=f"in the terminal (see `forkpoint COMMAND --help`):\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

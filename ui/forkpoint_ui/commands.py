@@ -160,7 +160,8 @@ def _check(debugger: Debugger, arguments: Namespace) -> Output:
     def lines() -> Iterable[str]:
         for v in verdicts:
             if v.outcome != "same":
-                yield f"{v.outcome}: {v.node} in thread {v.thread_id}, step {v.step_id[-12:]} {v.detail}".rstrip()
+                place = f"{v.node} in thread {v.thread_id}, step {v.step_id[-12:]}"
+                yield f"{v.outcome}: {place} {v.detail}".rstrip()
                 yield from (f"  {line}" for line in _change_lines(v.changes))
         outcomes = [verdict.outcome for verdict in verdicts]
         yield ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys(["same", *outcomes]))

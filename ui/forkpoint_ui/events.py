@@ -137,6 +137,7 @@ def _compare(session: Session, other: str) -> None:
 def _form(session: Session, name: str) -> None:
     name, _, argument = name.partition(" ")
     is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread is None
+    session.following = session.following if is_general else None
     session.form = Form(name, "" if is_general else session.snapshot.id, argument)
 
 

@@ -78,14 +78,10 @@ class Session:
     def breakpoints(self) -> Breakpoints:
         return self._breakpoints.setdefault(self.graph, Breakpoints())
 
-    def options(self, **more: Any) -> RunOptions:
+    def options(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunOptions:
         points, known = self.breakpoints, {*self.debugger.nodes}
-        chosen: dict[str, Any] = {
-            "pause_before": points.before & known,
-            "pause_after": points.after & known,
-            "stream": True,
-        }
-        return RunOptions(**chosen | {"pause_when": points.when, "recorded": points.recorded & known} | more)
+        before, after, recorded = (nodes & known for nodes in (points.before, points.after, points.recorded))
+        return RunOptions(before, after, points.when, single_step, recorded, approve, stream)
 
     def memo(self, slot: str, key: Any, work: Callable[[], T]) -> T:
         """The result of `work`, kept for as long as this slot is asked with the same key."""

@@ -1,7 +1,6 @@
 """Reads any `BaseCheckpointSaver`, sync or async, through its public interface."""
 
 import copy
-import time
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -34,8 +33,6 @@ class SaverSource(WholeThreadSource):
         super().__init__()
         self.identity, self.label = identity, type(saver).__name__
         self._codec = codec
-        self._heads: list[tuple[str, str]] = []
-        self._heads_expire = 0.0
         self._saver = copy.copy(saver)
         inner = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
         if type(inner) is JsonPlusSerializer:
@@ -70,24 +67,15 @@ class SaverSource(WholeThreadSource):
         return Codec().dump(saved.pending_writes)[1]
 
     def heads(self) -> Iterator[tuple[str, str]]:
-        # The interface can only list every checkpoint, so the page's polling must not do that too often.
-        if time.monotonic() >= self._heads_expire:
-            began = time.monotonic()
-            self._heads = self._all_heads()
-            took = time.monotonic() - began
-            self._heads_expire = began + took * 10 if took > 0.05 else 0
-        return iter(self._heads)
-
-    def _all_heads(self) -> list[tuple[str, str]]:
         heads: dict[str, str] = {}
         for saved in self._list(None):
             place = saved.config["configurable"]
             if not place.get("checkpoint_ns"):
                 thread = str(place["thread_id"])
                 heads[thread] = max(heads.get(thread, ""), place["checkpoint_id"])
-        return sorted(heads.items(), key=lambda head: head[1], reverse=True)
+        return iter(sorted(heads.items(), key=lambda head: head[1], reverse=True))
 
-    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
+    def fetch(self, thread: str) -> list[Stored]:
         return [self._stored(saved) for saved in self._list(thread)]
 
     def _stored(self, saved: CheckpointTuple) -> Stored:

@@ -5,6 +5,7 @@ The server gives out snapshots as JSON rather than checkpoints, so checkpoints a
 
 import contextlib
 import itertools
+import time
 from collections.abc import Hashable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -25,6 +26,7 @@ from forkpoint.stores.whole_threads import WholeThreadSource
 PAGE = 100
 _STATUSES = {"idle": "done", "interrupted": "paused", "error": "failed", "busy": "unfinished"}
 _SEEN_LATELY = 1000
+_FRESH_SECONDS = 0.4
 
 
 def _revived(value: Any) -> Any:
@@ -92,6 +94,10 @@ class ServerSource(WholeThreadSource):
             if len(page) < PAGE // 2:
                 return
 
+    def version(self) -> Hashable:
+        # Each look at a thread costs a request, so a page must not make one for every value it shows.
+        return time.monotonic() // _FRESH_SECONDS
+
     def glance(self, thread: str) -> tuple[str, Any] | None:
         return self._glances.get(thread)
 
@@ -110,7 +116,7 @@ class ServerSource(WholeThreadSource):
     def stamp(self, thread: str) -> Hashable:
         return repr([(each["checkpoint"], each["tasks"]) for each in self._history(thread, "", 1)])
 
-    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
+    def fetch(self, thread: str) -> list[Stored]:
         with self._explained():
             return self._namespace(thread, "")
 

@@ -1,7 +1,6 @@
 """A base for sources that can only hand out whole threads: any saver, or an Agent Server."""
 
 import itertools
-import time
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
@@ -18,12 +17,12 @@ class WholeThreadSource(Source):
         self._ticks = itertools.count()
 
     @abstractmethod
-    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
-        """Every checkpoint of the thread. `known` is what an earlier call gave, by namespace and id."""
+    def fetch(self, thread: str) -> list[Stored]:
+        """Every checkpoint of the thread."""
 
     def version(self) -> Hashable:
         # These stores cannot tell whether anything changed, so each look asks for the thread's stamp.
-        return next(self._ticks), time.monotonic()
+        return next(self._ticks)
 
     def _thread(self, thread: str, *, check: bool = False) -> dict[str, dict[str, Stored]]:
         cached = self._threads.get(thread)
@@ -31,7 +30,7 @@ class WholeThreadSource(Source):
             stamp = self.stamp(thread)
             if cached is None or cached[0] != stamp:
                 rows: dict[str, dict[str, Stored]] = {}
-                for row in sorted(self.fetch(thread, cached[1] if cached else {}), key=lambda row: row.id):
+                for row in sorted(self.fetch(thread), key=lambda row: row.id):
                     rows.setdefault(row.ns, {})[row.id] = row
                 if len(self._threads) >= THREADS_IN_MEMORY:
                     self._threads.pop(next(iter(self._threads)), None)
@@ -70,7 +69,7 @@ class _Fixed(WholeThreadSource):
     def stamp(self, thread: str) -> Hashable:
         return None
 
-    def fetch(self, thread: str, known: dict[str, dict[str, Stored]]) -> list[Stored]:
+    def fetch(self, thread: str) -> list[Stored]:
         return []
 
     def heads(self) -> Iterator[tuple[str, str]]:

@@ -66,7 +66,8 @@ class Workspace(Reader):
         self, thread: str, ns: str, *, kept: bool
     ) -> list[tuple[str, str | None, bool, str, bytes | None]]:
         """The kept rows or the others: id, parent's id, whether hidden, and the origin's type and bytes."""
-        sql = "SELECT id, parent_id, hidden, type, origin FROM checkpoints WHERE {thread} AND ns = ? AND kept = ?"
+        sql = """SELECT id, parent_id, hidden, type, origin FROM checkpoints
+            WHERE {thread} AND ns = ? AND kept = ?"""
         return self.select(sql, thread, ns, kept)
 
     def has(self, thread: str, ids: Collection[str]) -> set[str]:

@@ -45,6 +45,8 @@ class Breakpoints(Watcher):
         self._single_step = options.single_step
         self._finished: dict[str, set[str]] = {}
         self._pending: dict[str, list[str]] = {}
+        self.is_inside = False
+        """The run begins within a subgraph, so a single step is one of that subgraph's."""
         self.held = False
         """The condition's truth at the last step."""
         self.control = RunControl()
@@ -80,7 +82,9 @@ class Breakpoints(Watcher):
         reasons += [
             f"breakpoint after {name}" for node in ran if (name := qualified(path, node)) in self.after
         ]
-        reasons += [f"before {', '.join(dict.fromkeys(names))}"] * bool(self._single_step and not ns)
+        reasons += [f"before {', '.join(dict.fromkeys(names))}"] * bool(
+            self._single_step and (not ns or (self.is_inside and due))
+        )
         if self.condition and self._became_true(ns, checkpoint["id"]):
             reasons.append(f"{self.condition.text} became true")
         if reasons or not self.recorded.isdisjoint(names):

@@ -102,11 +102,11 @@ def _results(history: History) -> dict[str, Any]:
 
 
 def calls_are_due(point: Point) -> bool:
-    """Whether open calls are still to run. They are not once an action leads back to the model that made them."""
+    """Whether open calls are still to run. Not once an action leads back to the model that made them."""
     due, parent = {task.node for task in tasks_of(point)}, point.parent
     if parent and point.entry.origin and point.entry.origin.action == "act_as":
         makers = {*step_of(parent).nodes}
-        return not due <= makers or not makers.isdisjoint(point.entry.origin.nodes) and bool(due)
+        return not due <= makers or (not makers.isdisjoint(point.entry.origin.nodes) and bool(due))
     return bool(due)
 
 

@@ -121,7 +121,9 @@ class Execution:
             )
         # Only as examples of each key's form, which is not worth rebuilding a DeltaChannel for.
         stored = point.checkpoint["channel_values"] if point else {}
-        values = {name: value for name, value in stored.items() if not isinstance(value, layout.DeltaSnapshot)}
+        values = {
+            name: value for name, value in stored.items() if not isinstance(value, layout.DeltaSnapshot)
+        }
         return given.new_input(self._program.graph, input, values, history.codec)
 
     def _fork(self, point: Point, apart: bool) -> Fork | None:
@@ -155,6 +157,8 @@ class Execution:
 
     def _note_start(self, point: Point) -> None:
         points = self._points
+        if self._options.single_step and self._input is None:
+            points.is_inside = points.is_inside or any(":" in node for node in status.waiting(point))
         if points.condition and not point.entry.ns:
             points.held = points.condition.holds(state.keyed(point, point.codec.shared))
         if points.after and self._input is None:

@@ -57,6 +57,11 @@ def _body(key: str, value: Any, message: Message, extra_calls: int) -> Callable[
     )
 
 
+def _button_key(key: str, name: str) -> str:
+    """Unlike the form's own keys, since a button's passing value is nothing that was typed."""
+    return f"{key} {name}".replace("|", "/")
+
+
 def _move(draft: _Draft, place: int, by: int) -> None:
     draft.order.insert(place + by, draft.order.pop(place))
     draft.start = min(draft.start, place + by)
@@ -83,7 +88,7 @@ def editor(key: str, name: str, snapshot: Snapshot, focus: int | None) -> Callab
     if draft.start:
         st.button(
             f"Earlier messages ({draft.start:,})",
-            key=f"{key}|earlier",
+            key=_button_key(key, "earlier"),
             type="tertiary",
             on_click=partial(show_from, draft.start - _SHOWN),
         )
@@ -97,24 +102,29 @@ def editor(key: str, name: str, snapshot: Snapshot, focus: int | None) -> Callab
             )
             small = partial(row.button, type="tertiary")
             if message and message.role == "ai":
-                small("Add call", key=f"{own}|call", on_click=partial(add_call, number))
-            small("Up", key=f"{own}|up", disabled=place == 0, on_click=partial(_move, draft, place, -1))
+                small("Add call", key=_button_key(own, "call"), on_click=partial(add_call, number))
+            small(
+                "Up",
+                key=_button_key(own, "up"),
+                disabled=place == 0,
+                on_click=partial(_move, draft, place, -1),
+            )
             small(
                 "Down",
-                key=f"{own}|down",
+                key=_button_key(own, "down"),
                 disabled=place == len(draft.order) - 1,
                 on_click=partial(_move, draft, place, 1),
             )
-            small("Delete", key=f"{own}|delete", on_click=partial(draft.order.remove, number))
+            small("Delete", key=_button_key(own, "delete"), on_click=partial(draft.order.remove, number))
             if message:
                 draft.revised[number] = _body(own, value, message, draft.extra_calls.get(number, 0))
     row = st.container(horizontal=True)
     for role in _ROLES:
-        row.button(f"Add {role}", key=f"{key}|add {role}", on_click=partial(add, role))
+        row.button(f"Add {role}", key=_button_key(key, f"add {role}"), on_click=partial(add, role))
     if end < len(draft.order):
         row.button(
             f"Later messages ({len(draft.order) - end:,})",
-            key=f"{key}|later",
+            key=_button_key(key, "later"),
             type="tertiary",
             on_click=partial(show_from, draft.start + _SHOWN),
         )

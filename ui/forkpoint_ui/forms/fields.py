@@ -39,7 +39,11 @@ def checked(value: Any) -> Any:
 
 
 def say(key: str, *content: Child) -> None:
-    components.pane(f"say-{key}", tag("", (prose(each) if type(each) is str else each for each in content)))
+    # A component's key may not hold two underscores in a row.
+    components.pane(
+        f"say-{key}".replace("_", "-"),
+        tag("", (prose(each) if type(each) is str else each for each in content)),
+    )
 
 
 def text_box(name: str, key: str, text: str = "", **more: Any) -> str:

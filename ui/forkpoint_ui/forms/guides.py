@@ -30,9 +30,9 @@ _KEYS = {
 def keys(session: Session, form: Form) -> None:
     rows = [tag("tr", tag("td", tag("kbd", key)), tag("td", text)) for key, text in _KEYS.items()]
     legend = (
-        "In the diagram, green has just run, blue runs next, ‖ is a pause compiled into the graph, and a red name "
-        "has a breakpoint. Click a node for its code, its steps and its breakpoints. In the timeline, a diamond "
-        "is a change of yours, and shift-click sets the base of the diff."
+        "In the diagram, green has just run, blue runs next, ‖ is a pause compiled into the graph, and a "
+        "red name has a breakpoint. Click a node for its code, its steps and its breakpoints. In the "
+        "timeline, a diamond is a change of yours, and shift-click sets the base of the diff."
     )
     fields.say("keys", tag("p", legend), tag("table", rows), tag("p"))
 

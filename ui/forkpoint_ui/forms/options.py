@@ -83,7 +83,8 @@ def services(session: Session, form: Form) -> None:
     project = session.project
     fields.say(
         "services",
-        "With no keys, the demos use a rule-based model and a made-up search. Either can be live without the other. "
+        "With no keys, the demos use a rule-based model and a made-up search. "
+        "Either can be live without the other. "
         "Keys come from the environment, from `.env`, or from here; those typed here are never stored. "
         "`OPENAI_BASE_URL` points the model at a local server. Lessons always run offline.",
     )

@@ -8,7 +8,7 @@ import streamlit as st
 from forkpoint import ForkpointError, Snapshot
 from forkpoint_ui import components
 from forkpoint_ui.forms import fields
-from forkpoint_ui.markup import Child, empty, join, note, tag
+from forkpoint_ui.markup import Child, empty, note, tag
 from forkpoint_ui.panes import bar, changes, details, highlights
 from forkpoint_ui.session import Form, Session
 

@@ -38,8 +38,9 @@ def export(session: Session, form: Form) -> None:
     thread = session.snapshot.thread
     fields.say(
         "export",
-        "One file with this thread's steps, branches, calls and notes. A colleague opens it, without the graph, with "
-        "`forkpoint --db FILE`. Secrets in metadata are left out. The state is included as it is, unencrypted.",
+        "One file with this thread's steps, branches, calls and notes. A colleague opens it, without the "
+        "graph, with `forkpoint --db FILE`. Secrets in metadata are left out. The state is included as it "
+        "is, unencrypted.",
     )
 
     def contents() -> bytes:
@@ -76,7 +77,8 @@ def apply(session: Session, form: Form) -> None:
     fields.say(
         "apply",
         note(
-            f"This writes {plan.checkpoints:,} checkpoint(s) to `{plan.destination}`. Your app continues from the last.",
+            f"This writes {plan.checkpoints:,} checkpoint{'s' * (plan.checkpoints != 1)} to "
+            f"`{plan.destination}`. Your app continues from the last.",
             "warn",
         ),
         tag("h3", "Steps"),

@@ -56,7 +56,8 @@ class Lesson:
             for node in filter(None, [*named, *step.do.get("pause_before", ()), *step.check.get("next", ())]):
                 if node not in (*nodes, "__start__"):
                     raise ForkpointError(
-                        f"{self.path}, step {number}: the graph has no node `{node}`. It has: {', '.join(nodes)}."
+                        f"{self.path}, step {number}: the graph has no node `{node}`. "
+                        f"It has: {', '.join(nodes)}."
                     )
 
 

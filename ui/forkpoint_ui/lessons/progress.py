@@ -14,7 +14,7 @@ class Course:
         self.debugger, self.lesson, self._offline = debugger, lesson, offline
         self._name = f"lesson {lesson.id}"
         self._kept: dict[str, Any] = debugger.preference(self._name) or {"since": None, "marks": []}
-        """`marks` has the thread and snapshot that completed each step. Only later snapshots than `since` count."""
+        """`marks` has the snapshot that completed each step. Only snapshots after `since` count."""
 
     @property
     def done(self) -> int:
@@ -30,7 +30,7 @@ class Course:
         self.debugger.set_preference(self._name, self._kept)
 
     def place(self) -> Snapshot | None:
-        """The snapshot that the current step starts from, or where the lesson ended. None for a new thread."""
+        """Where the current step starts from, or where the lesson ended. None for a new thread."""
         if self._kept["since"] is None:
             self.reset()
         step = None if self.is_complete else self.lesson.steps[self.done]

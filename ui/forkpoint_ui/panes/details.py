@@ -114,13 +114,10 @@ def calls(session: Session, snapshot: Snapshot) -> Markup:
     found, size = snapshot.calls(), session.window("calls", 8)
     totals = button("Totals by node and branch", "form", "totals", look="link.more")
     if not found:
-        why = (
-            "This step made no model or tool call through LangChain."
-            if snapshot.step.ours
-            else (
-                "Prompts and tool calls are recorded only for runs made here. Replay the step before to record them."
-            )
-        )
+        if snapshot.step.ours:
+            why = "This step made no model or tool call through LangChain."
+        else:
+            why = "Calls are recorded only for runs made here. Replay the step before to record them."
         return join(empty(why), totals)
     cards = [tag(".message", _call(session, f"call {n}", call)) for n, call in enumerate(found[:size])]
     return join(cards, more("calls", len(found) - size), totals)
