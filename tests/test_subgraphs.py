@@ -172,3 +172,10 @@ def test_a_single_step_inside_a_subgraph_runs_one_of_its_nodes(started):
     stepped = before(end, "sub").inner("sub")[1].run(single_step=True)
     assert (calls, stepped.status.detail) == (["m"], "before sub:deep")
     assert (stepped.run(single_step=True).run().values, calls) == (end.values, [*"mijnz"])
+
+
+@pytest.mark.parametrize("called", [False, True])
+def test_a_subgraph_without_checkpoints_runs(debug, called):
+    inner = build("start>i i>j", {"i": adds("i", []), "j": adds("j", [])}, Text).compile(checkpointer=False)
+    graph = build("start>sub", {"sub": (lambda s: inner.invoke(s)) if called else inner}, Text).compile()
+    assert debug(graph).start({"text": ""}).values["text"] == "ij"

@@ -1,6 +1,7 @@
 """The page: threads at the side, the timeline on the left, and the diagram over the inspector or a form."""
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 
 import streamlit as st
@@ -13,6 +14,7 @@ from forkpoint_ui.panes import inspector, lesson, live, threads, timeline
 from forkpoint_ui.project import Project
 from forkpoint_ui.session import Form, Session
 
+_NODES_THAT_FIT = 16
 _offered: list[Project] = []
 
 
@@ -83,8 +85,12 @@ def _right(session: Session) -> None:
     debugger = session.debugger
     diagram = (session.thread or debugger).diagram()
     if diagram.ids:
-        with st.container(key="diagram"):
-            st.graphviz_chart(diagram.dot, width="stretch", alt="The graph")
+        look = "scrolling" if len(diagram.ids) > _NODES_THAT_FIT else "fitted"
+        # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
+        with st.container(key="diagram").container(
+            key=f"{look}-{zlib.crc32(diagram.dot.encode(errors='replace'))}"
+        ):
+            st.graphviz_chart(diagram.dot, width="content", alt="The graph")
     if session.form:
         catalog.draw(session, session.form)
         return

@@ -26,7 +26,7 @@ from forkpoint.stores.ledger import Entry
 from forkpoint.stores.long_term import LayeredStore
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.view import LineageView
-from forkpoint.travel import actions, given, recorded, saving
+from forkpoint.travel import actions, given, recorded, saving, sync_durability
 from forkpoint.travel.breakpoints import Breakpoints, RunOptions
 from forkpoint.travel.calls import CallRecorder
 from forkpoint.travel.fork import Fork, unpassed
@@ -198,6 +198,7 @@ class Execution:
 
     async def _run(self, view: LineageView, tip: Entry | None) -> tuple[str, str, str]:
         ledger, points, root = self._own.ledger, self._points, self._program.graph
+        sync_durability.mend()
         store = LayeredStore(root.store, ledger, tip)
         graph = root.copy({"checkpointer": view, "cache": None, "store": store})
         config = self._settings.config(ledger.thread)

@@ -14,12 +14,13 @@ _SHARED_SHOWN = 2
 
 
 def _ends(session: Session) -> tuple[Snapshot, Snapshot]:
-    """The tip of the branch that was selected, and what it is compared with."""
+    """The selected branch's tip and what it is compared with. Of two branches, the older first."""
     thread, (_, start, other) = session.snapshot.thread, session.view
     here = thread.snapshot(start)
     left = thread.snapshot(thread.branch([*here.enclosing, here][0].id)[-1].id)
     snapshot_id, _, thread_id = other.partition(" ")
-    return left, session.debugger.thread(thread_id).snapshot(snapshot_id or None) if other else left
+    right = session.debugger.thread(thread_id).snapshot(snapshot_id or None) if other else left
+    return (right, left) if thread_id == thread.id and right.id < left.id else (left, right)
 
 
 def comparison(session: Session) -> Comparison | None:
@@ -73,7 +74,7 @@ def draw(session: Session, snapshot: Snapshot) -> Markup:
 
     def cell(step: Step | None, is_here: bool) -> Markup:
         if step and not is_here:
-            return tag(".item.line", tag("b", title_of(step)), tag("span.grow", step.summary))
+            return tag(".item.line", tag("b.cut", title_of(step)), tag("span.grow", step.summary))
         return link(step, selected=session.selected) if step else tag("span")
 
     parting = len(result.pairs) if result.divergence is None else result.divergence

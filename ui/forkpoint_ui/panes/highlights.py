@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from markupsafe import Markup
 
 from forkpoint import Comparison, Diagram, Snapshot
+from forkpoint_ui.markup import tag
 from forkpoint_ui.session import Session
 
 _RAN = "fill: var(--good-wash); stroke: var(--good); stroke-width: 1.6"
@@ -53,4 +54,8 @@ def style(session: Session, snapshot: Snapshot | None, comparison: Comparison | 
     stops = map(diagram.ids.get, points.before | points.after)
     rules.append(_rule(stops, "fill: var(--bad); font-weight: 700; text-decoration: underline", "text"))
     rules.append(_rule(map(diagram.ids.get, points.recorded), "stroke-dasharray: 4 3"))
-    return Markup(f"<style>{''.join(rules)}</style>")
+    near = (
+        [":".join((*snapshot.path, node)) for node in (*snapshot.nodes, *snapshot.next)] if snapshot else []
+    )
+    current = next(filter(None, map(diagram.ids.get, near)), None)
+    return tag("style", Markup("".join(rules)), data_current=current)

@@ -21,5 +21,9 @@ def title_of(step: Step) -> str:
 
 def link(step: Step, text: Child = None, selected: str = "") -> Markup:
     """A row that selects the step."""
-    parts = [tag("b", title_of(step)), tag("span.grow", text or step.summary), tag("small", clock(step.time))]
+    parts = [
+        tag("b.cut", title_of(step)),
+        tag("span.grow", text or step.summary),
+        tag("small", clock(step.time)),
+    ]
     return button(tag("span.line", parts), "jump", step.id, look="item.on" if step.id == selected else "item")

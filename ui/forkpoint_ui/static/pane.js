@@ -9,6 +9,8 @@ export default function ({ data, parentElement }) {
   const focused = pane.contains(document.activeElement) && document.activeElement.dataset;
   pane.innerHTML = pane.shown = data.html;
   for (const area of areas()) if (offsets.get(area.dataset.scroll)) area.scrollTop = offsets.get(area.dataset.scroll);
+  const current = pane.querySelector("style[data-current]")?.dataset.current;
+  document.querySelector(`[class*=st-key-scrolling] #${current}`)?.scrollIntoView({ block: "nearest", inline: "center" });
   const isSame = ({ dataset }) => dataset.act === focused.act && dataset.arg === focused.arg;
   if (focused) [...pane.querySelectorAll("[data-act]")].find(isSame)?.focus({ preventScroll: true });
 }
