@@ -193,8 +193,9 @@ class _Reading:
             stored = self.history.at(entry).checkpoint["channel_values"]
             return _Made(kind, (), summary.of_input(stored.get(layout.START), codec))
         if parent is None:
+            last = tuple(layout.ran_last(self.history.at(entry).checkpoint)) if kind == "loop" else ()
             return _Made(
-                kind, (), "earlier steps are gone" if entry.parent_id else self._by_diff(entry, None)
+                kind, last, "earlier steps are gone" if entry.parent_id else self._by_diff(entry, None)
             )
         if kind == "fork":
             return _Made(kind, self.step(parent).nodes, "replayed by the app")
@@ -242,7 +243,9 @@ class _Reading:
             return named
         load = self.history.codec.packed
         before, after = (self.ledger.checkpoint(each, load, outline=True) for each in (parent, entry))
-        return tuple(layout.ran_between(before, after))
+        self.ledger.read_metadata([parent, entry])
+        is_next_step = self.ledger.step(entry) == self.ledger.step(parent) + 1
+        return tuple(layout.ran_between(before, after) if is_next_step else layout.ran_last(after))
 
     def _send_targets(self, entry: Entry) -> list[str]:
         load, parent = self.history.codec.packed, self.ledger.parent(entry)

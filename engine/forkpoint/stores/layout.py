@@ -190,6 +190,23 @@ def ran_between(parent: Mapping[str, Any], child: Mapping[str, Any]) -> list[str
     return [*dict.fromkeys([*started, *pulled, *(send.node for send in sends(parent))])]
 
 
+def ran_last(checkpoint: Mapping[str, Any]) -> list[str]:
+    """The nodes of the very last step, for a checkpoint stored only at a run's end."""
+
+    def newest(versions: Mapping[str, Any]) -> int:
+        numbers = (str(version).split(".")[0] for version in versions.values())
+        return max((int(number) for number in numbers if number.isdecimal()), default=-1)
+
+    # Each step raises the version by one, and a node has seen the trigger from the step before its own.
+    previous = newest(checkpoint["channel_versions"]) - 1
+    seen = checkpoint["versions_seen"].items()
+    return [
+        n
+        for n, versions in seen
+        if versions and newest(versions) == previous and (n[:2] != "__" or n == START)
+    ]
+
+
 def next_version(current: Any) -> str:
     """Channel versions as the SQLite and Postgres savers write them."""
     number = 0 if current is None else int(str(current).split(".")[0])
