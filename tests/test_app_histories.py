@@ -5,12 +5,13 @@ import operator
 from typing import Annotated, Any, TypedDict
 
 import pytest
-from graphs import before, build, snapshots, texts
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage
 from langgraph.func import entrypoint
 from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
+
+from graphs import before, build, snapshots, texts
 from test_control_flow import by_sign, routed
 from test_values import Deltas
 

@@ -1,6 +1,7 @@
 """The three custom components: a pane of HTML, the timeline, and the line that brings clicks and keys in."""
 
 import functools
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,21 @@ def _component(name: str) -> Any:
     return st.components.v2.component(f"forkpoint_{name}", js=_file(f"{name}.js"), isolate_styles=False)
 
 
+def _encoded(data: dict[str, Any]) -> bytes:
+    """For any other kind of data Streamlit imports pandas, which delays the first page by a second."""
+    return json.dumps(data).encode()
+
+
 def styles() -> None:
     st.html(f"<style>{_file('page.css')}{_file('panes.css')}</style>")
 
 
 def pane(key: str, content: Markup, **more: Any) -> None:
-    _component("pane")(key=key, data={"html": str(content), **more})
+    _component("pane")(key=key, data=_encoded({"html": content, **more}))
 
 
 def timeline(data: dict[str, Any]) -> None:
-    _component("timeline")(key="timeline", data=data)
+    _component("timeline")(key="timeline", data=_encoded(data))
 
 
 def inputs(on_events: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langgraph._internal._typing import MISSING
-from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel
+from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel, LastValue
 from langgraph.pregel._checkpoint import _replay
 
 from forkpoint.errors import DamagedError
@@ -18,6 +18,8 @@ from forkpoint.stores.records import Load, Write
 from forkpoint.stores.skimming import Skimmer
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]
+LASTING = (LastValue, BinaryOperatorAggregate, DeltaChannel)
+"""The channels that change only when they are written to."""
 
 
 def stored_as_changes(specs: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> list[str]:
@@ -128,6 +130,14 @@ def values(point: Point) -> Any:
     return found.get(layout.state_key(whole)) if whole and isinstance(whole, str) else found
 
 
+def _is_input_only(point: Point, specs: Channels, parents_writes: Sequence[Write]) -> bool:
+    """An input waits outside the state, so its checkpoint has its parent's values and need not be read."""
+    writes = point.writes
+    is_input = bool(writes) and all(write.task_path == layout.pull_path(layout.START) for write in writes)
+    all_last = bool(specs) and all(type(spec) in LASTING for spec in specs.values())
+    return is_input and all_last and not parents_writes and not point.entry.is_fork
+
+
 def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tuple[Entry, dict[str, Any]]]:
     """Each readable entry of one namespace with its values, which hold only until the next is asked for."""
     ledger, codec = history.ledger, history.codec
@@ -137,6 +147,7 @@ def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tup
     load = Skimmer(codec, load)
     deltas: Channels = {}
     deltas_at = None
+    last: tuple[str, dict[str, Any]] | None = None
     for entry in entries:
         point = Point(history, entry)
         vars(point)["writes"] = writes.get(entry.id, [])
@@ -145,7 +156,9 @@ def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tup
             changing: Channels = {
                 name: spec for name, spec in specs.items() if isinstance(spec, DeltaChannel)
             }
-            if not changing or caller_writes(point.writes):
+            if last and entry.parent_id == last[0] and _is_input_only(point, specs, writes.get(last[0], ())):
+                found, deltas_at = last[1], entry.id if deltas_at == last[0] else None
+            elif not changing or caller_writes(point.writes):
                 found = keyed(point, load)
             else:
                 checkpoint = point.load(load)
@@ -162,4 +175,5 @@ def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tup
                 found = _read(restore(point, others, checkpoint, codec.fresh) | deltas)
         except DamagedError:
             continue
+        last = entry.id, found
         yield entry, found

@@ -1,6 +1,7 @@
 """Recognises keys and passwords, so that they are neither stored nor shown."""
 
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -23,8 +24,9 @@ _SECRET_TEXT = re.compile(
 )
 
 
-def is_secret_name(name: object) -> bool:
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", str(name).strip()).lower()
+@functools.lru_cache(4096)
+def is_secret_name(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", name.strip()).lower()
     return bool(_SECRET_NAME.search(words))
 
 
@@ -33,8 +35,8 @@ def is_secret(name: object, value: Any) -> bool:
         return True
     if value is None or isinstance(value, bool):
         return False
-    if is_secret_name(name) or not isinstance(value, str):
-        return is_secret_name(name)
+    if is_secret_name(str(name)) or not isinstance(value, str):
+        return is_secret_name(str(name))
     looks_like_a_key = len(value) >= 16 and " " not in value and _ANY_KEY.fullmatch(str(name))
     return bool(looks_like_a_key or _SECRET_TEXT.search(value))
 
@@ -76,6 +78,8 @@ def secrets_in(value: Any) -> list[str]:
 
 def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
+    if not text:
+        return text
     for secret in (*known, *(v for k, v in os.environ.items() if "PWD" not in k and is_secret(k, v))):
         if len(secret) >= 8:
             text = text.replace(secret, MASK)

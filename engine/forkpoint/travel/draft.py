@@ -143,8 +143,7 @@ class Draft:
     def write(self, writes: Sequence[tuple[str, Any]], ran: Collection[str] = ()) -> None:
         """Apply writes through the reducers. With `ran`, those nodes' step ends here."""
         specs, versions = self._specs(), self.checkpoint["channel_versions"]
-        lasting = ("LastValue", "BinaryOperatorAggregate", "DeltaChannel")
-        passing = [name for name, spec in specs.items() if type(spec).__name__ not in lasting] if ran else []
+        passing = [name for name, spec in specs.items() if type(spec) not in state.LASTING] if ran else []
         channels, before = self.live({*passing, *(name for name, _ in writes)}), dict(versions)
         pulled = layout.pulls(self.checkpoint, {node: self.graph.nodes[node].triggers for node in ran})
         steps = [

@@ -5,12 +5,12 @@ subgraph namespaces) moves to new ids here.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP
-from langgraph.types import Interrupt, Send
+from langgraph.types import Interrupt
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import qualified
@@ -20,10 +20,9 @@ from forkpoint.history.questions import Asking
 from forkpoint.history.tasks import Task, is_open, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
-from forkpoint.stores.codec import fingerprint
 from forkpoint.stores.records import Origin, Stored, Write
-from forkpoint.travel import changes, routing
-from forkpoint.travel.draft import Draft, Plan
+from forkpoint.travel import changes, pairing, routing
+from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
 
 _TASK_ID = re.compile(r"(?<=:)[^|]+")
@@ -65,35 +64,10 @@ def unpassed(root: Point) -> tuple[str, ...]:
     )
 
 
-def _send_key(send: Send | None, edited: Mapping[str, Any]) -> bytes:
-    """Equal for a task before and after an edit, if its argument differs only by mirroring the state."""
-    argument = send.arg if send else None
-    if isinstance(argument, dict):
-        mirrors = {k for k, v in argument.items() if k in edited and diff.same(v, edited[k])}
-        is_whole = {
-            k
-            for k, v in argument.items()
-            if k == "state" and isinstance(v, dict) and v.keys() & edited.keys()
-        }
-        argument = {key: value for key, value in argument.items() if key not in mirrors | is_whole}
-    return fingerprint([send is None, argument])
-
-
 def _lacks_arguments(draft: Draft) -> bool:
     return any(
         type(send.arg) is str and send.arg == layout.UNKNOWN for send in layout.sends(draft.checkpoint)
     )
-
-
-def _pairs(draft: Draft, new: list[Task]) -> Iterator[tuple[Task, Task]]:
-    now = {name: draft.value(name) for name in draft.edited}
-    waiting: dict[tuple[str, bytes], list[Task]] = {}
-    for task in tasks_of(draft.point):
-        waiting.setdefault((task.node, _send_key(task.send, draft.edited)), []).append(task)
-    for task in new:
-        unknown = waiting.get((task.node, _send_key(Send(task.node, layout.UNKNOWN), {})))
-        if old := waiting.get((task.node, _send_key(task.send, now))) or (task.send and unknown):
-            yield old.pop(0), task
 
 
 class _Forking:
@@ -145,10 +119,10 @@ class _Forking:
                 'The server does not give out the arguments of this Send. Use "go to" or an earlier step.'
             )
         plan, tasks = draft.plan or routing.stored_plan(point), draft.tasks()
-        writes, held = _held(draft, tasks, plan)
+        writes, held = pairing.held_writes(draft, tasks, plan)
         carrying = self.request.carries and not draft.restarts and (bool(self.answers) or is_open(point))
         edit = {name: (old, draft.value(name)) for name, old in draft.edited.items()}
-        for old, new in () if draft.completed or draft.restarts else _pairs(draft, tasks):
+        for old, new in () if draft.completed or draft.restarts else pairing.pairs(draft, tasks):
             if new.path not in held:
                 writes += self._task(draft, old, new, {**parents, ns: child_id}, edit, carrying=carrying)
         self._note_fresh(draft, tasks)
@@ -291,7 +265,7 @@ class _Forking:
         }
         writes = self._calls(draft, old, new, parents, went_on=went_on)
         if not layout.call_of(old.path):
-            self._subgraphs(draft, old, parents, {} if old.finished else edit, went_on=went_on)
+            self._subgraphs(draft, old, parents, pairing.reaching(old, edit), went_on=went_on)
         kept: list[tuple[str, Any]] = []
         if asking and asking.position is None:
             blob = self.codec.dump(value, tuples=True)
@@ -362,24 +336,3 @@ class _Forking:
                 moved = _TASK_ID.sub(lambda found: self.task_ids.get(found[0], found[0]), ns)
                 inner = picked.get(ns) or point.history.at(inside[-1])
                 self._child(inner, moved, parents, edit if is_latest else {})
-
-
-def _held(draft: Draft, tasks: list[Task], plan: Plan | None) -> tuple[list[Write], list[str]]:
-    """Tasks that were acted as count as finished. Their writes lead on when the step ends."""
-    writes: list[Write] = []
-    paths: list[str] = []
-    routed: set[str] = set()
-    if plan is None:
-        return writes, paths
-    for node, send in plan.done:
-        task = next(
-            (t for t in tasks if t.node == node and t.path not in paths and diff.same(t.send, send)), None
-        )
-        if task:
-            own = [(w.channel, w.value) for w in plan.work if w.held and w.by == node and node not in routed]
-            for idx, (channel, value) in enumerate(own or [(layout.NO_WRITES, None)]):
-                blob = draft.codec.dump(value, tuples=True)
-                writes.append(Write(draft.checkpoint["id"], task.id, task.path, idx, channel, blob))
-            paths.append(task.path)
-            routed.add(node)
-    return writes, paths

@@ -1,5 +1,6 @@
 // Shows HTML that Python built, keeping the scroll positions and the focus.
-export default function ({ data, parentElement }) {
+export default function ({ data: bytes, parentElement }) {
+  const data = JSON.parse(new TextDecoder().decode(bytes));
   const pane = parentElement.querySelector(":scope > .fp") ?? parentElement.appendChild(document.createElement("div"));
   pane.className = "fp";
   if (data.url) history.replaceState(history.state, "", `?${new URLSearchParams(data.url)}`);

@@ -174,5 +174,5 @@ class Timeline {
 export default function ({ data, parentElement }) {
   const page = (window.forkpoint ??= {});
   if (page.timeline?.root.parentNode !== parentElement) page.timeline = new Timeline(parentElement);
-  page.timeline.update(data);
+  page.timeline.update(JSON.parse(new TextDecoder().decode(data)));
 }

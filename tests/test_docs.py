@@ -1,0 +1,46 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+from forkpoint_ui.lessons.progress import Course
+from forkpoint_ui.project import Project
+
+ROOT = Path(__file__).parents[1]
+
+
+def example(page, language):
+    return re.search(
+        rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
+    )[1]
+
+
+def test_the_python_example():
+    names = {}
+    exec(example("python.md", "python"), names)
+    assert names["end"].values["lnode"] == "node_2"
+
+
+def test_the_lesson_example():
+    Path("mine.toml").write_text(example("lessons.md", "toml"))
+    project = Project.of(None, None, "workspace")
+    project.add_lesson(Path("mine.toml"))
+    course = Course(project.debugger("counter"), project.lessons["mine"], True)
+    course.perform().wait()
+    course.catch_up()
+    course.perform()
+    course.catch_up()
+    project.close()
+    assert course.is_complete
+
+
+def test_links_lead_to_files_and_headings():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for name, anchor in re.findall(
+            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+        ):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.MULTILINE)
+                assert anchor in [heading.replace(" ", "-") for heading in headings], f"{page.name}: {anchor}"
