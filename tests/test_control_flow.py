@@ -85,6 +85,7 @@ def test_a_command_is_told_from_a_router_on_the_same_node(started):
     past = before(started(builder.compile(), {"x": 1}), "b", "extra")
     assert past.edit({"x": 0}).next == ("b",)
     assert past.edit({"x": 0}).edit({"x": 1}).next == ("b", "extra")
+    assert past.act_as("a", {"x": 0}).next == before(past, "a").act_as("a", {"x": 0}).next == ("b",)
 
 
 def test_a_command_to_the_parent_survives_an_edit(started):

@@ -10,9 +10,8 @@ ROOT = Path(__file__).parents[1]
 
 
 def example(page, language):
-    return re.search(
-        rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
-    )[1]
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
 def test_the_python_example():
@@ -36,11 +35,10 @@ def test_the_lesson_example():
 
 def test_links_lead_to_files_and_headings():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for name, anchor in re.findall(
-            r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-        ):
+        text = page.read_text(encoding="utf-8")
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"
             if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.MULTILINE)
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
                 assert anchor in [heading.replace(" ", "-") for heading in headings], f"{page.name}: {anchor}"

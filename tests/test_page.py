@@ -231,3 +231,27 @@ def test_keys_typed_into_the_page_switch_the_demos_to_live_services(open_page, s
     screen.start("owls")
     screen.shows("Live: owls")
     assert not any(b"tvly-typed" in file.read_bytes() for file in (tmp_path / ".forkpoint").iterdir())
+
+
+def test_an_edit_by_keyboard_alone_on_a_small_dark_screen(open_page):
+    screen = open_page(context={"viewport": {"width": 1280, "height": 720}, "color_scheme": "dark"})
+    page = screen.page
+
+    def tab_to(name):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText") == name:
+                return screen.settle()
+        raise AssertionError(f"Tab does not reach {name}")
+
+    screen.press("]", "v")
+    screen.shows("def llm(")
+    screen.press("Escape", "e")
+    tab_to("query")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("weather in Oslo")
+    expect(screen.preview.locator("ins")).to_have_text("Oslo")
+    tab_to("Save and run")
+    expect(page.get_by_role("button", name="Save and run")).to_be_in_viewport()
+    screen.press("Enter")
+    screen.shows("In Oslo it is", screen.selected)

@@ -182,6 +182,7 @@ def test_what_is_no_checkpoint_database_is_named_and_nothing_is_created(tmp_path
         "notes.txt": "not a database",
         "other.sqlite": "without LangGraph's",
         "redis://x": "no redis",
+        "postgresql:/u:hunter2@x": r"^That is not a PostgreSQL address",
     }
     for path, cause in causes.items():
         with pytest.raises(ForkpointError, match=cause):

@@ -1,6 +1,7 @@
 """Only the user gets in, however the server is started."""
 
 import shutil
+import socket
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -46,6 +47,8 @@ def test_it_listens_on_loopback_and_refuses_foreign_hosts_and_origins(server):
     assert socket_opens(address, origin=address.rstrip("/"))
     for origin in ("http://evil.example", f"http://127.0.0.1:{port + 1}", "null"):
         assert (status(address, origin=origin), socket_opens(address, origin=origin)) == (403, False)
+    with socket.create_connection(("127.0.0.1", port)) as own:
+        assert not socket_opens(f"http://evil.example:{port}", sock=own)
     sockets = psutil.Process(server.process.pid).net_connections()
     assert {address.ip for each in sockets for address in (each.laddr, each.raddr) if address} == {
         "127.0.0.1"

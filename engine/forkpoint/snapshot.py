@@ -153,7 +153,7 @@ class Snapshot(SnapshotView):
     def launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
         """Start `repeat` in the background."""
         point, _ = self._ready()
-        if not point.nesting[0].ledger.children(point.entry) and not self.next:
+        if not self.next and not self.enclosing:
             raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
         start = point.nesting[0].entry.id
         return Repeats(point.history, start, n, lambda: self.launch(None, options, _apart=True)._execution)

@@ -1,7 +1,7 @@
 """One thread: the source's checkpoints and the workspace's, as one tree."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -163,7 +163,7 @@ class Thread:
             del watches[next(iter(watches))]
         return search.watch(history, expression, known, show)
 
-    def diagram(self, filled: Collection[str] = ()) -> Diagram:
+    def diagram(self) -> Diagram:
         """The graph with the edges that this thread took. With no graph, only what its steps show."""
         history = self._history
 
@@ -176,10 +176,7 @@ class Thread:
             }
             return topology.topology(history.program, pairs)
 
-        shape = history.derived("topology", seen)
-        return (
-            diagram.draw(shape, filled) if filled else history.derived("diagram", lambda: diagram.draw(shape))
-        )
+        return history.derived("diagram", lambda: diagram.draw(seen()))
 
     def calls(self) -> "pandas.DataFrame":
         """A row for each model and tool call: step, node, kind, name, tokens and seconds."""

@@ -1,6 +1,6 @@
 """Draws a topology as Graphviz DOT. Names appear only as escaped labels, never as identifiers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import graphviz
@@ -25,7 +25,7 @@ def _label(text: str) -> str:
     return str(graphviz.escape(" ".join(text.split())[:60].replace("&", "&amp;")))
 
 
-def draw(topology: Topology, filled: Collection[str] = ()) -> Diagram:
+def draw(topology: Topology) -> Diagram:
     ids = {node.name: f"fp-n{number}" for number, node in enumerate(topology.nodes)}
     inside: dict[str, list[str]] = {}
     for name in ids:
@@ -45,7 +45,7 @@ def draw(topology: Topology, filled: Collection[str] = ()) -> Diagram:
             elif own in (START, END):
                 canvas.node(ids[name], own.strip("_"), id=ids[name], shape="oval", fontsize="10", width="0.5")
             else:
-                canvas.node(ids[name], label, id=ids[name], fillcolor="#cfd8ff" if name in filled else _FILL)
+                canvas.node(ids[name], label, id=ids[name])
 
     dot = graphviz.Digraph(
         graph_attr={"rankdir": "LR", "bgcolor": "transparent", "compound": "true", "fontname": _FONT},

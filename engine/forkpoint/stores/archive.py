@@ -16,7 +16,6 @@ from forkpoint.stores.secrets import storable_metadata
 from forkpoint.stores.workspace import Workspace
 
 FORMAT = 1
-SUFFIX = ".forkpoint"
 LARGEST_FILE = 2**30
 """Once decompressed."""
 LARGEST_THREAD = 16 * 2**30

@@ -80,7 +80,7 @@ def address_of(saver: BaseCheckpointSaver[Any]) -> str | None:
 
 
 def is_postgres(address: str) -> bool:
-    return bool(re.match(r"postgres(ql)?(\+\w+)?://|.*\b(dbname|host|user)\s*=", address, re.IGNORECASE))
+    return bool(re.match(r"postgres(ql)?(\+\w+)?:|.*\b(dbname|host|user)\s*=", address, re.IGNORECASE))
 
 
 def cleaned(address: str | os.PathLike[str]) -> str:

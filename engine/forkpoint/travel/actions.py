@@ -8,7 +8,7 @@ from forkpoint.history import questions, status, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
 from forkpoint.stores import layout
-from forkpoint.travel import answers, changes
+from forkpoint.travel import acting, answers, changes
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork, Request, fork
 from forkpoint.travel.settings import Settings
@@ -25,7 +25,7 @@ def edit(point: Point, values: Any, settings: Settings) -> Fork:
 
 def act_as(point: Point, node: str, update: Any, task: str | None, settings: Settings) -> Fork:
     def change(draft: Draft) -> dict[str, Any]:
-        name, applied = changes.act_as(draft, node, update, task, settings)
+        name, applied = acting.act_as(draft, node, update, task, settings)
         return {"node": name, **applied}
 
     return fork(point, Request("act_as", change), settings)

@@ -20,4 +20,4 @@ class _NothingToWaitFor:
 
 def mend() -> None:
     """Give the missing attribute a default. A loop that does store checkpoints sets its own."""
-    PregelLoop._put_checkpoint_fut = _NothingToWaitFor()  # type: ignore[attr-defined]
+    PregelLoop._put_checkpoint_fut = _NothingToWaitFor()  # type: ignore[assignment]

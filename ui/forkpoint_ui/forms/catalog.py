@@ -42,7 +42,9 @@ def draw(session: Session, form: Form) -> None:
     is_about_step = snapshot and form.name not in _OF_THE_THREAD and form.argument != "thread"
     where = f"at {title_of(snapshot.step)}: {snapshot.step.summary}" if snapshot and is_about_step else ""
     close = button("×", "close", look="quiet", key="Escape", title="Close. What you typed is kept")
-    head = tag(".bar.line", tag("h2", title), tag("span.dim.grow", where), close, data_form=form.name)
+    head = tag(
+        ".bar.line", tag("h2", title), tag("span.dim.grow", where), close, data_form=form.name, tabindex=-1
+    )
     components.pane(
         "form-head",
         tag("", highlights.style(session, None), head, tag(".banners", bar.general(session))),

@@ -8,6 +8,7 @@ from forkpoint_ui.session import Form, Session
 _KEYS = {
     "↑ ↓": "the step above or below; also K and J, Page Up, Page Down, Home and End",
     "← →": "the parent or the child",
+    "V": "the code of the node that made this step",
     "X": "open or close a subgraph's steps",
     "1 to 9": "the inspector's tabs",
     "[ ]": "the thread above or below",

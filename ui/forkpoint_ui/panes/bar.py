@@ -75,9 +75,17 @@ def bar(session: Session, snapshot: Snapshot) -> Markup:
     is_plain = status.name in ("past", "done", "failed", "ready") or not status.detail
     detail = f"next: {next_text(snapshot)}" if is_plain else status.detail
     badge = tag(f"span.badge.{status.name}", status.name) if status.name != "past" else None
-    said = tag(
-        "span.grow", inside, tag("b", title_of(step)), " ", badge, " ", tag("span.dim", detail), title=detail
-    )
+    title: Child = tag("b", title_of(step))
+    if step.kind == "loop" and step.nodes:
+        title = button(
+            title,
+            "node",
+            ":".join((*snapshot.path, step.nodes[0])),
+            look="quiet",
+            key="v",
+            title="The node's code",
+        )
+    said = tag("span.grow", inside, title, " ", badge, " ", tag("span.dim", detail), title=detail)
     return tag(".bar.line.wrap", said, _actions(session, snapshot, status.name))
 
 

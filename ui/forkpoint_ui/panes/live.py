@@ -44,7 +44,7 @@ def stream(session: Session) -> None:
     @st.fragment(run_every=RUNNING_SECONDS if runs else None)
     def tokens() -> None:
         lines = [
-            tag("", tag("span.dim", f"Running: {run.steps} steps done"), tag("pre", run.tokens[-600:]))
+            tag("", tag("span.dim", f"Running step {run.steps + 1:,}"), tag("pre", run.tokens[-600:]))
             for run in runs[:1]
         ]
         components.pane("stream", tag(".stream", lines) if lines else tag("span"))

@@ -8,8 +8,12 @@ export default function ({ data: bytes, parentElement }) {
   const areas = () => [...pane.querySelectorAll("[data-scroll]")];
   const offsets = new Map(areas().map((area) => [area.dataset.scroll, area.scrollTop]));
   const focused = pane.contains(document.activeElement) && document.activeElement.dataset;
+  const form = () => pane.querySelector("[data-form]");
+  const [formBefore, hadFocus] = [form()?.dataset.form, form() === document.activeElement];
   pane.innerHTML = pane.shown = data.html;
   for (const area of areas()) if (offsets.get(area.dataset.scroll)) area.scrollTop = offsets.get(area.dataset.scroll);
+  // Tab then leads into a form that has just opened.
+  if (form() && (hadFocus || form().dataset.form !== formBefore)) form().focus({ preventScroll: true });
   const current = pane.querySelector("style[data-current]")?.dataset.current;
   document.querySelector(`[class*=st-key-scrolling] #${current}`)?.scrollIntoView({ block: "nearest", inline: "center" });
   const isSame = ({ dataset }) => dataset.act === focused.act && dataset.arg === focused.arg;
