@@ -145,3 +145,9 @@ def test_a_fan_out_of_subgraphs_that_each_ask(started):
     more = half.edit({"x": 3}).run()
     assert ([q.value for q in more.questions if q.pending], calls.count("pay")) == ([0, 2], 3)
     assert half.answer("first").values["log"] == ["first", "second"]
+
+
+def test_a_large_checkpoint(app, debug):
+    own = app(build("start>a").compile())
+    own.run({"log": ["x" * 100_000]})
+    assert len(same_as_langgraph(debug, own).find("len(log) == 2")) == 1

@@ -15,7 +15,18 @@ Handler = Callable[[Session, str], None]
 MOST_PINS = 4
 
 _HANDLERS: dict[str, Handler] = {}
-_ONLY_INSPECTOR = {"select", "tab", "flip", "more", "blame", "node", "diagram", "compare", "dismiss"}
+_ONLY_INSPECTOR = {
+    "select",
+    "tab",
+    "flip",
+    "more",
+    "blame",
+    "node",
+    "diagram",
+    "compare",
+    "dismiss",
+    "redraw",
+}
 
 
 def _handles(handler: Handler) -> Handler:
@@ -32,13 +43,19 @@ def take(session: Session) -> None:
     fresh = [event for event in components.events() if event["n"] > session.handled]
     had_form = session.form is not None
     for event in fresh:
-        session.handled, session.notice = event["n"], None
+        session.handled = event["n"]
+        session.notice = session.notice if event["act"] == "redraw" else None
         session.is_drawn = session.is_drawn and event["act"] in _ONLY_INSPECTOR
         try:
             _HANDLERS[event["act"]](session, str(event.get("arg", "")))
         except ForkpointError as error:
             session.tell(str(error), "error")
     st.rerun("inspector" if session.is_drawn and session.thread and not had_form else "app")
+
+
+@_handles
+def _redraw(session: Session, _: str) -> None:
+    """The browser has not seen the result of its last event. Being handled is enough to send it again."""
 
 
 @_handles

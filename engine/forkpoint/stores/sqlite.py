@@ -19,6 +19,7 @@ from forkpoint.stores.records import Load, Write
 from forkpoint.stores.source import Source
 
 LOCK_WAIT_SECONDS = 2
+_LARGE = 2**16
 
 _BEFORE_0_2 = """(SELECT rowid AS rowid, thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id,
     parent_ts AS parent_checkpoint_id, CASE hex(substr(checkpoint, 1, 1)) WHEN '80' THEN 'pickle'
@@ -34,7 +35,7 @@ class SqliteSource(Source):
         if not path.is_file():
             raise ForkpointError(f"There is no file at {path}. Check the path of the checkpoint database.")
         self.path, self.identity, self.label = path.resolve(), identity, path.name
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
         self._tables: tuple[str, str] | None = None
@@ -44,14 +45,19 @@ class SqliteSource(Source):
                 f"{path} is a SQLite file without LangGraph's checkpoints. Pick SqliteSaver's file."
             )
 
-    def _rows(self, sql: str, *parameters: Any) -> list[Any]:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
             with self._lock:
                 if self._connection is None:
                     self._connection = self._connect()
-                return self._connection.execute(sql, parameters).fetchall()
+                yield self._connection
         except sqlite3.Error as error:
             raise self._explain(error) from error
+
+    def _rows(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._connected() as connection:
+            return connection.execute(sql, parameters).fetchall()
 
     def _connect(self) -> sqlite3.Connection:
         # A reader of a WAL file needs a side file. Where none can be made, no one can be writing.
@@ -146,10 +152,23 @@ class SqliteSource(Source):
         return [Write(a, b, c, d, e, (kind or "", data or b"")) for a, b, c, d, e, kind, data in rows]
 
     def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        sql = """SELECT type, checkpoint FROM {checkpoints}
-            WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"""
-        rows = self._query(sql, thread, ns, checkpoint_id)
-        return load((rows[0][0] or "", rows[0][1] or b"")) if rows else None
+        row = " FROM {checkpoints} WHERE thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3"
+        sql = "SELECT type, length(checkpoint) > ?4, CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END"
+        for kind, is_large, data in self._query(sql + row, thread, ns, checkpoint_id, _LARGE):
+            data = self._large("SELECT rowid" + row, thread, ns, checkpoint_id) if is_large else data
+            return load((kind or "", data or b""))
+        return None
+
+    def _large(self, sql: str, *parameters: Any) -> bytes:
+        """Read a checkpoint in place, where a query would copy its bytes twice."""
+        with self._connected() as connection:
+            # One transaction, so that the row's number still means that row.
+            connection.execute("BEGIN")
+            with connection:
+                for (rowid,) in self._query(sql, *parameters):
+                    with connection.blobopen("checkpoints", "checkpoint", rowid, readonly=True) as blob:
+                        return blob.read()
+        return b""
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:

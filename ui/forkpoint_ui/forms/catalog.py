@@ -49,6 +49,7 @@ def draw(session: Session, form: Form) -> None:
         "form-head",
         tag("", highlights.style(session, None), head, tag(".banners", bar.general(session))),
         url=inspector.address(session),
+        handled=session.handled,
     )
     with st.container(key="form"):
         try:

@@ -103,7 +103,10 @@ def draw(session: Session) -> None:
             content = tag(".body", note(str(error), "error"))
         waiting = "Starting…" if session.following else "There are no threads to show yet."
         components.pane(
-            "inspector", content or tag(".body", bar.general(session), empty(waiting)), url=address(session)
+            "inspector",
+            content or tag(".body", bar.general(session), empty(waiting)),
+            url=address(session),
+            handled=session.handled,
         )
 
     follow()

@@ -1,5 +1,6 @@
 // Takes clicks and keys anywhere in the page, and hands them to Python as events.
 const KEPT = 12;
+const REDRAW_AFTER = 300;
 const TYPING_PAUSE = 350;
 
 function downloadDiagram() {
@@ -71,5 +72,11 @@ export default function ({ setStateValue }) {
     const earlier = act === "select" && last?.act === "select" ? page.events.slice(0, -1) : page.events;
     page.events = [...earlier.slice(-KEPT), { n: Math.max(Date.now(), (last?.n ?? 0) + 1), act, arg }];
     setStateValue("events", page.events);
+    // Now and then a fragment's update is lost, when another fragment's run follows at once.
+    clearInterval(page.waiting);
+    page.waiting = act !== "redraw" && setInterval(() => {
+      if (page.shown >= page.events.at(-1).n) clearInterval(page.waiting);
+      else if (document.querySelector("[data-test-script-state=notRunning]")) page.send("redraw");
+    }, REDRAW_AFTER);
   };
 }

@@ -3,6 +3,7 @@ export default function ({ data: bytes, parentElement }) {
   const data = JSON.parse(new TextDecoder().decode(bytes));
   const pane = parentElement.querySelector(":scope > .fp") ?? parentElement.appendChild(document.createElement("div"));
   pane.className = "fp";
+  if (data.handled) (window.forkpoint ??= {}).shown = data.handled;
   if (data.url) history.replaceState(history.state, "", `?${new URLSearchParams(data.url)}`);
   if (pane.shown === data.html) return;
   const areas = () => [...pane.querySelectorAll("[data-scroll]")];
