@@ -18,7 +18,9 @@ NOWHERE = "http://127.0.0.1:9"
 def pytest_configure():
     warnings.filterwarnings("ignore", module="langgraph")
     for name in [*os.environ]:
-        if name.startswith(("OPENAI_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")):
+        if name.startswith(
+            ("PYTEST_ADDOPTS", "OPENAI_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")
+        ):
             del os.environ[name]
     # `OPENAI_BASE_URL` would switch the demos to a live model; this older name only redirects the client.
     os.environ.update(OPENAI_API_BASE=NOWHERE, TAVILY_BASE_URL=NOWHERE, LANGSMITH_ENDPOINT=NOWHERE)
