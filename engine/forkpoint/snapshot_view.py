@@ -81,6 +81,11 @@ class SnapshotView:
         """The snapshots whose steps ran the subgraphs that it lies inside, outermost first."""
         return [self._other(point.entry) for point in self._point.nesting[:-1]]
 
+    @property
+    def outermost(self) -> Self:
+        """The root graph's snapshot that it lies inside, or else itself."""
+        return next(iter(self.enclosing), self)
+
     @cached_property
     def values(self) -> Any:
         """The state as LangGraph gives it, as the caller's own copy."""

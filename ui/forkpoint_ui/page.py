@@ -46,7 +46,6 @@ def _session() -> Session:
 def _settle(session: Session) -> None:
     """Make the selection name something that exists, following a run if one is under way."""
     debugger = session.debugger
-    debugger.reload()
     if run := session.following:
         is_done = run.is_done
         if run.head_id != session.selected:

@@ -70,6 +70,11 @@ def reducer_name(channel: Any) -> str:
     return "add_messages" if name == "_add_messages" else name
 
 
+def is_deferred(channel: Any) -> bool:
+    """Whether a trigger or join channel holds its node back until all other work has ended."""
+    return type(channel).__name__.endswith("AfterFinish")
+
+
 def holds_messages(hint: Any, channel: Any = None) -> bool:
     items = [item for arm in arms(hint) for item in typing.get_args(arm)]
     return any(map(is_message_hint, items)) or "messages" in reducer_name(channel)

@@ -154,6 +154,10 @@ class Point:
         return [*self.enclosing.nesting, self] if self.enclosing else [self]
 
     @property
+    def started_a_run(self) -> bool:
+        return any(run.start_id == self.entry.id for run in self.ledger.runs())
+
+    @property
     def path(self) -> tuple[str, ...]:
         return layout.node_path(self.entry.ns)
 

@@ -105,7 +105,7 @@ def askings(point: Point) -> list[Asking]:
         given |= request.get("answers", {})
     origin, waiting = root.entry.origin, is_open(point)
     changed = bool(origin and origin.carried and origin.action not in ("replay", "answer"))
-    stale = changed and not any(run.start_id == root.entry.id for run in root.ledger.runs())
+    stale = changed and not root.started_a_run
 
     def settled(question: Question) -> Question:
         answer = given.get(question.id, question.answer) if question.answer is NOTHING else question.answer

@@ -31,7 +31,7 @@ def adopt(
             except ForkpointError:
                 continue
     for name, channel in graph.channels.items():
-        node, is_deferred = layout.target(name), type(channel).__name__.endswith("AfterFinish")
+        node, is_deferred = layout.target(name), schema.is_deferred(channel)
         earlier = None if node in ran else (before or {}).get(name)
         if node and layout.is_join(name):
             arrived = {

@@ -12,7 +12,7 @@ from langgraph.types import Send
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph
-from forkpoint.graphs.schema import NOTHING
+from forkpoint.graphs.schema import NOTHING, is_deferred
 from forkpoint.history import state, tasks
 from forkpoint.history.point import Point
 from forkpoint.history.state import Channels
@@ -178,7 +178,7 @@ class Draft:
         due = [work for work in plan.work if not work.held]
         wanted = {work.channel for work in due}
         specs = self._specs()
-        deferred = {name for name, spec in specs.items() if type(spec).__name__.endswith("AfterFinish")}
+        deferred = {name for name, spec in specs.items() if is_deferred(spec)}
         for name in {*self.values, *wanted}:
             if layout.target(name) and not layout.is_join(name) and (name in wanted) != (name in self.values):
                 self.put(name, MISSING if name not in wanted else [None, False] if name in deferred else None)

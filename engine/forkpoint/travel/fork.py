@@ -57,11 +57,7 @@ def fork(point: Point, request: Request, settings: Settings) -> Fork:
 def unpassed(root: Point) -> tuple[str, ...]:
     """The nodes that an action made pending, if no run has stopped before them since."""
     origin = root.entry.origin
-    return (
-        origin.fresh
-        if origin and not any(run.start_id == root.entry.id for run in root.ledger.runs())
-        else ()
-    )
+    return origin.fresh if origin and not root.started_a_run else ()
 
 
 def _lacks_arguments(draft: Draft) -> bool:

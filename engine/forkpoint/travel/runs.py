@@ -46,7 +46,7 @@ def _continues_in_place(point: Point) -> bool:
         return False
     if status.status(root).name == "running":
         raise ForkpointError("A run is under way here. Wait for it, or stop it.")
-    is_unused = root.entry.is_fork and not any(run.start_id == root.entry.id for run in ledger.runs())
+    is_unused = root.entry.is_fork and not root.started_a_run
     return is_unused or all(write.channel not in (layout.ERROR, layout.INTERRUPT) for write in root.writes)
 
 

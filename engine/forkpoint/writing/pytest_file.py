@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from forkpoint.errors import ForkpointError
+from forkpoint.graphs import schema
 from forkpoint.graphs.loading import Recipe
 from forkpoint.history import questions, state, status
 from forkpoint.history.point import Point
@@ -69,9 +70,7 @@ def _case(point: Point, task: Task, literals: Literals, number: int) -> str:
     elif point.graph and layout.START in point.graph.nodes[task.node].triggers:
         channels[layout.START] = point.checkpoint["channel_values"][layout.START]
     else:
-        is_deferred = (
-            point.graph and "AfterFinish" in type(point.graph.channels[layout.trigger(task.node)]).__name__
-        )
+        is_deferred = point.graph and schema.is_deferred(point.graph.channels[layout.trigger(task.node)])
         channels[layout.trigger(task.node)] = [None, True] if is_deferred else None
     expected = [(w.channel, point.codec.packed(w.blob)) for w in task.output if layout.is_state(w.channel)]
     owner = "graph" + "".join(f".nodes[{node!r}].subgraphs[0]" for node in point.path)

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.types import Command, Overwrite
 
 from forkpoint.graphs.code import function_of
-from forkpoint.graphs.schema import NOTHING, reducer_name
+from forkpoint.graphs.schema import NOTHING, is_deferred, reducer_name
 from forkpoint.history import questions, state
 from forkpoint.history.diff import same
 from forkpoint.history.point import Point
@@ -271,10 +271,7 @@ class _Script:
             return "it acts as one node, and this step has several"
         if any(work.by != plan.makers[0] or work.reason not in ("edge", "router") for work in plan.work):
             return "it drops work that was pending for another reason than this node's edges"
-        if any(
-            layout.is_join(name) or type(spec).__name__.endswith("AfterFinish")
-            for name, spec in graph.channels.items()
-        ):
+        if any(layout.is_join(name) or is_deferred(spec) for name, spec in graph.channels.items()):
             return "it would count the node as arriving at a join once more"
         if any(
             type(graph.channels.get(n)).__name__ in ("EphemeralValue", "Topic")

@@ -34,7 +34,7 @@ def _outcomes(session: Session, repeats: Repeats, expression: str) -> None:
 
 def repeat(session: Session, form: Form) -> None:
     snapshot = session.snapshot
-    start = [*snapshot.enclosing, snapshot][0].id
+    start = snapshot.outermost.id
     repeats = session.repeats if session.repeats and session.repeats.start_id == start else None
     fields.say(
         "repeat",

@@ -85,7 +85,7 @@ def apply(session: Session, form: Form) -> None:
         steps,
         tag("h3", "Changes to the thread's newest state"),
         changes.listing(session, plan.changes, snapshot.unpack) or empty("The state stays as it is."),
-        tag("", "Next, for your app: ", tag("b", bar.next_text([*snapshot.enclosing, snapshot][0]))),
+        tag("", "Next, for your app: ", tag("b", bar.next_text(snapshot.outermost))),
     )
     row = fields.actions()
     is_sure = row.checkbox("I want to change the source", key=form.key("sure"))

@@ -17,7 +17,7 @@ def _ends(session: Session) -> tuple[Snapshot, Snapshot]:
     """The selected branch's tip and what it is compared with. Of two branches, the older first."""
     thread, (_, start, other) = session.snapshot.thread, session.view
     here = thread.snapshot(start)
-    left = thread.snapshot(thread.branch([*here.enclosing, here][0].id)[-1].id)
+    left = thread.snapshot(thread.branch(here.outermost.id)[-1].id)
     snapshot_id, _, thread_id = other.partition(" ")
     right = session.debugger.thread(thread_id).snapshot(snapshot_id or None) if other else left
     return (right, left) if thread_id == thread.id and right.id < left.id else (left, right)
