@@ -20,9 +20,9 @@ from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.long_term import LayeredStore, StoreItem
 from forkpoint.stores.secrets import MASK, without_secrets
+from forkpoint.stores.tree import Entry
 from forkpoint.travel import explain, recorded
 from forkpoint.travel.explain import Problem
 

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from langgraph.channels import DeltaChannel
+
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import diff, paths, state
 from forkpoint.history.point import Point
+from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.history.timeline import Step, step_of
 from forkpoint.stores import layout
 from forkpoint.stores.codec import fingerprint
-from forkpoint.stores.ledger import Entry
+from forkpoint.stores.tree import Entry
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,11 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
     """The entries of the branch at which the path got a new value, newest first."""
     history, thaw = point.history, point.codec.thaw
     branch = [entry for entry in point.ledger.ancestry(point.entry) if not history.is_hidden(entry)]
-    graph, found = point.graph, []
-    if (
-        graph
-        and not point.entry.ns
-        and any(type(c).__name__ == "DeltaChannel" for c in graph.channels.values())
-    ):
+    keys, found = [str(segments[0])], []
+    if any(isinstance(spec, DeltaChannel) for spec in state.specs_of(point, point.checkpoint, keys).values()):
         # Values stored as changes are cheap to read only forwards.
         last = b""
-        for entry, values in state.scan(history, branch[::-1], point.codec.packed):
+        for entry, values in scan(history, branch[::-1], point.codec.packed, keys):
             value = paths.follow(values, segments, thaw)
             if (now := b"" if value is NOTHING else fingerprint(value)) != last:
                 found.append((entry, value if value is NOTHING else point.codec.freeze(value)))
@@ -53,7 +52,7 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
         yield from reversed(found)
         return
     later: tuple[Entry, Any] | None = None
-    for entry, values in state.scan(history, branch, point.codec.packed):
+    for entry, values in scan(history, branch, point.codec.packed, keys):
         value = paths.follow(values, segments, thaw)
         if later and not diff.same(value, later[1]) and _differs(value, later[1], point):
             yield later

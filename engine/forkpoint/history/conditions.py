@@ -60,6 +60,9 @@ class Condition:
         self._evaluator = _Evaluator(functions=dict(_FUNCTIONS))
         for node in ast.walk(self._tree):
             self._check(node)
+        names = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name)}
+        self.keys = None if "state" in names else names
+        """At least the keys that it can read, or None if it can read all."""
         self.last_error: Exception | None = None
         self.ever_worked = False
 

@@ -10,7 +10,7 @@ from typing import Any
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import paths
 from forkpoint.history.plain import DEEPEST, parts_of, type_label
-from forkpoint.stores.codec import Codec, fingerprint
+from forkpoint.stores.codec import Codec, Packed, fingerprint
 
 _LONGEST_MATCHED = 3000
 """Beyond this many differing items or words, matching them up would take too long."""
@@ -46,6 +46,8 @@ def same(first: Any, second: Any) -> bool:
     """Equal in content and in type, so that 1 is not True and NaN is itself."""
     if first is NOTHING or second is NOTHING:
         return first is second
+    if type(first) is type(second) is list and {*map(type, first), *map(type, second)} == {Packed}:
+        return bool(first == second)
     return first is second or fingerprint(first) == fingerprint(second)
 
 

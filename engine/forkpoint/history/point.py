@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry, Ledger
-from forkpoint.stores.records import Load, Write
+from forkpoint.stores.ledger import Ledger
+from forkpoint.stores.records import Decode, Load, Write
+from forkpoint.stores.tree import Entry
 
 T = TypeVar("T")
 
@@ -51,7 +52,9 @@ class History:
 
     def for_a_run(self) -> "History":
         """The same thread with caches of its own, for use on the event loop."""
-        return History(self.ledger.detached(), self.program)
+        own = History(self.ledger.detached(), self.program)
+        own.facts = self.facts
+        return own
 
     def derived(self, name: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, kept until the thread changes."""
@@ -98,14 +101,20 @@ class _Once(Generic[T]):
 
 
 class Point:
-    def __init__(self, history: History, entry: Entry) -> None:
+    def __init__(self, history: History, entry: Entry, decode: Decode | None = None) -> None:
+        """`decode` is the entry's own, where its checkpoint is read along with others."""
         self.history, self.entry = history, entry
+        self._given = decode
         self.ledger, self.codec = history.ledger, history.codec
         self.cache: dict[str, Any] = {}
 
     @_Once
+    def _decode(self) -> Decode:
+        return self._given or next(self.ledger.checkpoints([self.entry]))
+
+    @_Once
     def _stored(self) -> tuple[dict[str, Any], Graph | None]:
-        checkpoint = self.ledger.checkpoint(self.entry, self.codec.packed)
+        checkpoint = self._decode(self.codec.packed)
         program = self.history.program
         graph = program.at(self.entry.ns, checkpoint) if program else None
         return _migrated(checkpoint, graph), graph
@@ -124,7 +133,7 @@ class Point:
 
     def load(self, load: Load) -> dict[str, Any]:
         """A checkpoint of the caller's own, in today's layout if the graph is known."""
-        return _migrated(self.ledger.checkpoint(self.entry, load), self.graph)
+        return _migrated(self._decode(load), self.graph)
 
     @_Once
     def writes(self) -> list[Write]:

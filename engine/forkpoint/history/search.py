@@ -12,12 +12,14 @@ from forkpoint.history import chat, diff, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.plain import DEEPEST, parts_of, plain, shorten
 from forkpoint.history.point import History, Point
+from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Packed, fingerprint
 
 _CHUNK = 32
+_ASCII = bytes(range(128))
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,19 @@ class Hit:
     excerpt: str
 
 
-def _states(history: History, wanted: Sequence[Step]) -> Iterator[tuple[Step, dict[str, Any]]]:
+def _states(
+    history: History, wanted: Sequence[Step], condition: Condition
+) -> Iterator[tuple[Step, dict[str, Any]]]:
     by_id, entries = {step.id: step for step in wanted}, history.ledger.entries()
-    for entry, values in state.scan(history, [entries[key] for key in by_id], history.codec.shared):
+    for entry, values in scan(history, [entries[key] for key in by_id], history.codec.shared, condition.keys):
         yield by_id[entry.id], values
 
 
 def find(history: History, expression: str) -> list[Step]:
     condition = Condition(expression)
-    found = [step for step, values in _states(history, timeline(history)) if condition.holds(values)]
+    found = [
+        step for step, values in _states(history, timeline(history), condition) if condition.holds(values)
+    ]
     condition.raise_if_it_never_worked()
     return found
 
@@ -46,7 +52,7 @@ def became_true(point: Point, expression: str) -> Step | None:
     by_id = {step.id: step for step in timeline(history)}
     branch = [by_id[e.id] for e in point.ledger.ancestry(point.nesting[0].entry) if e.id in by_id]
     found, held = None, False
-    for step, values in _states(history, branch[::-1]):
+    for step, values in _states(history, branch[::-1], condition):
         holds = condition.holds(values)
         found, held = step if holds and not held else found, holds
     condition.raise_if_it_never_worked()
@@ -57,7 +63,7 @@ def watch(history: History, expression: str, known: dict[str, Any], show: Any) -
     """The expression's value at each step, passed through `show`. `known` keeps them between calls."""
     condition, every = Condition(expression), timeline(history)
     had_some = bool(known)
-    for step, values in _states(history, [step for step in every if step.id not in known]):
+    for step, values in _states(history, [step for step in every if step.id not in known], condition):
         known[step.id] = show(condition.value(values))
     if not had_some and condition.last_error and not condition.ever_worked:
         known.clear()
@@ -67,8 +73,13 @@ def watch(history: History, expression: str, known: dict[str, Any], show: Any) -
 
 def _may_hold(data: bytes, needle: str) -> bool:
     """Text is stored as it is. Numbers, ids and constants are not, so the bytes say nothing of those."""
-    is_text = not re.fullmatch(r"[\da-f.+-]+", needle) and needle not in "true false none"
-    return not is_text or needle in data.decode(errors="ignore").casefold()
+    if re.fullmatch(r"[\da-f.+-]+", needle) or needle in "true false none":
+        return True
+    # Folding bytes is much quicker. It will do unless a letter such as ß folds to ASCII ones.
+    others = data.translate(None, _ASCII).decode(errors="ignore").casefold()
+    if needle.isascii() and not others.encode("ascii", "ignore"):
+        return needle.encode() in data.lower()
+    return needle in data.decode(errors="ignore").casefold()
 
 
 def _texts(value: Any, needle: str, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:

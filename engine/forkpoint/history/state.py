@@ -1,7 +1,7 @@
 """The values of a snapshot, exactly as LangGraph's `get_state` gives them for its id."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph._internal._typing import MISSING
@@ -11,11 +11,9 @@ from langgraph.pregel._checkpoint import _replay
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import state_channels
-from forkpoint.history.point import History, Point
+from forkpoint.history.point import Point
 from forkpoint.stores import layout, lineage
-from forkpoint.stores.ledger import Entry
-from forkpoint.stores.records import Load, Write
-from forkpoint.stores.skimming import Skimmer
+from forkpoint.stores.records import Keys, Load, Write
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]
 LASTING = (LastValue, BinaryOperatorAggregate, DeltaChannel)
@@ -43,8 +41,8 @@ def restore(point: Point, specs: Channels, checkpoint: Mapping[str, Any], load: 
     values = checkpoint["channel_values"]
     try:
         channels = {name: spec.from_checkpoint(values.get(name, MISSING)) for name, spec in specs.items()}
-        if rebuilt := stored_as_changes(specs, checkpoint):
-            for name, past in lineage.delta_history(point.ledger, point.entry, rebuilt, load).items():
+        if names := stored_as_changes(specs, checkpoint):
+            for name, past in lineage.delta_history(point.ledger, point.entry, names, load).items():
                 channels[name] = _replay(specs[name], past)
         given = caller_writes(point.writes)
         for name in {write.channel for write in given} & channels.keys():
@@ -66,40 +64,49 @@ def _shown(graph: Graph) -> Channels:
     }
 
 
-def _read(channels: Channels) -> dict[str, Any]:
+def read(channels: Channels) -> dict[str, Any]:
     return {layout.state_key(name): c.get() for name, c in channels.items() if c.is_available()}
 
 
-def _without_graph(point: Point, checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    # Up to LangGraph 0.2, each node also had a channel of its own name.
-    nodes = checkpoint["versions_seen"] if checkpoint["v"] < 3 else ()
-    found = {
-        layout.state_key(name): value.value if isinstance(value, layout.DeltaSnapshot) else value
-        for name, value in checkpoint["channel_values"].items()
-        if layout.is_state(name) and name not in nodes and name != layout.PREVIOUS
-    }
-    missing = inexact(point)
-    for name, past in lineage.delta_history(point.ledger, point.entry, missing, point.codec.fresh).items():
-        seed = past.get("seed", [])
-        parts = [
-            seed.value if isinstance(seed, layout.DeltaSnapshot) else seed,
-            *(w[2] for w in past["writes"]),
-        ]
-        found[name] = [item for part in parts for item in (part if isinstance(part, list) else [part])]
-    return found
+def _appended(start: Any, writes: Sequence[Any]) -> list[Any]:
+    return [item for part in (start, *writes) for item in (part if isinstance(part, list) else [part])]
+
+
+def specs_of(point: Point, checkpoint: Mapping[str, Any], keys: Keys = None) -> Channels:
+    """The channels that show. Without the graph, only stand-ins for those that are stored as changes."""
+    if point.graph:
+        return {name: spec for name, spec in _shown(point.graph).items() if layout.is_among(name, keys)}
+    versions, stored = checkpoint["channel_versions"], checkpoint["channel_values"]
+    absent = [
+        name
+        for name in versions
+        if name not in stored and layout.is_state(name) and layout.is_among(name, keys)
+    ]
+    counted = point.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS) if absent else None
+    return {name: DeltaChannel(_appended) for name in absent if isinstance(counted, dict) and name in counted}
 
 
 def inexact(point: Point) -> list[str]:
     """Keys that only the graph's reducer can rebuild. Without it they show their writes, appended."""
-    if point.graph:
-        return []
-    counted = point.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)
-    stored, versions = point.checkpoint["channel_values"], point.checkpoint["channel_versions"]
-    return (
-        [name for name in counted if name in versions and name not in stored]
-        if isinstance(counted, dict)
-        else []
-    )
+    return [] if point.graph else [*specs_of(point, point.checkpoint)]
+
+
+def as_stored(point: Point, checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that need no graph. With one there are none, since its channels give them all."""
+    # Up to LangGraph 0.2, each node also had a channel of its own name.
+    nodes = checkpoint["versions_seen"] if checkpoint["v"] < 3 else ()
+    return {
+        layout.state_key(name): value.value if isinstance(value, layout.DeltaSnapshot) else value
+        for name, value in (() if point.graph else checkpoint["channel_values"].items())
+        if layout.is_state(name) and name not in nodes and name != layout.PREVIOUS
+    }
+
+
+def rebuilt(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Channels | None:
+    """Live channels with objects of their own, if reducers have to run to give the values."""
+    if not specs or not (stored_as_changes(specs, checkpoint) or caller_writes(point.writes)):
+        return None
+    return restore(point, specs, point.load(point.codec.fresh), point.codec.fresh)
 
 
 def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
@@ -107,14 +114,13 @@ def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
     if load is None and "values" in point.cache:
         cached: dict[str, Any] = point.cache["values"]
         return cached
-    checkpoint, graph = point.load(load) if load else point.checkpoint, point.graph
-    if graph is None:
-        found = _without_graph(point, checkpoint)
-    elif stored_as_changes(specs := _shown(graph), checkpoint) or caller_writes(point.writes):
-        found = _read(restore(point, specs, point.load(point.codec.fresh), point.codec.fresh))
-        found = found if load else point.codec.freeze(found)
+    checkpoint = point.load(load) if load else point.checkpoint
+    specs = specs_of(point, checkpoint)
+    if live := rebuilt(point, specs, checkpoint):
+        found = read(live) if load else point.codec.freeze(read(live))
     else:
-        found = _read(restore(point, specs, checkpoint, point.codec.fresh))
+        found = read(restore(point, specs, checkpoint, point.codec.fresh))
+    found = as_stored(point, checkpoint) | found
     if load is None:
         point.cache["values"] = found
     return found
@@ -128,52 +134,3 @@ def values(point: Point) -> Any:
     else:
         whole = next((n for n in (layout.ROOT, layout.END) if n in point.checkpoint["channel_versions"]), "")
     return found.get(layout.state_key(whole)) if whole and isinstance(whole, str) else found
-
-
-def _is_input_only(point: Point, specs: Channels, parents_writes: Sequence[Write]) -> bool:
-    """An input waits outside the state, so its checkpoint has its parent's values and need not be read."""
-    writes = point.writes
-    is_input = bool(writes) and all(write.task_path == layout.pull_path(layout.START) for write in writes)
-    all_last = bool(specs) and all(type(spec) in LASTING for spec in specs.values())
-    return is_input and all_last and not parents_writes and not point.entry.is_fork
-
-
-def scan(history: History, entries: Sequence[Entry], load: Load) -> Iterator[tuple[Entry, dict[str, Any]]]:
-    """Each readable entry of one namespace with its values, which hold only until the next is asked for."""
-    ledger, codec = history.ledger, history.codec
-    writes = (
-        ledger.all_writes(entries[0].ns) if len(entries) > 3 else {e.id: ledger.writes(e) for e in entries}
-    )
-    load = Skimmer(codec, load)
-    deltas: Channels = {}
-    deltas_at = None
-    last: tuple[str, dict[str, Any]] | None = None
-    for entry in entries:
-        point = Point(history, entry)
-        vars(point)["writes"] = writes.get(entry.id, [])
-        try:
-            specs = _shown(point.graph) if point.graph else {}
-            changing: Channels = {
-                name: spec for name, spec in specs.items() if isinstance(spec, DeltaChannel)
-            }
-            if last and entry.parent_id == last[0] and _is_input_only(point, specs, writes.get(last[0], ())):
-                found, deltas_at = last[1], entry.id if deltas_at == last[0] else None
-            elif not changing or caller_writes(point.writes):
-                found = keyed(point, load)
-            else:
-                checkpoint = point.load(load)
-                rebuilt = stored_as_changes(changing, checkpoint)
-                # One step on from the last entry needs only that step's writes, not the whole history.
-                if entry.parent_id == deltas_at and not entry.is_fork and {*rebuilt} == changing.keys():
-                    for name in rebuilt:
-                        since = [w for w in writes.get(entry.parent_id or "", ()) if w.channel == name]
-                        deltas[name].replay_writes([("", name, codec.fresh(w.blob)) for w in since])  # type: ignore[attr-defined]
-                else:
-                    deltas = restore(point, changing, point.load(codec.fresh), codec.fresh)
-                deltas_at = entry.id
-                others = {name: spec for name, spec in specs.items() if name not in changing}
-                found = _read(restore(point, others, checkpoint, codec.fresh) | deltas)
-        except DamagedError:
-            continue
-        last = entry.id, found
-        yield entry, found

@@ -9,8 +9,8 @@ from langgraph.types import Send
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Write
+from forkpoint.stores.tree import Entry
 
 _UNFINISHED_CALLS = 200
 

@@ -4,7 +4,6 @@ A checkpoint's metadata lies behind its state on disk, so even that is read only
 leave a doubt: at tips, at forks, and after pauses.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -15,10 +14,10 @@ from forkpoint.history import diff, state, summary
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import by_task, inner_entries
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Write
+from forkpoint.stores.tree import Entry
 
-_FEW = 24
+_FEW = 4
 _START_PATH = layout.pull_path(layout.START)
 
 
@@ -81,10 +80,8 @@ class _Reading:
         self.history, self.ledger, self.facts = history, history.ledger, history.facts
         self.entries = [entry for entry in entries if not (entry.hidden and history.is_hidden(entry))]
         self.new = [entry for entry in self.entries if entry.id not in self.facts]
-        self._writes: dict[str, list[Write]] = {}
-        self._read_whole = {ns for ns, count in Counter(e.ns for e in self.new).items() if count > _FEW}
-        for ns in self._read_whole:
-            self._writes |= self.ledger.all_writes(ns)
+        near = [*self.new, *filter(None, map(self.ledger.parent, self.new))] if len(self.new) > _FEW else []
+        self._writes: dict[str, list[Write]] = {entry.id: [] for entry in near} | self.ledger.writes_of(near)
         self._signs = history.derived("signs", self._channel_signs)
         self._owners = history.derived("owners", self._subgraph_owners)
         self._stops = {run.stop_id for run in self.ledger.runs() if run.status in ("paused", "limit")}
@@ -104,7 +101,7 @@ class _Reading:
 
     def writes(self, entry: Entry) -> list[Write]:
         if entry.id not in self._writes:
-            self._writes[entry.id] = [] if entry.ns in self._read_whole else self.ledger.writes(entry)
+            self._writes[entry.id] = self.ledger.writes(entry)
         return self._writes[entry.id]
 
     def steps(self) -> list[Step]:
@@ -242,7 +239,7 @@ class _Reading:
         if named := self._named_in_metadata(entry):
             return named
         load = self.history.codec.packed
-        before, after = (self.ledger.checkpoint(each, load, outline=True) for each in (parent, entry))
+        before, after = (self.ledger.checkpoint(each, load, keys=()) for each in (parent, entry))
         self.ledger.read_metadata([parent, entry])
         is_next_step = self.ledger.step(entry) == self.ledger.step(parent) + 1
         return tuple(layout.ran_between(before, after) if is_next_step else layout.ran_last(after))
@@ -252,5 +249,5 @@ class _Reading:
         if parent and self._plain_kind(entry) == "loop":
             sends = [load(write.blob) for write in self.writes(parent) if write.channel == layout.TASKS]
         else:
-            sends = layout.sends(self.ledger.checkpoint(entry, load, outline=True))
+            sends = layout.sends(self.ledger.checkpoint(entry, load, keys=()))
         return [getattr(send, "node", "") for send in sends]

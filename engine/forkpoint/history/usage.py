@@ -9,8 +9,8 @@ from forkpoint.history import lanes
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import Step, timeline
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Write
+from forkpoint.stores.tree import Entry
 
 if TYPE_CHECKING:
     import pandas

@@ -1,5 +1,6 @@
 """A thread as one file: a header line, then zlib-compressed msgpack in which equal values appear once."""
 
+import functools
 import os
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from forkpoint.stores.codec import Codec, Packed, fingerprint
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Blob, Event, Origin, Progress, Stored, Write
 from forkpoint.stores.secrets import storable_metadata
+from forkpoint.stores.skimming import Skimmer
 from forkpoint.stores.workspace import Workspace
 
 FORMAT = 1
@@ -29,20 +31,24 @@ _WORTH_POOLING = 64
 
 
 class _Pool:
-    """Chats repeat every message in every checkpoint, and other states repeat whole values."""
+    """Checkpoints repeat the items of a list, such as messages, and whole values."""
 
     def __init__(self) -> None:
         self.places: dict[bytes, int] = {}
+        self._object = functools.cache(self._whole)
 
     def add(self, value: Any, depth: int = 0) -> Any:
         if type(value) is dict and depth < 3:
             return {key: self.add(item, depth + 1) for key, item in value.items()}
-        if type(value) is list and value and type(value[-1]) is Packed:
-            return [self.add(item, 3) for item in value]
+        if type(value) is list and value and len(fingerprint(value[-1])) >= _WORTH_POOLING:
+            return [self._object(item) if type(item) is Packed else self._whole(item) for item in value]
+        return self._whole(value)
+
+    def _whole(self, value: Any) -> Any:
         data = fingerprint(value)
         if len(data) < _WORTH_POOLING:
             return value
-        return Packed(_POOLED, self.places.setdefault(data, len(self.places)).to_bytes(4))
+        return ormsgpack.Ext(_POOLED, self.places.setdefault(data, len(self.places)).to_bytes(4))
 
 
 def write(ledger: Ledger, path: Path, progress: Progress) -> None:
@@ -54,14 +60,14 @@ def write(ledger: Ledger, path: Path, progress: Progress) -> None:
         except DamagedError:
             return None
 
-    rows = []
+    rows, skim = [], Skimmer(codec, codec.packed)
     total = sum(len(ledger.entries(ns)) for ns in ledger.namespaces())
     for ns in ledger.namespaces():
         entries, writes = ledger.entries(ns).values(), ledger.all_writes(ns)
         ledger.read_metadata(entries)
-        for entry in entries:
+        for entry, decode in zip(entries, ledger.checkpoints(entries), strict=True):
             try:
-                state = fingerprint(pool.add(ledger.checkpoint(entry, codec.packed)))
+                state = fingerprint(pool.add(decode(skim)))
             except DamagedError:
                 state = None
             metadata = ledger.metadata(entry)
@@ -116,6 +122,7 @@ def is_archive(path: Path) -> bool:
 class Archive:
     def __init__(self, path: Path, codec: Codec) -> None:
         self._path, self._codec, self._expanded = path, codec, 0
+        self._unpacked = functools.cache(lambda value: codec.verbatim(("msgpack", value)))
         if not is_archive(path):
             raise ForkpointError(f"{path} is not a thread that Forkpoint exported. Check the path.")
         header, _, data = path.read_bytes().partition(b"\n")
@@ -151,7 +158,7 @@ class Archive:
             size[0] += len(value)
             if self._expanded > LARGEST_THREAD or size[0] > LARGEST_FILE:
                 raise ValueError
-            return ormsgpack.unpackb(value, ext_hook=ormsgpack.Ext, option=ormsgpack.OPT_NON_STR_KEYS)
+            return self._unpacked(value)
 
         size = [0]
         if data is None:

@@ -54,7 +54,7 @@ class Database:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self.commits = 0
+        self.commits = self._eras = 0
         with self._explained():
             self._connection = sqlite3.connect(
                 _prepare(folder) if folder else ":memory:",
@@ -67,6 +67,8 @@ class Database:
                 self._migrate()
             # In WAL mode a commit outlives a killed process without waiting for the disk.
             self._connection.execute("PRAGMA synchronous = NORMAL")
+            # The default moves the log into the file every 4 MB, which is every few steps of a long chat.
+            self._connection.execute("PRAGMA wal_autocheckpoint = 4000")
 
     def _format(self) -> int:
         found: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
@@ -108,6 +110,9 @@ class Database:
             try:
                 with self._connection:
                     yield
+            except BaseException:
+                self.begin_era()
+                raise
             finally:
                 self.commits += 1
 
@@ -128,6 +133,14 @@ class Database:
 
     def version(self) -> Hashable:
         return self.commits, self.rows("PRAGMA data_version")[0]
+
+    def era(self) -> Hashable:
+        """Stays the same for as long as checkpoints have only been added, and only by this connection."""
+        return self._eras, self.rows("PRAGMA data_version")[0]
+
+    def begin_era(self) -> None:
+        """Call within the transaction that changes or removes a checkpoint's row."""
+        self._eras += 1
 
     def close(self) -> None:
         with self._lock:

@@ -15,6 +15,8 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
 from langgraph.types import Send, _interrupt_id
 
+from forkpoint.stores.records import Keys
+
 START, END = "__start__", "__end__"
 ROOT, TASKS, PREVIOUS = names.ROOT, names.TASKS, names.PREVIOUS
 INTERRUPT, RESUME, ERROR = names.INTERRUPT, names.RESUME, names.ERROR
@@ -58,6 +60,10 @@ def is_state(channel: str) -> bool:
 def state_key(channel: str) -> str:
     """The name under which users see a channel."""
     return {ROOT: "messages", END: "result", PREVIOUS: "previous"}.get(channel, channel)
+
+
+def is_among(channel: str, keys: Keys) -> bool:
+    return keys is None or state_key(channel) in keys
 
 
 def pull_path(node: str) -> str:

@@ -1,44 +1,38 @@
 """One thread as a single tree, read through the source and the workspace."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.stores import layout, runs
 from forkpoint.stores.codec import Codec, Inert
 from forkpoint.stores.database import Database
-from forkpoint.stores.records import FORKS, Blob, Load, Origin, RunRecord, Write
+from forkpoint.stores.records import Blob, Decode, Keys, Load, Origin, RunRecord, Write
 from forkpoint.stores.source import Reader, Source
+from forkpoint.stores.tree import EMPTY, Entry, Tree
 from forkpoint.stores.workspace import Workspace
-
-
-class Entry(NamedTuple):
-    """Where one checkpoint is, and how it hangs in the tree."""
-
-    ns: str
-    id: str
-    parent_id: str | None
-    reader: Reader
-    origin: Origin | None = None
-    hidden: bool = False
-    ours: bool = False
-    """Made in the workspace, as opposed to read or kept from the source."""
-
-    @property
-    def is_fork(self) -> bool:
-        return self.origin is not None and self.origin.action in FORKS
 
 
 @dataclass
 class _Known:
     """What has been read since the thread last changed."""
 
-    entries: dict[str, dict[str, Entry]] = field(default_factory=dict)
-    children: dict[str, dict[str, list[Entry]]] = field(default_factory=dict)
+    trees: dict[str, Tree] = field(default_factory=dict)
     namespaces: list[str] | None = None
     runs: list[RunRecord] | None = None
+
+
+class _Earlier(NamedTuple):
+    """A namespace as it was last read, so that only the workspace's newer rows need reading."""
+
+    below: Tree
+    era: Hashable
+    last_row: int
+    tree: Tree
 
 
 class Ledger:
@@ -52,7 +46,9 @@ class Ledger:
         self._versions: list[Hashable] = [None, None]
         self.stamps: tuple[Hashable, ...] = (None, None)
         self._known = _Known()
-        self._links: dict[str, tuple[dict[str, Entry], bool]] = {}
+        self._links: dict[str, tuple[Tree, bool]] = {}
+        self._earlier: dict[str, _Earlier] = {}
+        self._lacking: dict[str, set[str]] = {}
         self._metadata: dict[str, dict[str, Any]] = {}
         self._origins: dict[str, Origin] = {}
 
@@ -66,12 +62,13 @@ class Ledger:
         over = copy.copy(self)
         top = self.workspace
         over.layers = [*self.layers, Workspace(Database(None), top.source, top.graph, self.codec)]
-        over._known, over._below = _Known(), self
+        over._known, over._below, over._earlier = _Known(), self, {}
         return over
 
     def detached(self) -> "Ledger":
         """A ledger that never waits for the event loop, as an async saver would make it."""
-        return Ledger(self.thread, self.source and self.source.as_of_now(self.thread), self.workspace)
+        source = self.source and self.source.as_of_now(self.thread)
+        return copy.copy(self) if source is self.source else Ledger(self.thread, source, self.workspace)
 
     def refresh(self) -> int:
         """Notice what has been written since the last call. Gives a number that rises if anything was."""
@@ -85,7 +82,7 @@ class Ledger:
         )
         if stamps != self.stamps:
             if stamps[0] != self.stamps[0]:
-                self._links = {}
+                self._links, self._lacking = {}, {}
             self._known, self.stamps = _Known(), stamps
             self.revision += 1
         self._versions = versions
@@ -93,44 +90,52 @@ class Ledger:
 
     def entries(self, ns: str = "") -> dict[str, Entry]:
         """The checkpoints of one namespace by id."""
-        known = self._known
-        if ns not in known.entries:
-            below, is_whole = (self._below.entries(ns), True) if self._below else self._in_source(ns)
-            found = dict(below)
-            ours = self._add(found, ns, kept=False)
-            # Kept rows only stand in for what the source has lost, and there can be thousands.
-            if not is_whole or any(parent and parent not in found for parent in ours):
-                self._add(found, ns, kept=True)
-            known.entries[ns] = found
-        return known.entries[ns]
+        return self._tree(ns).entries
 
-    def _in_source(self, ns: str) -> tuple[dict[str, Entry], bool]:
+    def _tree(self, ns: str) -> Tree:
+        known = self._known
+        if ns not in known.trees:
+            below, is_whole = (self._below._tree(ns), True) if self._below else self._in_source(ns)
+            layer, earlier = self.workspace, self._earlier.get(ns)
+            era = layer.database.era()
+            if earlier is None or earlier.below is not below or earlier.era != era:
+                earlier = _Earlier(below, era, 0, below)
+            ours = layer.placed(self.thread, ns, kept=False, after=earlier.last_row)
+            tree = earlier.tree.with_entries(self._placed(earlier.tree.entries, ns, ours, kept=False))
+            # Kept rows only stand in for what the source has lost, and there can be thousands.
+            if not is_whole or any(parent and parent not in tree.entries for _, _, parent, *_ in ours):
+                kept = layer.placed(self.thread, ns, kept=True)
+                tree = tree.with_entries(self._placed(tree.entries, ns, kept, kept=True))
+            last_row = max((row[0] for row in ours), default=earlier.last_row)
+            self._earlier[ns], known.trees[ns] = _Earlier(below, era, last_row, tree), tree
+        return known.trees[ns]
+
+    def _in_source(self, ns: str) -> tuple[Tree, bool]:
         """The source's entries, and whether it has any and none of them lacks its parent."""
         links, source = self._links, self.source
         if ns not in links:
-            found = {a: Entry(ns, a, b, source) for a, b in source.links(self.thread, ns)} if source else {}
-            links[ns] = (
-                found,
-                bool(found) and all(e.parent_id in found for e in found.values() if e.parent_id),
-            )
+            found = [Entry(ns, a, b, source) for a, b in source.links(self.thread, ns)] if source else []
+            tree = EMPTY.with_entries(found)
+            links[ns] = tree, bool(found) and all(key in tree.entries for key in tree.children if key)
         return links[ns]
 
-    def _add(self, found: dict[str, Entry], ns: str, *, kept: bool) -> list[str | None]:
-        """Add the workspace's rows, and give their parents."""
+    def _placed(
+        self, known: dict[str, Entry], ns: str, rows: Sequence[Any], *, kept: bool
+    ) -> Iterator[Entry]:
+        """What the workspace's rows add to the known entries, or change in them."""
         layer = self.workspace
-        rows = layer.placed(self.thread, ns, kept=kept)
-        lost = {key for key, *_ in rows if key not in found} if kept else set()
-        for key, parent_id, hidden, kind, origin in rows:
+        lost = {key for _, key, *_ in rows if key not in known or known[key].reader is layer} if kept else ()
+        for _, key, parent_id, hidden, kind, origin in rows:
             if origin is None:
                 # A checkpoint that was applied to the source is read from there.
-                found.setdefault(key, Entry(ns, key, parent_id, layer, ours=True))
+                if key not in known:
+                    yield Entry(ns, key, parent_id, layer, ours=True)
             elif not kept or key in lost or parent_id in lost:
                 if key not in self._origins:
                     self._origins[key] = layer.origin((kind, origin))
-                reader = found[key].reader if key in found else layer
+                reader = known[key].reader if key in known else layer
                 is_ours = not kept and reader is layer
-                found[key] = Entry(ns, key, parent_id, reader, self._origins[key], bool(hidden), is_ours)
-        return [parent_id for _, parent_id, *_ in rows]
+                yield Entry(ns, key, parent_id, reader, self._origins[key], bool(hidden), is_ours)
 
     def namespaces(self) -> list[str]:
         known = self._known
@@ -154,25 +159,16 @@ class Ledger:
 
     def children(self, entry: Entry) -> list[Entry]:
         """The entry's children in its own namespace, oldest first."""
-        known = self._known
-        if entry.ns not in known.children:
-            children: dict[str, list[Entry]] = {}
-            for _, child in sorted(self.entries(entry.ns).items()):
-                children.setdefault(child.parent_id or "", []).append(child)
-            known.children[entry.ns] = children
-        return known.children[entry.ns].get(entry.id, [])
+        return self._tree(entry.ns).children.get(entry.id, [])
 
     def read_metadata(self, entries: Iterable[Entry]) -> None:
         """Fetch many entries' metadata in few queries."""
-        wanted: dict[tuple[Reader, str], list[str]] = {}
-        for entry in entries:
-            if entry.id not in self._metadata:
-                wanted.setdefault((entry.reader, entry.ns), []).append(entry.id)
-        for (reader, ns), ids in wanted.items():
+        for (reader, ns), ids in _by_reader(e for e in entries if e.id not in self._metadata).items():
             self._metadata.update(reader.metadata(self.thread, ns, ids))
 
     def metadata(self, entry: Entry) -> dict[str, Any]:
-        self.read_metadata([entry])
+        if entry.id not in self._metadata:
+            self.read_metadata([entry])
         return self._metadata.get(entry.id, {})
 
     def step(self, entry: Entry) -> int:
@@ -184,33 +180,43 @@ class Ledger:
         return entry.origin.action if entry.origin else str(self.metadata(entry).get("source", "loop"))
 
     def writes(self, entry: Entry) -> list[Write]:
-        return _in_order(entry.reader.writes(self.thread, entry.ns, entry.id))
+        return _in_order(entry.reader.writes(self.thread, entry.ns, [entry.id]))
 
-    def all_writes(self, ns: str) -> dict[str, list[Write]]:
-        entries = self.entries(ns)
+    def writes_of(self, entries: Iterable[Entry]) -> dict[str, list[Write]]:
+        """By checkpoint id, in few queries. An entry without writes is left out."""
         found: dict[str, list[Write]] = {}
-        for reader in {entry.reader for entry in entries.values()}:
-            for write in reader.writes(self.thread, ns):
-                entry = entries.get(write.checkpoint_id)
-                if entry and entry.reader is reader:
+        for (reader, ns), ids in _by_reader(entries).items():
+            is_most = len(ids) > len(self.entries(ns)) / 2
+            for write in reader.writes(self.thread, ns, None if is_most else ids):
+                if write.checkpoint_id in ids:
                     found.setdefault(write.checkpoint_id, []).append(write)
         return {key: _in_order(writes) for key, writes in found.items()}
 
-    def checkpoint(self, entry: Entry, load: Load, *, outline: bool = False) -> dict[str, Any]:
-        read = entry.reader.outline if outline else entry.reader.checkpoint
-        found = read(self.thread, entry.ns, entry.id, load)
-        if found is None:
-            raise DamagedError("The source has pruned this snapshot's state. Its later branches still work.")
-        if isinstance(found, Inert):
-            raise DamagedError(
-                f"This snapshot is an {found.name} of {found.data}. Forkpoint never unpickles."
-            )
-        parts = ("channel_values", "channel_versions", "versions_seen")
-        if not isinstance(found, dict) or not all(isinstance(found.get(part), dict) for part in parts):
-            raise DamagedError("This row is not a LangGraph checkpoint. Pick another snapshot.")
-        found.setdefault("v", 1)
-        found["id"] = entry.id
+    def all_writes(self, ns: str) -> dict[str, list[Write]]:
+        return self.writes_of(self.entries(ns).values())
+
+    def checkpoints(self, entries: Iterable[Entry], keys: Keys = None) -> Iterator[Decode]:
+        """One for each entry, in turn. The state's other keys may be left out."""
+        for (reader, ns), group in itertools.groupby(entries, lambda entry: (entry.reader, entry.ns)):
+            ids = [entry.id for entry in group]
+            for key, decode in zip(ids, reader.checkpoints(self.thread, ns, ids, keys), strict=True):
+                yield partial(_checked, key, decode)
+
+    def checkpoint(self, entry: Entry, load: Load, keys: Keys = None) -> dict[str, Any]:
+        found: dict[str, Any] = next(self.checkpoints([entry], keys))(load)
         return found
+
+    def first_holding(self, entries: Sequence[Entry], channel: str) -> Entry | None:
+        """The first of these whose checkpoint stores a value for the channel."""
+        lacking = self._lacking.setdefault(channel, set())
+        unknown = [entry for entry in entries if entry.id not in lacking]
+        for entry, decode in zip(
+            unknown, self.checkpoints(unknown, [layout.state_key(channel)]), strict=True
+        ):
+            if channel in decode(self.codec.verbatim)["channel_values"]:
+                return entry
+            lacking.add(entry.id)
+        return None
 
     def plan(self, entry: Entry) -> Blob | None:
         reader = entry.reader
@@ -239,6 +245,27 @@ class Ledger:
                 if inside:
                     found[ns] = sorted(inside, key=lambda e: (e.ours, e.id))
         return found
+
+
+def _by_reader(entries: Iterable[Entry]) -> dict[tuple[Reader, str], set[str]]:
+    found: dict[tuple[Reader, str], set[str]] = {}
+    for entry in entries:
+        found.setdefault((entry.reader, entry.ns), set()).add(entry.id)
+    return found
+
+
+def _checked(checkpoint_id: str, decode: Decode, load: Load) -> dict[str, Any]:
+    found = decode(load)
+    if found is None:
+        raise DamagedError("The source has pruned this snapshot's state. Its later branches still work.")
+    if isinstance(found, Inert):
+        raise DamagedError(f"This snapshot is an {found.name} of {found.data}. Forkpoint never unpickles.")
+    parts = ("channel_values", "channel_versions", "versions_seen")
+    if not isinstance(found, dict) or not all(isinstance(found.get(part), dict) for part in parts):
+        raise DamagedError("This row is not a LangGraph checkpoint. Pick another snapshot.")
+    found.setdefault("v", 1)
+    found["id"] = checkpoint_id
+    return found
 
 
 def _in_order(writes: list[Write]) -> list[Write]:

@@ -1,12 +1,14 @@
 """What belongs to one branch: its steps, its subgraphs' memory, and the history of its delta channels."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from forkpoint.errors import DamagedError
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry, Ledger
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Load
+from forkpoint.stores.tree import Entry
 
 _NOT_A_STEP = frozenset({"update", "fork"})
 
@@ -67,28 +69,25 @@ def memory(ledger: Ledger, path: Sequence[Entry], *, own_step: bool) -> dict[str
 
 def delta_history(ledger: Ledger, entry: Entry, channels: Sequence[str], load: Load) -> dict[str, Any]:
     """For each channel, its last full value before `entry` and the writes since, as savers give them."""
-    history: dict[str, Any] = {channel: {"writes": []} for channel in channels}
-    open_channels = set(channels)
-    child = entry
-    for ancestor in ledger.ancestry(entry):
-        if ancestor is entry:
-            continue
-        if not child.is_fork:
-            for write in reversed(ledger.writes(ancestor)):
-                if write.channel in open_channels:
-                    history[write.channel]["writes"].append((write.task_id, write.channel, load(write.blob)))
-        values = ledger.checkpoint(ancestor, load)["channel_values"]
-        for channel in open_channels & values.keys():
-            history[channel]["seed"] = values[channel]
-        open_channels -= values.keys()
-        child = ancestor
-        if not open_channels:
-            break
-    if open_channels and child.parent_id and ledger.parent(child) is None:
-        raise DamagedError(
-            f"`{min(open_channels)}` is stored as changes, and the source has lost earlier ones. "
-            "Pick another snapshot."
-        )
-    for found in history.values():
-        found["writes"].reverse()
+    branch = [*ledger.ancestry(entry)]
+    history: dict[str, Any] = {channel: {} for channel in channels}
+    lengths = dict.fromkeys(channels, len(branch))
+    for channel in channels:
+        if holder := ledger.first_holding(branch[1:], channel):
+            values = ledger.checkpoint(holder, load, [layout.state_key(channel)])["channel_values"]
+            history[channel]["seed"], lengths[channel] = values[channel], branch.index(holder) + 1
+        elif branch[-1].parent_id and ledger.parent(branch[-1]) is None:
+            raise DamagedError(
+                f"`{channel}` is stored as changes, and the source has lost earlier ones. "
+                "Pick another snapshot."
+            )
+    writes = ledger.writes_of(branch[1 : max(lengths.values(), default=0)])
+    for channel, length in lengths.items():
+        ran = [ancestor for child, ancestor in itertools.pairwise(branch[:length]) if not child.is_fork]
+        history[channel]["writes"] = [
+            (write.task_id, channel, load(write.blob))
+            for ancestor in reversed(ran)
+            for write in writes.get(ancestor.id, ())
+            if write.channel == channel
+        ]
     return history

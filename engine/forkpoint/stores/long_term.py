@@ -12,8 +12,9 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
 from forkpoint.stores import layout, lineage
-from forkpoint.stores.ledger import Entry, Ledger
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Event
+from forkpoint.stores.tree import Entry
 
 _Place = tuple[tuple[str, ...], str]
 

@@ -1,7 +1,7 @@
 """Reads `PostgresSaver`'s tables in read-only transactions. A role that may only SELECT is enough."""
 
 import threading
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, LiteralString
 
@@ -13,21 +13,12 @@ from psycopg.rows import dict_row
 
 from forkpoint.errors import ForkpointError
 from forkpoint.stores.layout import TASKS
-from forkpoint.stores.records import Load, Write
+from forkpoint.stores.postgres_states import States
+from forkpoint.stores.records import Blob, Decode, Keys, Write
 from forkpoint.stores.secrets import scrub
 from forkpoint.stores.source import Source
 
 CONNECT_SECONDS = 5
-
-_ONE_CHECKPOINT = """
-    SELECT c.checkpoint, b.channel, b.type, b.blob FROM checkpoints c
-    LEFT JOIN LATERAL (
-        SELECT b.channel, b.type, b.blob FROM jsonb_each_text(c.checkpoint -> 'channel_versions') v,
-        LATERAL (SELECT * FROM checkpoint_blobs b WHERE b.thread_id = c.thread_id
-            AND b.checkpoint_ns = c.checkpoint_ns AND b.channel = v.key AND b.version = v.value LIMIT 1) b
-        WHERE v.key ~ %s
-    ) b ON true
-    WHERE c.thread_id = %s AND c.checkpoint_ns = %s AND c.checkpoint_id = %s"""
 
 
 class PostgresSource(Source):
@@ -48,6 +39,7 @@ class PostgresSource(Source):
         self.label = f"postgresql://{place}"
         self._lock = threading.Lock()
         self._connection: psycopg.Connection[Any] | None = None
+        self._states = States(self._rows, self._sends)
         sql = """SELECT relnamespace::regnamespace::text, EXISTS (SELECT FROM pg_attribute
             WHERE attrelid = c.oid AND attname = 'task_path') FROM pg_class c
             WHERE oid = to_regclass('checkpoint_writes')"""
@@ -122,36 +114,22 @@ class PostgresSource(Source):
             WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = ANY(%s)"""
         return dict(self._rows(sql, thread, ns, [*ids]))
 
-    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+    def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = f"""SELECT checkpoint_id, task_id, {self._task_path}::text, idx, channel, type, blob
             FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s"""
-        if checkpoint_id is None:
+        if ids is None:
             rows = self._rows(sql, thread, ns)
         else:
-            rows = self._rows(sql + " AND checkpoint_id = %s", thread, ns, checkpoint_id)
+            rows = self._rows(sql + " AND checkpoint_id = ANY(%s)", thread, ns, [*ids])
         return [Write(a, b, c, d, e, (kind or "", data)) for a, b, c, d, e, kind, data in rows]
 
-    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        return self._assemble("", thread, ns, checkpoint_id, load)
+    def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        return self._states.each(thread, ns, ids, keys)
 
-    def outline(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        return self._assemble("^(branch:|join:|start:|__)(?!root__)", thread, ns, checkpoint_id, load)
-
-    def _assemble(self, channels: str, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        rows = self._rows(_ONE_CHECKPOINT, channels, thread, ns, checkpoint_id)
-        if not rows:
-            return None
-        checkpoint = rows[0][0]
-        values = checkpoint.setdefault("channel_values", {})
-        values.update(
-            {name: load((kind, data)) for _, name, kind, data in rows if kind not in (None, "empty")}
-        )
-        if checkpoint.get("v", 4) < 4:
-            # Before format 4, pending Sends were stored only as the parent's writes.
-            parent = dict(self.links(thread, ns))[checkpoint_id]
-            sends = sorted(w for w in self.writes(thread, ns, parent or "") if w.channel == TASKS)
-            checkpoint["pending_sends"] = [load(w.blob) for w in sends]
-        return checkpoint
+    def _sends(self, thread: str, ns: str, checkpoint_id: str) -> list[Blob]:
+        return [
+            write.blob for write in sorted(self.writes(thread, ns, [checkpoint_id])) if write.channel == TASKS
+        ]
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:

@@ -1,6 +1,6 @@
 """The plain records that every store hands out. Values stay encoded until someone asks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,12 @@ Blob = tuple[str, bytes]
 """LangGraph's serialized form: a type tag and the bytes."""
 
 Load = Callable[[Blob], Any]
+
+Decode = Callable[[Load], Any]
+"""Gives one checkpoint as that `Load` decodes it, or None if the store does not have it."""
+
+Keys = Collection[str] | None
+"""The keys of the state that a reader needs, or None for all."""
 
 Progress = Callable[[int, int], None]
 """Hears how much of some long work is done, and how much there is."""
@@ -80,8 +86,7 @@ class Event(NamedTuple):
     blob: Blob
 
 
-@dataclass(frozen=True)
-class RunRecord:
+class RunRecord(NamedTuple):
     id: int
     start_id: str
     stop_id: str | None

@@ -23,6 +23,8 @@ def abandon(workspace: Workspace, run_id: int) -> None:
 
 
 def _is_alive(pid: int, born: float) -> bool:
+    if (pid, born) == (os.getpid(), _own_birth()):
+        return True
     try:
         process = psutil.Process(pid)
         # The birth time tells a new process from the one that had the same id.

@@ -1,13 +1,13 @@
 """What Forkpoint needs from a checkpoint store. Every kind of source implements this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from forkpoint.stores.records import Load, Write
+from forkpoint.stores.records import Decode, Keys, Write
 
 
 class Reader(ABC):
@@ -32,16 +32,12 @@ class Reader(ABC):
     def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]: ...
 
     @abstractmethod
-    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
-        """The writes on one checkpoint, or on all of the namespace, in any order."""
+    def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
+        """The writes on these checkpoints, or on all of the namespace, in any order."""
 
     @abstractmethod
-    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        """The checkpoint as `load` decodes it, or None if the store does not have it."""
-
-    def outline(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
-        """Like `checkpoint`, but the store may leave out everything except pending work."""
-        return self.checkpoint(thread, ns, checkpoint_id, load)
+    def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        """One for each id, in turn. The store may read ahead, and may leave out the state's other keys."""
 
 
 class Source(Reader):

@@ -7,15 +7,16 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
-from forkpoint.stores.records import Load, Write
+from forkpoint.stores.records import Decode, Keys, Load, Write
 from forkpoint.stores.source import Source
 
 LOCK_WAIT_SECONDS = 2
@@ -142,16 +143,20 @@ class SqliteSource(Source):
             AND checkpoint_id IN (SELECT value FROM json_each(?))"""
         return {found: _metadata(data) for found, data in self._query(sql, thread, ns, json.dumps([*ids]))}
 
-    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+    def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM {writes}
             WHERE thread_id = ? AND checkpoint_ns = ?"""
-        if checkpoint_id is None:
+        if ids is None:
             rows = self._query(sql, thread, ns)
         else:
-            rows = self._query(sql + " AND checkpoint_id = ?", thread, ns, checkpoint_id)
+            sql += " AND checkpoint_id IN (SELECT value FROM json_each(?))"
+            rows = self._query(sql, thread, ns, json.dumps([*ids]))
         return [Write(a, b, c, d, e, (kind or "", data or b"")) for a, b, c, d, e, kind, data in rows]
 
-    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+    def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        return (partial(self._checkpoint, thread, ns, key) for key in ids)
+
+    def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         row = " FROM {checkpoints} WHERE thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3"
         sql = "SELECT type, length(checkpoint) > ?4, CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END"
         for kind, is_large, data in self._query(sql + row, thread, ns, checkpoint_id, _LARGE):

@@ -17,8 +17,9 @@ from langgraph.checkpoint.base import (
 )
 
 from forkpoint.stores import layout, lineage
-from forkpoint.stores.ledger import Entry, Ledger
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Stored, Write
+from forkpoint.stores.tree import Entry
 
 
 class Watcher:

@@ -2,10 +2,11 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from forkpoint.stores.records import Load, Stored, Write
+from forkpoint.stores.records import Decode, Keys, Load, Stored, Write
 from forkpoint.stores.source import Source
 
 THREADS_IN_MEMORY = 64
@@ -50,13 +51,14 @@ class WholeThreadSource(Source):
         rows = self._thread(thread).get(ns, {})
         return {found: dict(rows[found].metadata) for found in ids if found in rows}
 
-    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+    def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         rows = self._thread(thread).get(ns, {})
-        if checkpoint_id is None:
-            return [write for row in rows.values() for write in row.writes]
-        return [*rows[checkpoint_id].writes] if checkpoint_id in rows else []
+        return [write for key in (rows if ids is None else ids) if key in rows for write in rows[key].writes]
 
-    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+    def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        return (partial(self._checkpoint, thread, ns, key) for key in ids)
+
+    def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         row = self._thread(thread).get(ns, {}).get(checkpoint_id)
         return load(row.state) if row and row.state else None
 

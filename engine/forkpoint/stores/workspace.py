@@ -1,13 +1,14 @@
 """Everything Forkpoint makes, for the threads of one source."""
 
 import json
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from forkpoint.stores.codec import Codec
 from forkpoint.stores.database import Database
-from forkpoint.stores.records import Blob, Event, Load, Origin, Stored, Write
+from forkpoint.stores.records import Blob, Decode, Event, Keys, Load, Origin, Stored, Write
 from forkpoint.stores.secrets import storable_metadata
 from forkpoint.stores.source import Reader
 
@@ -63,12 +64,15 @@ class Workspace(Reader):
         )
 
     def placed(
-        self, thread: str, ns: str, *, kept: bool
-    ) -> list[tuple[str, str | None, bool, str, bytes | None]]:
-        """The kept rows or the others: id, parent's id, whether hidden, and the origin's type and bytes."""
-        sql = """SELECT id, parent_id, hidden, type, origin FROM checkpoints
-            WHERE {thread} AND ns = ? AND kept = ?"""
-        return self.select(sql, thread, ns, kept)
+        self, thread: str, ns: str, *, kept: bool, after: int = 0
+    ) -> list[tuple[int, str, str | None, bool, str, bytes | None]]:
+        """The kept rows or the others: number, id, parent's id, whether hidden, and the origin's blob.
+
+        Within one `Database.era`, the rows added since a call are those `after` its highest number.
+        """
+        sql = """SELECT rowid, id, parent_id, hidden, type, origin FROM checkpoints
+            WHERE {thread} AND ns = ? AND kept = ? AND +rowid > ?"""
+        return self.select(sql, thread, ns, kept, after)
 
     def has(self, thread: str, ids: Collection[str]) -> set[str]:
         """Those of these root checkpoints that have a row here."""
@@ -91,16 +95,20 @@ class Workspace(Reader):
             AND id IN (SELECT value FROM json_each(?))"""
         return {found: json.loads(text) for found, text in self.select(sql, thread, ns, json.dumps([*ids]))}
 
-    def writes(self, thread: str, ns: str, checkpoint_id: str | None = None) -> list[Write]:
+    def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM writes
             WHERE {thread} AND ns = ?"""
-        if checkpoint_id is None:
+        if ids is None:
             rows = self.select(sql, thread, ns)
         else:
-            rows = self.select(sql + " AND checkpoint_id = ?", thread, ns, checkpoint_id)
+            sql += " AND checkpoint_id IN (SELECT value FROM json_each(?))"
+            rows = self.select(sql, thread, ns, json.dumps([*ids]))
         return [Write(a, b, c, d, e, (kind, data)) for a, b, c, d, e, kind, data in rows]
 
-    def checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
+    def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        return (partial(self._checkpoint, thread, ns, key) for key in ids)
+
+    def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         sql = "SELECT type, state FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND state IS NOT NULL"
         rows = self.select(sql, thread, ns, checkpoint_id)
         return load(rows[0]) if rows else None
@@ -139,11 +147,14 @@ class Workspace(Reader):
         with self.changing(thread) as key:
             self.database.many(sql, ((key, ns, *write[:5], given, *write.blob) for write in writes))
 
-    def reveal(self, thread: str, ids: Collection[str]) -> None:
+    def reveal(self, thread: str, ids: Mapping[str, str]) -> None:
+        """`ids` gives each checkpoint's namespace."""
         sql = """UPDATE checkpoints SET hidden = 0
-            WHERE {thread} AND hidden AND id IN (SELECT value FROM json_each(?))"""
+            WHERE {thread} AND ns IN (SELECT value FROM json_each(?))
+            AND hidden AND id IN (SELECT value FROM json_each(?)) RETURNING id"""
         with self.changing(thread):
-            self.select(sql, thread, json.dumps([*ids]))
+            if self.select(sql, thread, json.dumps([*ids.values()]), json.dumps([*ids])):
+                self.database.begin_era()
 
     def record(self, thread: str, event: Event) -> None:
         with self.changing(thread) as key:
@@ -185,6 +196,7 @@ class Workspace(Reader):
     def delete(self, thread: str, root_ids: Collection[str], reopened: str | None) -> None:
         """Remove root checkpoints with all that ran from them, and the results of `reopened`'s step."""
         with self.changing(thread):
+            self.database.begin_era()
             sql = """DELETE FROM checkpoints WHERE {thread} AND (root_id IN (SELECT value FROM json_each(?))
                 OR (root_id = ? AND ns != '' AND origin IS NULL)) RETURNING id"""
             gone = json.dumps(
@@ -202,4 +214,5 @@ class Workspace(Reader):
 
     def delete_thread(self, thread: str) -> None:
         with self.database.transaction():
+            self.database.begin_era()
             self.database.rows("DELETE FROM threads WHERE source = ? AND id = ?", self.source, thread)

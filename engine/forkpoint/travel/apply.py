@@ -14,9 +14,9 @@ from forkpoint.history.point import Point
 from forkpoint.history.timeline import Step, steps
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.codec import Codec
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Blob
 from forkpoint.stores.source import Source
+from forkpoint.stores.tree import Entry
 
 
 class _Serializer:
@@ -136,7 +136,7 @@ def plan(point: Point) -> Application:
 def _was_resumed(point: Point, base: Entry) -> bool:
     """The app can answer a question or finish a task without adding a checkpoint to the root graph."""
     ledger = point.ledger
-    then = ledger.workspace.writes(ledger.thread, "", base.id)
+    then = ledger.workspace.writes(ledger.thread, "", [base.id])
     now = [write for write in ledger.writes(base) if not state.caller_writes([write])]
     both = [{(w.task_id, w.idx): ledger.codec.packed(w.blob) for w in writes} for writes in (then, now)]
     return ledger.workspace.has_state(ledger.thread, "", base.id) and any(

@@ -2,7 +2,7 @@
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.point import Point
-from forkpoint.stores.ledger import Entry
+from forkpoint.stores.tree import Entry
 
 
 def _branch(point: Point) -> list[Entry]:

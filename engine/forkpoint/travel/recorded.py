@@ -15,8 +15,8 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, by_task, inner_heads, tasks_of
 from forkpoint.history.timeline import step_of, steps
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.records import Event, Write
+from forkpoint.stores.tree import Entry
 from forkpoint.travel import changes, routing
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
@@ -83,6 +83,10 @@ def _calls_at(
 
 def _results(history: History) -> dict[str, Any]:
     """The latest result of each tool call that really ran in the thread, by tool and arguments."""
+    return history.derived("results", lambda: _read_results(history))
+
+
+def _read_results(history: History) -> dict[str, Any]:
     ledger, found = history.ledger, dict[str, Any]()
     for ns in ledger.namespaces():
         every = ledger.all_writes(ns)
@@ -114,7 +118,7 @@ def upcoming(point: Point, history: History) -> list[Upcoming]:
     """`history` is the saved thread, which a preview's own is not."""
     calls = open_calls(point)
     calls = calls if calls and calls_are_due(point) else []
-    results = history.derived("results", lambda: _results(history)) if calls else {}
+    results = _results(history) if calls else {}
     return [Upcoming(call, key, _signature(call) in results) for key, call in calls]
 
 
@@ -147,26 +151,27 @@ def _input_of(point: Point, task: Task) -> Any:
     return {name: values.get(layout.state_key(name)) for name in names}
 
 
-def _earlier_runs(point: Point, node: str) -> Iterator[tuple[Point, Task]]:
-    history, ledger = point.history, point.ledger
-    for ns in (ns for ns in ledger.namespaces() if layout.node_path(ns) == point.path):
-        entries = ledger.entries(ns)
-        made = [
-            entries[step.id]
-            for step in steps(history, [*entries.values()])
-            if step.kind == "loop" and node in step.nodes
-        ]
-        ledger.read_metadata(made)
-        for entry in sorted(made, key=lambda entry: (abs(ledger.step(entry) - point.step - 1), entry.id)):
-            try:
-                start = history.at(entry).parent
-                yield from (
-                    (start, t)
-                    for t in (tasks_of(start) if start else ())
-                    if start and t.node == node and t.finished
-                )
-            except DamagedError:
-                continue
+def _steps_made(history: History, path: tuple[str, ...], node: str) -> list[Entry]:
+    ledger = history.ledger
+    places = [ns for ns in ledger.namespaces() if layout.node_path(ns) == path]
+    every = steps(history, [entry for ns in places for entry in ledger.entries(ns).values()])
+    made = [ledger.entries(s.ns)[s.id] for s in every if s.kind == "loop" and node in s.nodes]
+    ledger.read_metadata(made)
+    return made
+
+
+def _earlier_runs(point: Point, task: Task) -> Iterator[tuple[Point, Task]]:
+    """The finished tasks of the same node: the nearest step's first, and there the one in the same place."""
+    history, ledger, place = point.history, point.ledger, (point.path, task.node)
+    made, next_step = history.derived(("made", place), lambda: _steps_made(history, *place)), point.step + 1
+    for entry in sorted(made, key=lambda entry: (entry.ns, abs(ledger.step(entry) - next_step), entry.id)):
+        try:
+            if start := history.at(entry).parent:
+                own = [other for other in tasks_of(start) if other.node == task.node]
+                own.sort(key=lambda other: other.path != task.path)
+                yield from ((start, other) for other in own if other.finished)
+        except DamagedError:
+            continue
 
 
 def _recorded_writes(point: Point, task: Task) -> list[tuple[str, Any]] | None:
@@ -175,7 +180,7 @@ def _recorded_writes(point: Point, task: Task) -> list[tuple[str, Any]] | None:
     def outline(value: Any) -> Any:
         return {k: len(v) for k, v in value.items() if type(v) is list} if isinstance(value, dict) else None
 
-    for other, ran in _earlier_runs(point, task.node):
+    for other, ran in _earlier_runs(point, task):
         theirs = _input_of(other, ran)
         if same(mine, theirs) or (
             outline(mine) == outline(theirs) and same(essence(mine, thaw), essence(theirs, thaw))
@@ -185,9 +190,10 @@ def _recorded_writes(point: Point, task: Task) -> list[tuple[str, Any]] | None:
 
 
 def _writes_for(point: Point, task: Task, settings: Settings) -> list[tuple[str, Any]] | None:
-    output = _tool_output(point, task) if _runs_tools(point, task) else None
-    if output is None:
-        return None if _runs_tools(point, task) else _recorded_writes(point, task)
+    if not _runs_tools(point, task):
+        return _recorded_writes(point, task)
+    if (output := _tool_output(point, task)) is None:
+        return None
     draft = Draft(point)
     writes = routing.static_writes(draft.graph, task.node, output)
     frozen = point.codec.freeze(writes)
@@ -199,7 +205,7 @@ def _runs_tools(point: Point, task: Task) -> bool:
     """A `ToolNode`, or a node of the user's own that has written tool results before."""
     if point.graph and hasattr(point.graph.nodes[task.node].bound, "tools_by_name"):
         return True
-    _, ran = next(_earlier_runs(point, task.node), (None, None))
+    _, ran = next(_earlier_runs(point, task), (None, None))
     values = [point.codec.shared(w.blob) for w in (ran.output if ran else ()) if layout.is_state(w.channel)]
     read = [chat.read(item) for value in values for item in (value if isinstance(value, list) else [value])]
     return (

@@ -1,11 +1,12 @@
 """Runs recorded tasks again with today's code, and says how their output differs."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from forkpoint.errors import DamagedError, ForkpointError
-from forkpoint.graphs.program import Program, qualified
+from forkpoint.graphs.program import Graph, Program, qualified
 from forkpoint.history import diff, questions, status
 from forkpoint.history.plain import essence
 from forkpoint.history.point import History, Point
@@ -68,23 +69,28 @@ def recorded_tasks(history: History, nodes: Collection[str]) -> Iterator[tuple[S
                 )
 
 
+@functools.lru_cache(8)
+def _as_root(graph: Graph, root: Graph) -> Program:
+    """Kept, because a program looks through the code of all its nodes."""
+    own = {"store": root.store, "context_schema": root.context_schema, "interrupt_before_nodes": ()}
+    return Program(graph.copy(own))
+
+
 def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
     """Run the one task in a workspace of its own, with its graph as the root."""
     draft, codec = Draft(point, ""), point.codec
     root = point.history.program.graph if point.history.program else draft.graph
-    graph = draft.graph.copy(
-        {"store": root.store, "context_schema": root.context_schema, "interrupt_before_nodes": ()}
-    )
-    program, child = Program(graph), draft.checkpoint["id"]
+    program, child = _as_root(draft.graph, root), draft.checkpoint["id"]
     history = History(Ledger(point.ledger.thread, None, Workspace(Database(None), "", "", codec)), program)
-    tasks = draft.tasks()
+    if layout.sends(draft.checkpoint):
+        # The other Sends go, or checking a wide fan-out would prepare all of them for each one.
+        draft.put(layout.TASKS, [task.send] if task.send else [])
+    path, tasks = layout.send_path(0) if task.send else task.path, draft.tasks()
     writes = [
-        Write(child, t.id, t.path, 0, layout.NO_WRITES, codec.dump(None))
-        for t in tasks
-        if t.path != task.path
+        Write(child, t.id, t.path, 0, layout.NO_WRITES, codec.dump(None)) for t in tasks if t.path != path
     ]
     if answers := questions.answers_of(point, task):
-        own = next(t for t in tasks if t.path == task.path)
+        own = next(t for t in tasks if t.path == path)
         writes.append(Write(child, own.id, own.path, -4, layout.RESUME, codec.dump(answers)))
     metadata = {"source": "update", "step": draft.step, "parents": {}}
     row = Stored(
@@ -102,7 +108,7 @@ def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
     Execution(history, program, start, None, RunOptions(single_step=True), settings).start().done.wait()
     history.refresh()
     start = history.at(history.entry(child, ""))
-    return start, next(t for t in tasks_of(start) if t.path == task.path)
+    return start, next(t for t in tasks_of(start) if t.path == path)
 
 
 def check(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:

@@ -22,9 +22,9 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.stores import layout, runs
 from forkpoint.stores.codec import fingerprint
-from forkpoint.stores.ledger import Entry
 from forkpoint.stores.long_term import LayeredStore
 from forkpoint.stores.records import RunRecord
+from forkpoint.stores.tree import Entry
 from forkpoint.stores.view import LineageView
 from forkpoint.travel import actions, given, recorded, saving, sync_durability
 from forkpoint.travel.breakpoints import Breakpoints, RunOptions
@@ -259,7 +259,7 @@ class Execution:
                     self._id, self.start_id, self.stop_id, name, scrub(reason), scrub(traceback)
                 )
                 runs.end(ledger.workspace, ledger.thread, record)
-                ledger.workspace.reveal(ledger.thread, [self.head_id])
+                ledger.workspace.reveal(ledger.thread, {self.head_id: ""})
             if entry is None:
                 self.failure = ForkpointError(f"The run did not start: {scrub(reason) or name}.")
         except ForkpointError as error:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import state
 from forkpoint.history.point import History, Point
-from forkpoint.history.timeline import step_of, timeline
-from forkpoint.stores.ledger import Entry, Ledger
+from forkpoint.history.timeline import step_of, steps
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored
+from forkpoint.stores.tree import Entry
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork
 
@@ -27,7 +28,7 @@ def kept_rows(history: History, fork: Fork) -> list[Stored]:
 
 
 def store(ledger: Ledger, fork: Fork, kept: list[Stored]) -> None:
-    shown = [] if fork.rows[-1].hidden else [point.entry.id for point in fork.base.nesting]
+    shown = {} if fork.rows[-1].hidden else {point.entry.id: point.entry.ns for point in fork.base.nesting}
     with ledger.workspace.changing(ledger.thread):
         ledger.workspace.put(ledger.thread, [*kept, *fork.rows])
         ledger.workspace.reveal(ledger.thread, shown)
@@ -74,15 +75,8 @@ def _kept(history: History, fork: Fork) -> Iterator[Stored]:
             missing += [entry for entry in chunk if entry.id not in known]
             if known:
                 break
-        steps = {step.id: step for step in timeline(history)} if missing else {}
-        for entry in missing:
-            if step := steps.get(entry.id):
-                yield Stored(
-                    "",
-                    entry.id,
-                    entry.parent_id,
-                    {},
-                    None,
-                    Origin(step.kind, step.nodes, step.summary),
-                    kept=True,
-                )
+        for step in steps(history, missing[::-1]):
+            parent_id = ledger.entries()[step.id].parent_id
+            yield Stored(
+                "", step.id, parent_id, {}, None, Origin(step.kind, step.nodes, step.summary), kept=True
+            )

@@ -14,7 +14,7 @@ from forkpoint.history.diff import same
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.stores import layout
-from forkpoint.stores.ledger import Entry
+from forkpoint.stores.tree import Entry
 from forkpoint.travel import routing
 from forkpoint.travel.settings import Settings
 from forkpoint.writing.literals import Literals, Unwritable, joined

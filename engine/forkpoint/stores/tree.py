@@ -1,0 +1,49 @@
+"""The checkpoints of one namespace and how they hang together."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from forkpoint.stores.records import FORKS, Origin
+from forkpoint.stores.source import Reader
+
+
+class Entry(NamedTuple):
+    """Where one checkpoint is, and how it hangs in the tree."""
+
+    ns: str
+    id: str
+    parent_id: str | None
+    reader: Reader
+    origin: Origin | None = None
+    hidden: bool = False
+    ours: bool = False
+    """Made in the workspace, as opposed to read or kept from the source."""
+
+    @property
+    def is_fork(self) -> bool:
+        return self.origin is not None and self.origin.action in FORKS
+
+
+class Tree(NamedTuple):
+    """Never changed, so that threads can share one and a later one can build on it."""
+
+    entries: dict[str, Entry]
+    children: dict[str | None, list[Entry]]
+    """By parent, oldest first."""
+
+    def with_entries(self, added: Iterable[Entry]) -> "Tree":
+        """Each takes the place of an entry with its id."""
+        new = {entry.id: entry for entry in added}
+        if not new:
+            return self
+        families: dict[str | None, list[Entry]] = {}
+        for key in sorted(new):
+            families.setdefault(new[key].parent_id, []).append(new[key])
+        replaced = {self.entries[key].parent_id for key in new if key in self.entries}
+        for parent in (families.keys() & self.children.keys()) | replaced:
+            stay = [child for child in self.children[parent] if child.id not in new]
+            families[parent] = sorted([*stay, *families.get(parent, ())], key=lambda child: child.id)
+        return Tree(self.entries | new, self.children | families)
+
+
+EMPTY = Tree({}, {})
