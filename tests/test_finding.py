@@ -215,3 +215,14 @@ def test_notes_names_and_deleting(debug, app):
         end.delete_branch()
     end.thread.delete()
     assert (debugger.thread("t").timeline(), end.note) == (steps, "")
+
+
+def test_blame_sees_a_message_that_was_removed_and_brought_back(refund):
+    messages = refund.values["messages"]
+    without = refund.edit({"messages": messages[:-1]})
+    back = without.edit({"messages": messages[:-2]}).edit({"messages": messages})
+    assert [revision.step.id for revision in back.revisions("messages[-1]")] == [
+        back.id,
+        without.id,
+        refund.id,
+    ]

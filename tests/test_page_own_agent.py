@@ -185,3 +185,43 @@ def test_a_damaged_row_or_a_vanished_file_leaves_the_page_alive(screen):
     screen.shows("is gone", screen.page.locator(".st-key-screen"))
     Path("moved.sqlite").rename("app.sqlite")
     screen.shows("pay({amount: 5})")
+
+
+ASKING = """
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+class State(TypedDict):
+    n: int
+    answer: str
+
+graph = StateGraph(State).add_node("ask", lambda _: {{"answer": repr(interrupt({}))}})
+graph.add_edge(START, "ask")
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (
+            [{"action_request": {"action": "send", "args": {"to": "a"}}}],
+            [{"type": "edit", "args": {"action": "send", "args": {"to": "b"}}}],
+        ),
+        (
+            {"type": "tool_approval", "name": "send", "args": {"to": "a"}},
+            {"type": "edit", "edited_action": {"name": "send", "args": {"to": "b"}}},
+        ),
+    ],
+    ids=["Agent Inbox", "per call"],
+)
+def test_a_reviews_form_answers_in_the_questions_format(open_page, question, answer):
+    Path("asking.py").write_text(ASKING.format(question))
+    screen = open_page("asking.py:graph")
+    screen.fill("n", "1")
+    screen.click("Start")
+    screen.click("Answer")
+    screen.tick("Edit")
+    screen.fill("to", "b")
+    screen.click("Answer and run")
+    screen.shows(repr(answer))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from forkpoint_ui.terminal import inert
+from forkpoint_ui.terminal import Progress, inert
 
 if TYPE_CHECKING:
     from forkpoint_ui.project import Project
@@ -114,20 +114,33 @@ def project_from(words: Sequence[str]) -> "Project":
     return _project(_page_parser().parse_args(words, argparse.Namespace(command=None)))
 
 
-def main(words: Sequence[str] | None = None) -> int:
-    arguments = _parse([*(sys.argv[1:] if words is None else words)])
-    from forkpoint import ForkpointError
+def _run_command(arguments: argparse.Namespace) -> int:
+    from forkpoint_ui import commands
 
-    try:
-        if arguments.command:
-            from forkpoint_ui import commands
+    with Progress("Loading the graph and the source") as progress:
+        text, code = commands.run(arguments, lambda: _project(arguments), progress)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    return code
 
-            return commands.run(arguments, lambda: _project(arguments))
+
+def _serve(arguments: argparse.Namespace) -> None:
+    with Progress("Loading the graph and the source"):
         from forkpoint_ui import server
 
-        server.serve(
-            _project(arguments), arguments.host.strip(), arguments.port, browser=not arguments.no_browser
-        )
+        project = _project(arguments)
+        project.debugger(project.first)
+    server.serve(project, arguments.host.strip(), arguments.port, browser=not arguments.no_browser)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = _parse([*(sys.argv[1:] if words is None else words)])
+    with Progress("Loading LangGraph"):
+        from forkpoint import ForkpointError
+    try:
+        if arguments.command:
+            return _run_command(arguments)
+        _serve(arguments)
     except ForkpointError as error:
         print(f"forkpoint: {inert(' '.join(str(error).split()))}", file=sys.stderr)
         return 2

@@ -26,9 +26,10 @@ def _when(moment: datetime | None) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S") if moment else ""
 
 
-def _threads(debugger: Debugger, arguments: Namespace) -> Output:
+def _threads(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
+    progress.now("Reading threads")
     found = debugger.threads(arguments.search, offset=arguments.offset, limit=arguments.limit or None)
-    progress, rows = Progress("Reading threads"), []
+    rows = []
     for thread in found:
         rows.append((thread, thread.overview()))
         progress(len(rows), len(found))
@@ -47,7 +48,7 @@ def _step(step: Step) -> dict[str, Any]:
     }
 
 
-def _log(debugger: Debugger, arguments: Namespace) -> Output:
+def _log(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     thread = debugger.thread(arguments.thread)
     steps = thread.timeline()
     if arguments.search:
@@ -95,7 +96,7 @@ def _value_lines(key: str, value: Any) -> Iterable[str]:
             yield f"  {'' if number else message.role:7}| {line}"
 
 
-def _show(debugger: Debugger, arguments: Namespace) -> Output:
+def _show(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     snapshot = debugger.thread(arguments.thread).snapshot(arguments.snapshot)
     status, values = snapshot.status, snapshot.values
     facts: dict[str, Any] = _step(snapshot.step) | {
@@ -129,26 +130,27 @@ def _change_lines(changes: Sequence[Change]) -> Iterable[str]:
             yield from [f"  {sign} {brief(value, 2000)}"] * (change.kind != absent)
 
 
-def _diff(debugger: Debugger, arguments: Namespace) -> Output:
+def _diff(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     changes = debugger.thread(arguments.thread).snapshot(arguments.snapshot).diff(arguments.other)
     return Output(lambda: _changes(changes), lambda: [*_change_lines(changes)] or ["No changes."])
 
 
-def _export(debugger: Debugger, arguments: Namespace) -> Output:
+def _export(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     thread = debugger.thread(arguments.thread)
     name = arguments.file or re.sub(r"[^\w-]+", "_", thread.id)[:100] + ".forkpoint"
-    file = thread.export(name, Progress("Exporting"))
+    file = thread.export(name, progress.now("Exporting"))
     size = file.stat().st_size
     return Output(lambda: {"file": str(file), "bytes": size}, lambda: [f"Wrote {file} ({size:,} bytes)."])
 
 
-def _import(debugger: Debugger, arguments: Namespace) -> Output:
-    thread = debugger.import_thread(arguments.file, Progress("Importing"))
+def _import(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
+    thread = debugger.import_thread(arguments.file, progress.now("Importing"))
     return Output(lambda: {"thread": thread.id}, lambda: [f"Imported as thread {thread.id}."])
 
 
-def _check(debugger: Debugger, arguments: Namespace) -> Output:
-    progress, verdicts = Progress("Checking steps"), []
+def _check(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
+    progress.now("Checking steps")
+    verdicts = []
     for verdict in debugger.check(arguments.node, arguments.thread):
         verdicts.append(verdict)
         progress(len(verdicts))
@@ -173,15 +175,15 @@ def _check(debugger: Debugger, arguments: Namespace) -> Output:
 _COMMANDS = {f.__name__[1:]: f for f in (_threads, _log, _show, _diff, _export, _import, _check)}
 
 
-def run(arguments: Namespace, open_project: Callable[[], Project]) -> int:
+def run(arguments: Namespace, open_project: Callable[[], Project], progress: Progress) -> tuple[str, int]:
+    """What to print, and the exit code."""
     # What the user's code prints must not end up in the JSON.
     with contextlib.redirect_stdout(sys.stderr), contextlib.closing(open_project()) as project:
-        output = _COMMANDS[arguments.command](project.debugger(project.first), arguments)
+        debugger = project.debugger(project.first)
+        output = _COMMANDS[arguments.command](debugger, arguments, progress.now("Reading"))
         text = (
             json.dumps(plain(output.data()), indent=2)
             if arguments.json
             else "\n".join(map(inert, output.lines()))
         )
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    return output.code
+    return text, output.code

@@ -1,6 +1,8 @@
 """The page: threads at the side, the timeline on the left, and the diagram over the inspector or a form."""
 
 import contextlib
+import sys
+import traceback
 import zlib
 from collections.abc import Iterator
 
@@ -78,6 +80,11 @@ def _guarded(key: str) -> Iterator[None]:
         yield
     except ForkpointError as error:
         components.pane(f"{key}-error", join(note(str(error), "error")))
+    except Exception as error:
+        # Streamlit would put it below the screen, and leave out the other parts.
+        print(f"Uncaught in the page:\n{traceback.format_exc()}", file=sys.stderr)
+        text = f"Forkpoint failed here with a {type(error).__name__}. The terminal has the details."
+        components.pane(f"{key}-error", join(note(text, "error")))
 
 
 def _right(session: Session) -> None:

@@ -2,8 +2,10 @@
 
 import re
 import sys
+import threading
 import time
 from collections.abc import Sequence
+from typing import Self
 
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROGRESS_AFTER_SECONDS = 0.5
@@ -20,14 +22,41 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 class Progress:
-    """Reports on standard error once work has taken a while: in place on a terminal, else by lines."""
+    """Reports on standard error once work has taken a while.
+
+    On a terminal it keeps one line up to date, and clears it at the end. Elsewhere it prints only counts.
+    """
 
     def __init__(self, doing: str) -> None:
-        self._doing, self._due = doing, time.monotonic() + _PROGRESS_AFTER_SECONDS
+        self._doing, self._count = doing, ""
+        self._in_place = sys.stderr.isatty()
+        self._ended = threading.Event()
+        self._reporter = threading.Thread(target=self._report, name="forkpoint-progress", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._reporter.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._reporter.join()
+
+    def now(self, doing: str) -> Self:
+        self._doing, self._count = doing, ""
+        return self
 
     def __call__(self, done: int, total: int | None = None) -> None:
-        if time.monotonic() >= self._due:
-            in_place = sys.stderr.isatty()
-            count = f"{done:,} of {total:,}" if total else f"{done:,}"
-            print(f"{self._doing}: {count}", end="\r" if in_place else "\n", file=sys.stderr, flush=True)
-            self._due = time.monotonic() + (0.1 if in_place else 2)
+        self._count = f": {done:,} of {total:,}" if total else f": {done:,}"
+
+    def _report(self) -> None:
+        began, pause, width = time.monotonic(), _PROGRESS_AFTER_SECONDS, 0
+        while not self._ended.wait(pause):
+            line = f"{self._doing}{self._count} ({time.monotonic() - began:.0f} s)"
+            if self._in_place:
+                pause, width = 0.1, max(width, len(line))
+                print(line.ljust(width), end="\r", file=sys.stderr, flush=True)
+            elif self._count:
+                pause = 2
+                print(line, file=sys.stderr, flush=True)
+        if width:
+            print(" " * width, end="\r", file=sys.stderr, flush=True)

@@ -52,8 +52,14 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
         yield from reversed(found)
         return
     later: tuple[Entry, Any] | None = None
+    is_by_id = len(segments) > 1 and isinstance(segments[1], paths.WithId)
+    lacking: list[Any] = []
     for entry, values in scan(history, branch, point.codec.packed, keys):
-        value = paths.follow(values, segments, thaw)
+        whole = values.get(segments[0])
+        # Before a message was added, each list is the start of one that was already searched for it.
+        is_searched = type(whole) is list and bool(lacking) and diff.same(whole, lacking[: len(whole)])
+        value = NOTHING if is_searched else paths.follow(values, segments, thaw)
+        lacking = whole if type(whole) is list and value is NOTHING and is_by_id else []
         if later and not diff.same(value, later[1]) and _differs(value, later[1], point):
             yield later
         later = entry, value

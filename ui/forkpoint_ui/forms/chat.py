@@ -17,7 +17,7 @@ _ROLES = ("human", "ai", "tool", "system")
 
 
 @dataclass
-class _Draft:
+class Draft:
     order: list[int]
     """Positions in the stored list; added messages have the numbers after those."""
     start: int
@@ -62,7 +62,7 @@ def _button_key(key: str, name: str) -> str:
     return f"{key} {name}".replace("|", "/")
 
 
-def _move(draft: _Draft, place: int, by: int) -> None:
+def _move(draft: Draft, place: int, by: int) -> None:
     draft.order.insert(place + by, draft.order.pop(place))
     draft.start = min(draft.start, place + by)
 
@@ -71,7 +71,7 @@ def editor(key: str, name: str, snapshot: Snapshot, focus: int | None) -> Callab
     """Draws the form, and gives the function that builds the list from it."""
     stored = snapshot.peek().get(name) or []
     first = max(len(stored) - _SHOWN if focus is None else min(focus, len(stored) - _SHOWN), 0)
-    draft: _Draft = st.session_state.setdefault(f"{key}|draft", _Draft([*range(len(stored))], first))
+    draft: Draft = st.session_state.setdefault(f"{key}|draft", Draft([*range(len(stored))], first))
     end = draft.start + _SHOWN + len(draft.added)
 
     def show_from(start: int) -> None:

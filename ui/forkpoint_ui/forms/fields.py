@@ -51,8 +51,11 @@ def text_box(name: str, key: str, text: str = "", **more: Any) -> str:
 
 
 def json_box(name: str, key: str, value: Any = NOTHING, **more: Any) -> Any:
-    shown = "" if value is NOTHING else json.dumps(plain(value), indent=2, ensure_ascii=False)
-    if len(shown) > LONGEST_TYPED:
+    data = None if value is NOTHING else plain(value)
+    # Indenting is many times slower, so a huge value is turned away first.
+    is_huge = len(json.dumps(data, ensure_ascii=False)) > LONGEST_TYPED
+    shown = "" if value is NOTHING or is_huge else json.dumps(data, indent=2, ensure_ascii=False)
+    if is_huge or len(shown) > LONGEST_TYPED:
         say(key, f"`{name}` is too large to type into. Open it under State, and edit one of its parts.")
         return value
     text = text_box(name, f"json|{key}", shown, **more)

@@ -7,7 +7,7 @@ import streamlit as st
 
 from forkpoint import ForkpointError, Snapshot
 from forkpoint_ui import components
-from forkpoint_ui.forms import fields
+from forkpoint_ui.forms import chat, fields
 from forkpoint_ui.markup import Child, empty, note, tag
 from forkpoint_ui.panes import bar, changes, details, highlights
 from forkpoint_ui.session import Form, Session
@@ -17,7 +17,10 @@ def _typed(form: Form) -> list[Any]:
     """Everything in the form. Routers may call a model, so they are asked only when this changes."""
     prefix = form.key()
     own = {str(key): value for key, value in st.session_state.items() if prefix in str(key)}
-    return [(key, [*value.order] if hasattr(value, "order") else value) for key, value in sorted(own.items())]
+    return [
+        (key, [*value.order] if isinstance(value, chat.Draft) else value)
+        for key, value in sorted(own.items())
+    ]
 
 
 def _content(session: Session, preview: Snapshot, base: Snapshot, with_code: bool) -> Iterator[Child]:
