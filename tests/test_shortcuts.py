@@ -10,7 +10,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from forkpoint.stores import postgres_values
+from forkpoint.stores import postgres_states, postgres_values
 from forkpoint.stores.postgres import PostgresSource
 from forkpoint.stores.workspace import Workspace
 from graphs import Log, build, snapshots
@@ -57,6 +57,7 @@ def traffic(monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_values_sent_as_differences_equal_langgraphs(seed, postgres, debug, monkeypatch):
     monkeypatch.setattr(postgres_values, "GROUP_BYTES", 100_000)
+    monkeypatch.setattr(postgres_states, "_SMALL_TOGETHER", 0)
     rng, (address, own), rows = random.Random(seed), postgres, [*map(row, range(30))]
     for number in range(30, 70):
         place = rng.randrange(len(rows))
@@ -76,11 +77,11 @@ def test_values_sent_as_differences_equal_langgraphs(seed, postgres, debug, monk
 
 
 def test_a_value_that_was_replaced_is_not_built_on(postgres, debug):
-    (address, own), rows = postgres, [*map(row, range(30))]
+    (address, own), rows = postgres, [*map(row, range(400))]
     own.invoke({"rows": rows}, THREAD)
     thread = debug(own, address).thread("t")
     assert thread.snapshot().values["rows"] == rows
-    redacted = [row(99), *rows[1:]]
+    redacted = [row(999), *rows[1:]]
     with psycopg.connect(address) as connection:
         blob = own.checkpointer.serde.dumps_typed(redacted)[1]
         connection.execute("UPDATE checkpoint_blobs SET blob = %s WHERE channel = 'rows'", [blob])
@@ -107,6 +108,33 @@ def test_a_scan_of_postgres_takes_few_queries_and_only_what_is_new(postgres, deb
     queries, with_rows = cost("len(rows) > 120")
     assert queries < 30
     assert 0 < with_rows - without_rows < stored / 2
+
+
+def test_branches_that_go_back_to_an_early_value_do_not_have_it_fetched_again_and_again(
+    postgres, debug, traffic, monkeypatch
+):
+    monkeypatch.setattr(postgres_values, "GROUP_BYTES", 1_000_000)
+    address, own = postgres
+    own.invoke({"rows": [*map(row, range(100))]}, THREAD)
+    first = own.get_state(THREAD).config
+    for number in range(100, 130):
+        own.invoke({"rows": [row(number), *map(row, range(100))]}, first)
+    thread = debug(own, address).thread("t")
+    thread.timeline()
+    traffic.clear()
+    assert len(thread.find("len(rows) == 101")) == 60
+    assert len(traffic) < 25
+
+
+def test_a_list_of_threads_on_postgres_reads_no_state(postgres, debug, traffic):
+    address, own = postgres
+    for thread, pauses in (("done", []), ("unfinished", ["count"])):
+        config = {"configurable": {"thread_id": thread}}
+        own.invoke({"n": 0}, config)
+        own.invoke({"rows": [row(0)] * 20}, config, interrupt_before=pauses)
+    traffic.clear()
+    assert [thread.status for thread in debug(own, address).threads()] == ["unfinished", "done"]
+    assert sum(traffic) < len(row(0))
 
 
 @pytest.mark.parametrize("seed", range(200, 215))

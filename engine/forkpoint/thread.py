@@ -88,7 +88,10 @@ class Thread:
             entries = history.ledger.entries()
             title = timeline.step_of(history.at(entries[min(entries)])).summary if entries else ""
             return Overview(
-                status.status(history.at(entries[max(entries)])).name if entries else "running", title
+                status.status(history.without_state().at(entries[max(entries)])).name
+                if entries
+                else "running",
+                title,
             )
         except DamagedError as error:
             return Overview("damaged", str(error))

@@ -1,9 +1,11 @@
 """The `forkpoint` command. Heavy imports wait until the arguments are known, so `--help` is instant."""
 
 import argparse
+import contextlib
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -114,6 +116,18 @@ def project_from(words: Sequence[str]) -> "Project":
     return _project(_page_parser().parse_args(words, argparse.Namespace(command=None)))
 
 
+@contextlib.contextmanager
+def _loading(doing: str) -> Iterator[None]:
+    """What is imported lives as long as the process, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        with Progress(doing):
+            yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run_command(arguments: argparse.Namespace) -> int:
     from forkpoint_ui import commands
 
@@ -125,9 +139,9 @@ def _run_command(arguments: argparse.Namespace) -> int:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    with Progress("Loading the graph and the source"):
+    with _loading("Loading Streamlit"):
         from forkpoint_ui import server
-
+    with _loading("Loading the graph and the source"):
         project = _project(arguments)
         project.debugger(project.first)
     server.serve(project, arguments.host.strip(), arguments.port, browser=not arguments.no_browser)
@@ -135,7 +149,7 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 def main(words: Sequence[str] | None = None) -> int:
     arguments = _parse([*(sys.argv[1:] if words is None else words)])
-    with Progress("Loading LangGraph"):
+    with _loading("Loading LangGraph"):
         from forkpoint import ForkpointError
     try:
         if arguments.command:

@@ -1,6 +1,5 @@
 """Starts Streamlit with Forkpoint's settings, behind the guard."""
 
-import gc
 import os
 import socket
 import sys
@@ -95,8 +94,6 @@ def _prepared(project: Project, host: str, port: int | None, browser: bool) -> t
 
 def serve(project: Project, host: str, port: int | None, *, browser: bool) -> None:
     app, settings = _prepared(project, host, port, browser)
-    # What has been imported lives as long as the process. Collections need not look through it again.
-    gc.freeze()
     with suppress(KeyboardInterrupt):
         app.run(config=settings)
     sys.stdout.flush()

@@ -60,19 +60,11 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
         is_searched = type(whole) is list and bool(lacking) and diff.same(whole, lacking[: len(whole)])
         value = NOTHING if is_searched else paths.follow(values, segments, thaw)
         lacking = whole if type(whole) is list and value is NOTHING and is_by_id else []
-        if later and not diff.same(value, later[1]) and _differs(value, later[1], point):
+        if later and not diff.same(value, later[1]) and diff.differ(value, later[1], point.codec):
             yield later
         later = entry, value
     if later and later[1] is not NOTHING:
         yield later
-
-
-def _differs(before: Any, after: Any, point: Point) -> bool:
-    """Equal objects can be encoded differently, as when a class gains a field."""
-    both_lists = type(before) is list and type(after) is list
-    return (both_lists and len(before) != len(after)) or any(
-        diff.changes(before, after, point.codec, ("", ""))
-    )
 
 
 def _revision(point: Point, entry: Entry, value: Any, segments: tuple[Any, ...], *, deep: bool) -> Revision:

@@ -74,6 +74,13 @@ def changes(before: Any, after: Any, codec: Codec, at: tuple[Any, ...] = ()) -> 
         yield Change("changed", at, before, after, codec)
 
 
+def differ(before: Any, after: Any, codec: Codec) -> bool:
+    """Unlike `same`, this sees through another encoding of equal objects, as when a class gains a field."""
+    if type(before) is list and type(after) is list and len(before) != len(after):
+        return True
+    return any(changes(before, after, codec, ("", "")))
+
+
 def common_start(first: Sequence[Any], second: Sequence[Any]) -> int:
     """How many leading items are the same. Compares runs of them, so long lists cost few calls."""
     count, end, size = 0, min(len(first), len(second)), 256

@@ -9,7 +9,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.stores import layout
 from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Decode, Load, Write
+from forkpoint.stores.records import Decode, Keys, Load, Write
 from forkpoint.stores.tree import Entry
 
 T = TypeVar("T")
@@ -19,8 +19,10 @@ _RECENT_SECONDS = 0.25
 
 
 class History:
-    def __init__(self, ledger: Ledger, program: Program | None) -> None:
+    def __init__(self, ledger: Ledger, program: Program | None, keys: Keys = None) -> None:
         self.ledger, self.program, self.codec = ledger, program, ledger.codec
+        self.keys = keys
+        """Its points may lack the state's other keys."""
         self.facts: dict[str, Any] = {}
         """What the timeline has worked out about each step. A step never changes."""
         self._revision = self._commits = -1
@@ -55,6 +57,12 @@ class History:
         own = History(self.ledger.detached(), self.program)
         own.facts = self.facts
         return own
+
+    def without_state(self) -> "History":
+        """Enough to tell what is pending. In a graph of plain channels, the state's own keys start nodes."""
+        nodes = self.program.graph.nodes.values() if self.program else ()
+        keys = {layout.state_key(channel) for node in nodes for channel in node.triggers}
+        return History(self.ledger, self.program, keys)
 
     def derived(self, name: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, kept until the thread changes."""
@@ -110,7 +118,7 @@ class Point:
 
     @_Once
     def _decode(self) -> Decode:
-        return self._given or next(self.ledger.checkpoints([self.entry]))
+        return self._given or next(self.ledger.checkpoints([self.entry], self.history.keys))
 
     @_Once
     def _stored(self) -> tuple[dict[str, Any], Graph | None]:

@@ -11,6 +11,7 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, continuations, inner_entries, is_open, tasks_of
 from forkpoint.stores import layout
+from forkpoint.stores.records import PLAIN_FORKS
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def askings(point: Point) -> list[Asking]:
         request = request_of(child)
         given |= request.get("answers", {})
     origin, waiting = root.entry.origin, is_open(point)
-    changed = bool(origin and origin.carried and origin.action not in ("replay", "answer"))
+    changed = bool(origin and origin.carried and origin.action not in PLAIN_FORKS)
     stale = changed and not root.started_a_run
 
     def settled(question: Question) -> Question:

@@ -9,7 +9,7 @@ from langgraph.types import Send
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.stores import layout
-from forkpoint.stores.records import Write
+from forkpoint.stores.records import PLAIN_FORKS, Write
 from forkpoint.stores.tree import Entry
 
 _UNFINISHED_CALLS = 200
@@ -115,7 +115,7 @@ def _calls(point: Point, caller: Task, unclaimed: dict[str, list[Write]]) -> tup
 def continuations(point: Point) -> Iterator[Point]:
     """The children that took over this snapshot's unfinished step as it was, oldest first."""
     for child in point.ledger.children(point.entry):
-        if child.origin and child.origin.carried and child.origin.action in ("replay", "answer"):
+        if child.origin and child.origin.carried and child.origin.action in PLAIN_FORKS:
             yield point.history.at(child)
 
 

@@ -7,22 +7,20 @@ from functools import partial
 from typing import Any, LiteralString, NamedTuple
 
 from forkpoint.stores import layout
-from forkpoint.stores.postgres_values import GROUP_BYTES, Bases, LargeValues, Rows
+from forkpoint.stores.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
 from forkpoint.stores.records import Blob, Decode, Keys, Load
 
-_SMALL = 2**14
-_MOST_ROWS = 256
+_SMALL, _SMALL_TOGETHER = 2**14, 2**18
+"""Values up to these sizes, one by one or for all rows, are not worth a query of their own."""
+_MOST_ROWS = 1024
 
-_CHECKPOINTS: LiteralString = """
-    SELECT c.checkpoint_id, c.parent_checkpoint_id, c.checkpoint::text, blobs.* FROM checkpoints c, LATERAL (
-        SELECT array_agg(b.channel), array_agg(b.version), array_agg(b.type), array_agg(octet_length(b.blob)),
-            array_agg(CASE WHEN octet_length(b.blob) <= %s THEN b.blob END)
-        FROM jsonb_each_text(c.checkpoint -> 'channel_versions') v,
-        LATERAL (SELECT * FROM checkpoint_blobs b WHERE b.thread_id = c.thread_id
-            AND b.checkpoint_ns = c.checkpoint_ns AND b.channel = v.key AND b.version = v.value LIMIT 1) b
-        WHERE b.type != 'empty'
-    ) blobs
-    WHERE c.thread_id = %s AND c.checkpoint_ns = %s AND c.checkpoint_id = ANY(%s)"""
+_CHECKPOINTS: LiteralString = """SELECT checkpoint_id, parent_checkpoint_id, checkpoint::text FROM checkpoints
+    WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = ANY(%s)
+    AND jsonb_typeof(checkpoint -> 'channel_versions') = 'object'"""
+_VALUES: LiteralString = """
+    SELECT channel, version, type, octet_length(blob), CASE WHEN octet_length(blob) <= %s THEN blob END
+    FROM checkpoint_blobs WHERE thread_id = %s AND checkpoint_ns = %s AND type != 'empty'
+    AND (channel, version) IN (SELECT * FROM unnest(%s::text[], %s::text[]))"""
 
 
 class _Value(NamedTuple):
@@ -35,9 +33,23 @@ class _Value(NamedTuple):
 
 
 class _Row(NamedTuple):
+    id: str
     parent_id: str | None
     text: str
     values: list[_Value]
+
+
+def _versions(text: str, keys: Keys) -> list[tuple[str, str]]:
+    """Each wanted channel with its version. The table has versions as text, even where they are numbers."""
+    checkpoint = json.loads(text, parse_int=str, parse_float=str)
+    # In the oldest formats, the channels that make a node pending look like the state's.
+    versions, keys = (
+        checkpoint["channel_versions"].items(),
+        None if checkpoint.get("v") in ("1", "2") else keys,
+    )
+    return [
+        (name, str(v)) for name, v in versions if layout.is_among(name, keys) or not layout.is_state(name)
+    ]
 
 
 class States:
@@ -54,24 +66,29 @@ class States:
                 large = self._large(thread, ns, [rows[key] for key in wanted if key in rows], ahead)
                 yield from (partial(self._assemble, thread, ns, rows.get(key), large) for key in wanted)
                 fitting = count * GROUP_BYTES // (sum(len(row.text) for row in rows.values()) + 1)
-                start, count = start + count, min(count * 4, _MOST_ROWS, fitting + 1)
+                start, count = start + count, min(count * 16, _MOST_ROWS, fitting + 1)
 
     def _batch(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> dict[str, _Row]:
-        found = {}
-        for key, parent_id, text, *columns in self._rows(_CHECKPOINTS, _SMALL, thread, ns, [*ids]):
-            values = map(_Value, *(column or () for column in columns))
-            asked = [v for v in values if layout.is_among(v.channel, keys) or not layout.is_state(v.channel)]
-            found[key] = _Row(parent_id, text, asked)
-        return found
+        rows = self._rows(_CHECKPOINTS, thread, ns, [*ids])
+        asked = {key: _versions(text, keys) for key, _, text in rows}
+        columns = [*map(list, zip(*{pair for pairs in asked.values() for pair in pairs}, strict=True))]
+        small = max(_SMALL, _SMALL_TOGETHER // len(ids))
+        found = self._rows(_VALUES, small, thread, ns, *columns) if columns else []
+        values = {row[:2]: _Value(*row) for row in found}
+        return {
+            key: _Row(key, parent_id, text, [values[pair] for pair in asked[key] if pair in values])
+            for key, parent_id, text in rows
+        }
 
     def _large(self, thread: str, ns: str, rows: list[_Row], ahead: Executor) -> dict[str, LargeValues]:
-        sizes: dict[str, dict[str, int]] = {}
-        for value in (value for row in rows for value in row.values):
-            if value.size and value.data is None:
-                sizes.setdefault(value.channel, {})[value.version] = value.size
+        needs: dict[str, list[Need]] = {}
+        for row in rows:
+            for value in row.values:
+                if value.size and value.data is None:
+                    needs.setdefault(value.channel, []).append(Need(row.id, value.version, value.size))
         return {
-            channel: LargeValues(self._rows, self._bases, ahead, (thread, ns, channel), versions)
-            for channel, versions in sizes.items()
+            channel: LargeValues(self._rows, self._bases, ahead, (thread, ns, channel), own)
+            for channel, own in needs.items()
         }
 
     def _assemble(
@@ -82,7 +99,7 @@ class States:
         checkpoint = json.loads(row.text)
         values = checkpoint.setdefault("channel_values", {})
         for channel, version, kind, size, small in row.values:
-            data = (small or large[channel].data(version)) if size else b""
+            data = (small or large[channel].data(row.id, version)) if size else b""
             if data is None:
                 return None
             values[channel] = load((kind, data))

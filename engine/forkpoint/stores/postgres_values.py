@@ -4,7 +4,7 @@ Each checkpoint of a chat stores all its messages again. The server compares suc
 was already sent, and sends only what differs.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any, LiteralString, NamedTuple
 
@@ -38,6 +38,12 @@ _DIFFERENCES: LiteralString = r"""
 _WARM_UP: LiteralString = "SELECT octet_length(repeat(repeat('x', 8000), 1000))"
 
 
+class Need(NamedTuple):
+    checkpoint_id: str
+    version: str
+    size: int
+
+
 class _Sent(NamedTuple):
     version: str = ""
     xmin: str = ""
@@ -66,24 +72,25 @@ class LargeValues:
     """Versions of one channel, in the order they will be needed. The next few are fetched meanwhile."""
 
     def __init__(
-        self, rows: Rows, bases: Bases, ahead: Executor, place: Place, sizes: Mapping[str, int]
+        self, rows: Rows, bases: Bases, ahead: Executor, place: Place, needs: Sequence[Need]
     ) -> None:
         self._rows, self._bases, self._ahead, self._place = rows, bases, ahead, place
-        self._groups: list[list[str]] = []
+        self._groups: list[dict[str, int]] = []
+        """Sizes by version. A branch can need an earlier version again, which is then in two groups."""
         self._group_of: dict[str, int] = {}
         total = GROUP_BYTES
-        for version, size in sizes.items():
-            if total >= GROUP_BYTES:
-                self._groups.append([])
+        for checkpoint_id, version, size in needs:
+            if total >= GROUP_BYTES and not (self._groups and version in self._groups[-1]):
+                self._groups.append({})
                 total = 0
-            self._groups[-1].append(version)
-            self._group_of[version], total = len(self._groups) - 1, total + size
+            total += 0 if version in self._groups[-1] else size
+            self._groups[-1][version], self._group_of[checkpoint_id] = size, len(self._groups) - 1
         self._current: tuple[int, _Group] | None = None
         self._coming: dict[int, Future[_Group]] = {}
 
-    def data(self, version: str) -> bytes | None:
+    def data(self, checkpoint_id: str, version: str) -> bytes | None:
         """None if the source has deleted it meanwhile."""
-        number = self._group_of[version]
+        number = self._group_of[checkpoint_id]
         if self._current is None or self._current[0] != number:
             coming = self._coming.pop(number, None)
             self._current = number, coming.result() if coming else self._fetch(number)
@@ -94,7 +101,7 @@ class LargeValues:
         return group.whole(version).data if version in group.differences else None
 
     def _fetch(self, number: int) -> _Group:
-        place, versions = self._place, self._groups[number]
+        place, versions = self._place, [*self._groups[number]]
         if not self._bases:
             self._rows(_WARM_UP)
         base = self._bases.get(place, _Sent())

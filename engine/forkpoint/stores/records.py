@@ -53,7 +53,10 @@ class Origin:
     """The checkpoint that each `checkpointer=True` subgraph had reached on this branch."""
 
 
-FORKS = frozenset({"edit", "act_as", "goto", "inside", "replay", "answer"})
+PLAIN_FORKS = frozenset({"replay", "answer"})
+"""Actions whose child has its parent's values and pending work."""
+
+FORKS = PLAIN_FORKS | {"edit", "act_as", "goto", "inside"}
 """Actions that write a clean child instead of running a step."""
 
 

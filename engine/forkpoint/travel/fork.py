@@ -20,7 +20,7 @@ from forkpoint.history.questions import Asking
 from forkpoint.history.tasks import Task, is_open, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
-from forkpoint.stores.records import Origin, Stored, Write
+from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
 from forkpoint.travel import changes, pairing, routing
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
@@ -137,7 +137,7 @@ class _Forking:
             }
         origin = self._origin(draft, is_target, carried=carrying and not draft.completed)
         metadata = recorded_configurable(self.ledger.metadata(point.entry))
-        metadata |= {"source": "fork" if origin.action in ("replay", "answer") else "update"}
+        metadata |= {"source": "fork" if origin.action in PLAIN_FORKS else "update"}
         metadata |= {"step": draft.step, "parents": parents, "forkpoint": origin.action}
         if not point.graph and (counters := self.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)):
             metadata[layout.DELTA_COUNTERS] = counters
@@ -213,7 +213,7 @@ class _Forking:
         """A subgraph under way has its own copy of the edited keys, and would hand the old values back."""
         for name, (old, new) in edit.items():
             if name in draft.graph.channels and name in draft.values:
-                if any(diff.changes(draft.value(name), old, self.codec, ("", ""))):
+                if diff.differ(draft.value(name), old, self.codec):
                     inner = ":".join(draft.point.path)
                     raise ForkpointError(
                         f"The subgraph `{inner}` is under way and has changed "

@@ -194,9 +194,11 @@ def _writes_for(point: Point, task: Task, settings: Settings) -> list[tuple[str,
         return _recorded_writes(point, task)
     if (output := _tool_output(point, task)) is None:
         return None
+    writes = routing.static_writes(point.graph, task.node, output) if point.graph else []
+    frozen: list[tuple[str, Any]] = point.codec.freeze(writes)
+    if point.graph and not routing.routers_of(point.graph, task.node):
+        return frozen
     draft = Draft(point)
-    writes = routing.static_writes(draft.graph, task.node, output)
-    frozen = point.codec.freeze(writes)
     draft.write([write for write in writes if layout.is_state(write[0])])
     return [*frozen, *((work.channel, work.value) for work in routing.ask(draft, task.node, settings))]
 

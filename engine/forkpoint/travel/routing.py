@@ -151,11 +151,14 @@ def static_work(graph: Graph, node: str, writes: Sequence[tuple[str, Any]]) -> l
     ]
 
 
+def routers_of(graph: Graph, node: str) -> list[Any]:
+    return [writer for writer in graph.nodes[node].writers if not isinstance(writer, ChannelWrite)]
+
+
 def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list[Work]:
     """Let the node's routers decide on the draft's values. They get a copy and a throwaway store."""
     graph, point = draft.graph, draft.point
-    routers = [writer for writer in graph.nodes[node].writers if not isinstance(writer, ChannelWrite)]
-    if not routers:
+    if not (routers := routers_of(graph, node)):
         return []
     root = point.history.program.graph if point.history.program else graph
     limit = int((root.config or {}).get("recursion_limit", _STEPS_LEFT))

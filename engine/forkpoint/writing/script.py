@@ -14,6 +14,7 @@ from forkpoint.history.diff import same
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.stores import layout
+from forkpoint.stores.records import PLAIN_FORKS
 from forkpoint.stores.tree import Entry
 from forkpoint.travel import routing
 from forkpoint.travel.settings import Settings
@@ -86,7 +87,7 @@ class _Script:
     def _goes_on(self, entry: Entry, following: Entry) -> bool:
         """Whether both belong to one call of `invoke`."""
         kind = self.ledger.kind(entry)
-        if following.is_fork or (entry.is_fork and kind not in ("replay", "answer")):
+        if following.is_fork or (entry.is_fork and kind not in PLAIN_FORKS):
             return False
         return kind == "replay" or (self.ledger.kind(following) == "loop" and entry.id not in self.stops)
 
