@@ -1,7 +1,10 @@
 """Fills the databases. SQLite files are kept in .benchmarks/, because the long ones take minutes to write."""
 
 import contextlib
+import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
 
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -20,6 +23,27 @@ def saver_at(address):
     with Saver.from_conn_string(address) as saver:
         saver.setup()
         yield saver
+
+
+@contextlib.contextmanager
+def copy_of(address):
+    """For work that writes to the source."""
+    if not address.startswith("postgresql"):
+        with tempfile.TemporaryDirectory() as folder:
+            copy = shutil.copy(address, folder)
+            # Otherwise the next write that waits for the disk would wait for this one too.
+            os.sync()
+            yield copy
+        return
+    import psycopg
+
+    server, _, name = address.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE copy_{name} TEMPLATE {name} STRATEGY FILE_COPY")
+        try:
+            yield f"{server}/copy_{name}"
+        finally:
+            connection.execute(f"DROP DATABASE copy_{name} WITH (FORCE)")
 
 
 def _filled(name, fill, new_database):

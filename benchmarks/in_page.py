@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import shutil
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import psutil
 from browser import Screen, served
 from servers import free_port, wait_until
 from shapes import SHAPES
+from timing import seconds
 
 HERE = Path(__file__).parent
 PRESSES = 20
@@ -25,25 +27,42 @@ import shapes
 st.session_state["n"] = st.session_state.get("n", 0) + st.button("Next", shortcut="Down")
 st.text(f"count {st.session_state['n']}")
 """
-# Resolves with the time from the next key or click until the frame after each condition came true.
-WATCH = """(conditions) => { window.timing = new Promise((done) => {
+# Resolves with the time from the user's next key or click until the frame after each condition came true.
+WATCH = """(conditions) => { window.timing = new Promise((done, fail) => {
+    const listening = new AbortController();
     const start = (event) => Promise.all(conditions.map((source) => new Promise((met) => {
         const holds = new Function(`return ${source}`);
         const painted = () => met(performance.now() - event.timeStamp);
         const look = () => holds() ? setTimeout(painted) : requestAnimationFrame(look);
         requestAnimationFrame(look);
+        listening.abort();
     }))).then(done);
-    for (const kind of ["keydown", "click"]) addEventListener(kind, start, { capture: true, once: true });
+    const options = { capture: true, signal: listening.signal };
+    for (const kind of ["keydown", "click"]) addEventListener(kind, (e) => e.isTrusted && start(e), options);
+    setTimeout(() => fail(new Error(`never true: ${conditions}`)), 60000);
 }) }"""
 SELECTED = "document.querySelector('.row[aria-selected=true]')?.dataset.id"
 INSPECTED = "document.querySelector('[data-snapshot]')?.dataset.snapshot"
+PREVIEWED = "document.querySelector('.preview h3')"
 
 
-def _timed(page, act, *conditions):
+def shows(text, selector=".st-key-inspector"):
+    return f"document.querySelector({json.dumps(selector)})?.textContent.includes({json.dumps(text)})"
+
+
+def timed(page, act, *conditions):
     page.wait_for_timeout(130)
+    for condition in conditions:
+        assert not page.evaluate(f"!!({condition})"), f"true before the key or click: {condition}"
     page.evaluate(WATCH, conditions)
     act()
     return [milliseconds / 1000 for milliseconds in page.evaluate("window.timing")]
+
+
+def changed(page):
+    """That the selection has moved, and that the inspector has followed it."""
+    was = page.evaluate(SELECTED)
+    return f"{SELECTED} != '{was}'", f"{INSPECTED} && {INSPECTED} != '{was}' && {INSPECTED} == {SELECTED}"
 
 
 @contextlib.contextmanager
@@ -67,34 +86,39 @@ def _minimal(browser):
 
 
 def baselines(browser):
-    starts = []
+    starts, reruns = [], []
     for _ in range(3):
         with _minimal(browser) as (page, start):
             starts.append(start)
-            shown = (
-                f"document.querySelector('[data-testid=stText]').textContent == 'count {n + 1}'"
-                for n in range(PRESSES)
-            )
-            reruns = [
-                _timed(page, lambda: page.keyboard.press("ArrowDown"), condition)[0] for condition in shown
-            ]
+            for n in range(PRESSES):
+                shown = shows(f"count {n + 1}", "[data-testid=stText]")
+                reruns += timed(page, lambda: page.keyboard.press("ArrowDown"), shown)
     return {"rerun": statistics.median(reruns), "start": statistics.median(starts)}
 
 
 @contextlib.contextmanager
-def _opened(name, address):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        served(f"{HERE}/shapes.py:{SHAPES[name].graph}", "--db", address, cwd=folder) as server,
-    ):
-        yield server
+def _served(name, address):
+    """On a copy of the graph's file, which is given too."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(shutil.copy(HERE / "shapes.py", folder))
+        with served(f"{file}:{SHAPES[name].graph}", "--db", address, cwd=folder) as server:
+            yield server, file
+
+
+@contextlib.contextmanager
+def opened(browser, name, address):
+    with _served(name, address) as (server, file):
+        screen = Screen(browser, server)
+        screen.page.wait_for_timeout(1500)
+        yield screen, file
+        screen.page.context.close()
 
 
 def start(browser, name, address):
     times = []
     for _ in range(3):
         page, began = browser.new_page(), time.perf_counter()
-        with _opened(name, address) as server:
+        with _served(name, address) as (server, _):
             page.goto(server.address, wait_until="commit")
             page.wait_for_function(f"{SELECTED} && {INSPECTED}")
             times.append(time.perf_counter() - began)
@@ -102,36 +126,35 @@ def start(browser, name, address):
     return statistics.median(times)
 
 
-def _changed(page):
-    was = page.evaluate(SELECTED)
-    return f"{SELECTED} != '{was}'", f"{INSPECTED} && {INSPECTED} != '{was}' && {INSPECTED} == {SELECTED}"
-
-
-def _features(screen):
+def looking(screen):
+    """What every shape is timed on: open the thread, step, show each tab, and open the edit form."""
     page = screen.page
+
+    def press(key, *conditions):
+        return timed(page, lambda: page.keyboard.press(key), *conditions)
+
+    (click,) = timed(page, screen.threads.locator("[data-arg=long]").click, changed(page)[1])
+    count = min(screen.rows.count() - 1, 10)
+    keys = itertools.islice(itertools.cycle(["ArrowUp"] * count + ["ArrowDown"] * count), PRESSES)
     screen.press("End")
-    box = page.get_by_label("Search this thread")
-    found = {}
-    for name, text in (("search", "turn3."), ("find", "len(messages) > 10")):
-        box.fill(text)
-        ending = {"search": "bring it in", "find": "where it holds"}[name]
-        shown = f"document.querySelector('.st-key-inspector').textContent.includes('{ending}')"
-        (found[name],) = _timed(page, lambda: box.press("Enter"), shown)
-    box.blur()
-    screen.press("Escape", "2")
-    blame = screen.inspector.get_by_role("button", name="blame").first
-    (found["blame"],) = _timed(page, blame.click, "document.querySelector('.st-key-inspector .body .item')")
-    (found["preview"],) = _timed(
-        page, lambda: page.keyboard.press("e"), "document.querySelector('.preview h3')"
-    )
-    screen.fill("Text of the ai message", "Changed")
-    (found["save"],) = _timed(
-        page, page.get_by_role("button", name="Save", exact=True).click, _changed(page)[1]
-    )
-    return found
+    selection, step = map(statistics.median, zip(*(press(key, *changed(page)) for key in keys), strict=True))
+    screen.press("End", "ArrowLeft")
+    tabs = [press(key, f"document.querySelector('.tabs .on')?.dataset.key == {key}")[0] for key in "23456781"]
+    (preview,) = press("e", PREVIEWED)
+    screen.press("Escape")
+    return {"open": click, "selection": selection, "step": step, "values": max(tabs), "preview": preview}
 
 
-def _growth(screen, steps):
+def lost_presses(screen):
+    page = screen.page
+    screen.press("Home")
+    for _ in range(60):
+        page.keyboard.press("ArrowDown")
+    page.wait_for_function(f"{INSPECTED} == {SELECTED}")
+    return 60 - int(screen.selected.evaluate("(row) => row.offsetTop / row.offsetHeight"))
+
+
+def growth(screen, steps):
     """The server's memory after 500 key presses, and after `steps` more."""
     page, process, sizes = screen.page, psutil.Process(screen.server.process.pid), []
     keys = itertools.cycle(["ArrowUp"] * 900 + ["ArrowDown"] * 900)
@@ -144,25 +167,16 @@ def _growth(screen, steps):
     return sizes
 
 
-def measure(browser, name, address, *, features=False, memory_steps=0):
-    with _opened(name, address) as server:
-        screen = Screen(browser, server)
-        page = screen.page
-        page.wait_for_timeout(1500)
-        long = screen.threads.locator("[data-arg=long]")
-        found = {"click": _timed(page, long.click, _changed(page)[1])[0]}
-        count = min(screen.rows.count() - 1, 10)
-        keys = itertools.islice(itertools.cycle(["ArrowUp"] * count + ["ArrowDown"] * count), PRESSES)
-        screen.press("End")
-        times = [_timed(page, lambda key=key: page.keyboard.press(key), *_changed(page)) for key in keys]
-        found["selection"], found["inspector"] = map(statistics.median, zip(*times, strict=True))
-        if features:
-            screen.press("Home")
-            for _ in range(60):
-                page.keyboard.press("ArrowDown")
-            page.wait_for_function(f"{INSPECTED} == {SELECTED}")
-            found["lost"] = 60 - int(screen.selected.evaluate("(row) => row.offsetTop / row.offsetHeight"))
-            found["memory"] = _growth(screen, memory_steps) if memory_steps else None
-            found |= _features(screen)
-        page.context.close()
-    return found
+def thread_list(screen):
+    page, box = screen.page, screen.page.get_by_label("Search threads")
+    (older,) = timed(
+        page, page.get_by_role("button", name="Older ›").click, shows("Newer", ".st-key-threads")
+    )
+    box.fill("nowhere")
+    (search,) = timed(page, lambda: box.press("Enter"), shows("No thread matches", ".st-key-threads"))
+    return {"first_page": older, "search_threads": search}
+
+
+def until(page, condition):
+    """For what happens without a key or a click."""
+    return seconds(lambda: page.wait_for_function(condition, timeout=60_000))

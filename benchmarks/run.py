@@ -2,197 +2,186 @@
 
 import argparse
 import compileall
-import functools
+import contextlib
 import os
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import data
 import in_page
+import in_terminal
 from browser import launched_chromium
-from in_python import first_page, forkpoint_side, in_own_process, langgraph_side, median, runs
+from page_features import Visit
 from servers import postgres_server
-from shapes import MAIN, SHAPES
-
-PLAIN_SCRIPT = """
-import sys, data, shapes
-with data.saver_at(sys.argv[1]) as saver:
-    graph = shapes.chat.copy({"checkpointer": saver})
-    [*graph.get_state_history(shapes.THREAD)] if sys.argv[2] == "history" else graph.get_state(shapes.THREAD)
-"""
-_RUN_SHAPES = ("chat, 100", MAIN, "loop, 1,000", "state, 5 MB", "Send, 500", "delta, 100", "nodes, 100")
+from shapes import MAIN, REPEATS, SHAPES
+from table import Target, cell, duration, heading, less, megabytes, row, within
+from timing import in_own_process
 
 
-def shown(seconds):
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{1 if seconds < 0.01 else 0}f} ms"
+class Work(NamedTuple):
+    name: str
+    """Of the method that times it in `with_forkpoint`, and of its figure in the other interfaces."""
+    text: str
+    baseline: str
+    """The method in `with_langgraph`."""
+    target: Target | None = None
+    page_target: Target | None = None
 
 
-def times(ratio):
-    return f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 2 else 2}f}×"
+RUN, EDIT = within(1.2), within(2)
+BASELINES = {
+    **dict.fromkeys(["open", "find", "check"], "history"),
+    "step": "two `get_state`",
+    "values": "`get_state`",
+    **dict.fromkeys(["update", "act_as"], "`update_state`"),
+    **dict.fromkeys(["replay", "single_step", "pause_when", "repeat", "answer"], "`invoke`"),
+    "import_": "`put`",
+}
+"""In the order in which they are measured: those that write come last."""
+WORKS = [
+    Work("open", "open the timeline", "open", less(50), within(10)),
+    Work("step", "snapshot and diff", "step", less(5), within(3)),
+    Work("values", "whole state; slowest tab", "values"),
+    Work("search", "search for text", "open", less(20)),
+    Work("find", "search by condition", "find", less(20)),
+    Work("blame", "blame", "open", less(20)),
+    Work("became_true", "where it became true", "find"),
+    Work("watch", "pin a value", "find"),
+    Work("compare", "compare branches", "open"),
+    Work("totals", "tokens and time", "open"),
+    Work("preview", "preview an edit", "update", EDIT),
+    Work("save", "save an edit", "update", EDIT),
+    Work("act_as", "act as a node", "act_as"),
+    Work("goto", "go to a node", "update"),
+    Work("replay", "replay 3 steps", "replay", RUN),
+    Work("single_step", "run 1 step", "single_step", RUN),
+    Work("pause_when", "run until a condition", "pause_when", RUN),
+    Work("recorded", "replay from the recording", "replay", RUN),
+    Work("answer", "answer and run", "answer", RUN),
+    Work("repeat", f"repeat {REPEATS} times", "repeat", RUN),
+    Work("check", "check 400 tasks", "check"),
+    Work("as_python", "show the code", "values"),
+    Work("as_test", "write a test", "values"),
+    Work("note", "save a note", "update"),
+    Work("delete", "delete a branch", "update"),
+    Work("export", "export", "open"),
+    Work("import_", "import", "import_"),
+    Work("apply", "apply to source", "update"),
+]
+BY_SHAPE = [work for work in WORKS if work.name in ("open", "step", "find", "search", "blame", "save")]
+RUN_SHAPES = [
+    "chat, 100",
+    MAIN,
+    "loop, 1,000",
+    "loop, 10,000",
+    "state, 5 MB",
+    "Send, 500",
+    "delta, 1,000",
+    "nodes, 100",
+]
 
 
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+def both_sides(name, address, works):
+    # The peak is read right after opening.
+    ours = ["open", "memory", *(work.name for work in works if work.name != "open")]
+    theirs = ["open", "memory", *(b for b in [*BASELINES][1:] if any(work.baseline == b for work in works))]
+    found = in_own_process("with_forkpoint", name, address, ours)
+    with data.copy_of(address) as copy:
+        return found, in_own_process("with_langgraph", name, copy, theirs)
 
 
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
+class Bench:
+    def __init__(self, browser, everything):
+        self.browser, self.everything = browser, everything
+        self.empty = in_page.baselines(browser) | in_terminal.baselines()
 
+    def _row(self, work, store, baseline, theirs, python=None, command=None, page=None):
+        targets = [("Python", work.target), ("page", work.page_target)]
+        row(
+            work.text,
+            store,
+            f"{baseline}: {duration(theirs)}",
+            cell(python, theirs, work.target),
+            cell(command, self.empty["script"] + theirs),
+            cell(page, self.empty["rerun"], work.page_target),
+            "; ".join(f"{interface} {target.text}" for interface, target in targets if target),
+        )
 
-def target(work, ours, baseline, theirs, *, faster=None, within=None, show=shown):
-    ratio = f"{times(theirs / ours)} less" if ours < theirs else f"{times(ours / theirs)} as much"
-    is_met = theirs / ours >= faster if faster else ours / theirs <= within if within else None
-    goal = f"{faster}× less" if faster else f"at most {within}×" if within else ""
-    row(
-        work,
-        show(ours),
-        f"{baseline}: {show(theirs)}",
-        ratio,
-        goal + {True: ": met", False: ": **missed**", None: ""}[is_met],
-    )
+    def starting(self, address):
+        empty = self.empty
+        row("an empty command or rerun", "", "", "", duration(empty["script"]), duration(empty["rerun"]), "")
+        shown = cell(in_terminal.command("--help"), empty["python"])
+        row("`--help`", "", f"bare Python: {duration(empty['python'])}", "", shown, "", "")
+        shown = cell(in_page.start(self.browser, MAIN, address), empty["start"], within(1.3))
+        row("first paint", "SQLite", f"a minimal app: {duration(empty['start'])}", "", "", shown, "page 1.3×")
 
+    def features(self, store, address):
+        ours, theirs = both_sides(MAIN, address, WORKS)
+        commands = in_terminal.measure(MAIN, address, [work.name for work in WORKS])
+        steps = 5000 if self.everything and store == "SQLite" else 0
+        with data.copy_of(address) as copy, in_page.opened(self.browser, MAIN, copy) as (screen, file):
+            page, lost = in_page.looking(screen), in_page.lost_presses(screen)
+            sizes = in_page.growth(screen, steps) if steps else None
+            page |= Visit(screen, file, copy).figures()
+        for work in WORKS:
+            figures = (side.get(work.name) for side in (ours, commands, page))
+            self._row(work, store, BASELINES[work.baseline], theirs[work.baseline], *figures)
+        shown = cell(ours["memory"], theirs["memory"], less(8), megabytes)
+        row(
+            "peak memory to open",
+            store,
+            f"history: {megabytes(theirs['memory'])}",
+            shown,
+            "",
+            "",
+            "Python 1/8",
+        )
+        shown = cell(page["selection"], 1 / 60, within(1))
+        row("key to selection", store, "a frame: 17 ms", "", "", shown, "page 1×")
+        row("60 quick presses", store, "", "", "", f"**{lost} lost**" if lost else "none lost", "none lost")
+        for name, text in (("live", "the app's write appears"), ("reload", "changed code is loaded")):
+            row(text, store, "", "", "", duration(page[name]), "")
+        if sizes:
+            shown = cell(sizes[1], sizes[0], show=megabytes)
+            row(f"memory after {steps:,} steps", store, f"before: {megabytes(sizes[0])}", "", "", shown, "")
 
-@functools.cache
-def both_sides(name, address):
-    return in_own_process(forkpoint_side, name, address), in_own_process(langgraph_side, name, address)
-
-
-def python_targets(address):
-    ours, theirs = both_sides(MAIN, address)
-    history = "`get_state_history`"
-    target("Python: open the timeline cold", ours["open"], history, theirs["open"], faster=50)
-    target(
-        "Python: peak memory for that",
-        ours["memory"],
-        history,
-        theirs["memory"],
-        faster=8,
-        show="{:,.0f} MB".format,
-    )
-    target("Python: snapshot and diff", ours["step"], "two `get_state`", theirs["step"], faster=5)
-    for key, work in (("search", "search for text"), ("find", "search by condition"), ("blame", "blame")):
-        target(f"Python: {work}, cold", ours[key], history, theirs[key], faster=20)
-    for key in ("watch", "compare", "totals", "export"):
-        target(f"Python: {key}", ours[key], history, theirs[key])
-    for key in ("preview", "save"):
-        target(f"Python: {key} an edit", ours[key], "`update_state`", theirs[key], within=2)
-
-
-def run_targets(names):
-    for name in names:
-        found = in_own_process(runs, name)
-        target(f"Python: run {name}", found["ours"], "plain LangGraph", found["theirs"], within=1.2)
-
-
-def thread_list_targets(store, new_database):
-    few, more, many = (
-        in_own_process(first_page, "", data.many_threads(n, new_database)) for n in (50, 5000, 50_000)
-    )
-    target(f"Python: first page of 5,000 threads, {store}", more, "of 50", few)
-    target(
-        f"Python: first page of 50,000 threads, {store}",
-        many,
-        "of 50",
-        few,
-        within=None if new_database else 3,
-    )
-
-
-def command_targets(address):
-    def timed(*command, rounds=3):
-        with tempfile.TemporaryDirectory() as folder:
-            settings = {
-                "cwd": folder,
-                "stdout": subprocess.DEVNULL,
-                "stderr": subprocess.DEVNULL,
-                "check": True,
-            }
-            environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.resolve())}
-            return median(
-                lambda _: subprocess.run([sys.executable, *command], env=environment, **settings),
-                range(rounds),
+    def thread_lists(self, store, new_database):
+        few = in_own_process("with_forkpoint", MAIN, data.many_threads(50, new_database), ["first_page"])
+        for count in (5000, 50_000) if self.everything else (50_000,):
+            address, works = data.many_threads(count, new_database), ["first_page", "search_threads"]
+            with in_page.opened(self.browser, MAIN, address) as (screen, _):
+                page = in_page.thread_list(screen)
+            sides = (
+                in_own_process("with_forkpoint", MAIN, address, works),
+                in_terminal.measure(MAIN, address, works),
+                page,
             )
+            listing = Work(works[0], f"a page of {count:,} threads", "", None if new_database else within(3))
+            self._row(listing, store, "of 50", few[works[0]], *(side[works[0]] for side in sides))
+            theirs = in_own_process("with_langgraph", MAIN, address, works[1:])[works[1]]
+            searching = Work(works[1], f"search {count:,} threads", "")
+            self._row(searching, store, "`list`", theirs, *(side[works[1]] for side in sides))
 
-    whole, one = (
-        timed("-c", PLAIN_SCRIPT, address, "history", rounds=1),
-        timed("-c", PLAIN_SCRIPT, address, "state"),
-    )
-    target(
-        "Command: `--help`", timed("-m", "forkpoint_ui", "--help"), "`python -c pass`", timed("-c", "pass")
-    )
-    for words in ("threads", "show long", "diff long", "log long", "log long --search turn3.", "export long"):
-        is_whole = words.startswith(("log", "export"))
-        baseline = f"a script with `get_state{'_history' * is_whole}`"
-        target(
-            f"Command: `{words}`",
-            timed("-m", "forkpoint_ui", *words.split(), "--db", address),
-            baseline,
-            whole if is_whole else one,
+    def runs(self):
+        for name in RUN_SHAPES if self.everything else RUN_SHAPES[:1]:
+            ours, theirs = (
+                in_own_process(side, name, "", ["run"])["run"]
+                for side in ("with_forkpoint", "with_langgraph")
+            )
+            self._row(Work("run", f"run all of {name}", "", RUN), "", "`invoke`", theirs, ours)
+
+    def shape(self, name, store, address):
+        with in_page.opened(self.browser, name, address) as (screen, _):
+            page = in_page.looking(screen)
+        ours, theirs = both_sides(name, address, BY_SHAPE)
+        row(
+            name,
+            store,
+            *(cell(ours[work.name], theirs[work.baseline]) for work in BY_SHAPE),
+            cell(ours["memory"], theirs["memory"], show=megabytes),
+            cell(in_terminal.measure(name, address, ["open"])["open"], self.empty["script"] + theirs["open"]),
+            " / ".join(f"{page[key] * 1000:,.0f}" for key in ("open", "step", "values", "preview")),
         )
-
-
-def page_targets(browser, address, empty, memory_steps):
-    page, rerun = (
-        in_page.measure(browser, MAIN, address, features=True, memory_steps=memory_steps),
-        "an empty rerun",
-    )
-    target("Page: click the thread, cold", page["click"], rerun, empty["rerun"], within=10)
-    target("Page: key to painted selection", page["selection"], "one frame", 1 / 60, within=1)
-    target("Page: key to painted inspector", page["inspector"], rerun, empty["rerun"], within=3)
-    row(
-        "Page: 60 quick key presses",
-        f"{page['lost']} lost",
-        "",
-        "",
-        f"none lost: {'**missed**' if page['lost'] else 'met'}",
-    )
-    works = {
-        "search": "search for text",
-        "find": "search by condition",
-        "blame": "blame",
-        "preview": "open the edit form",
-        "save": "save an edit",
-    }
-    for key, work in works.items():
-        target(f"Page: {work}", page[key], rerun, empty["rerun"])
-    if memory_steps:
-        early, late = page["memory"]
-        target(
-            f"Page: memory after {memory_steps:,} more steps",
-            late,
-            "after 500",
-            early,
-            show="{:,.0f} MB".format,
-        )
-    target(
-        "Page: command to first paint",
-        in_page.start(browser, MAIN, address),
-        "a minimal app",
-        empty["start"],
-        within=1.3,
-    )
-
-
-def shape_row(browser, name, store, address):
-    # First, since the baseline's `update_state` writes to the database.
-    page = in_page.measure(browser, name, address)
-    ours, theirs = both_sides(name, address)
-    cells = [
-        f"{shown(ours[key])} ({times(theirs[key] / ours[key])})"
-        for key in ("open", "step", "find", "search", "blame", "save")
-    ]
-    row(
-        name,
-        store,
-        *cells,
-        f"{ours['memory']:,.0f} / {theirs['memory']:,.0f}",
-        shown(page["click"]),
-        shown(page["inspector"]),
-    )
 
 
 def main():
@@ -203,33 +192,33 @@ def main():
     # As an installed copy is. Otherwise each start could compile all of its code again.
     for folder in ("engine", "ui", "benchmarks"):
         compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
-    address = data.thread_of(MAIN)
-    with launched_chromium() as browser:
-        heading("Work", "Forkpoint", "Baseline", "Ratio", "Target")
-        python_targets(address)
-        run_targets(_RUN_SHAPES if everything else _RUN_SHAPES[:1])
-        thread_list_targets("SQLite", None)
-        command_targets(address)
-        page_targets(browser, address, in_page.baselines(browser), 5000 if everything else 0)
+    with launched_chromium() as browser, contextlib.ExitStack() as stack:
+        stores = {"SQLite": None} | (
+            {"PostgreSQL": stack.enter_context(postgres_server())} if everything else {}
+        )
+        bench = Bench(browser, everything)
+        heading("Work", "Store", "Baseline", "Python", "Command", "Page", "Target")
+        bench.starting(data.thread_of(MAIN))
+        for store, new_database in stores.items():
+            bench.features(store, data.thread_of(MAIN, new_database))
+            bench.thread_lists(store, new_database)
+        bench.runs()
         if everything:
-            with postgres_server() as new_database:
-                thread_list_targets("PostgreSQL", new_database)
-                heading(
-                    "Shape",
-                    "Store",
-                    "Open",
-                    "Step",
-                    "Condition",
-                    "Text",
-                    "Blame",
-                    "Save",
-                    "Peak MB",
-                    "Page: click",
-                    "Page: key",
-                )
-                for name in SHAPES:
-                    shape_row(browser, name, "SQLite", data.thread_of(name))
-                    shape_row(browser, name, "PostgreSQL", data.thread_of(name, new_database))
+            columns = [
+                "Open",
+                "Step",
+                "Text",
+                "Condition",
+                "Blame",
+                "Save",
+                "Peak memory",
+                "`log`",
+                "Page, ms",
+            ]
+            heading("Shape", "Store", *columns)
+            for name in (name for name in SHAPES if name != MAIN):
+                for store, new_database in stores.items():
+                    bench.shape(name, store, data.thread_of(name, new_database))
 
 
 if __name__ == "__main__":

@@ -4,14 +4,16 @@ import operator
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
-from langgraph.types import Send
+from langgraph.types import Send, interrupt
 
 THREAD = {"configurable": {"thread_id": "long"}, "recursion_limit": 100_000}
+ASKING = {"messages": [{"role": "user", "content": "Ask me"}]}
+REPEATS = 20
 _WORDS = [f"{a}{b}{c}" for a in ("ka", "lo", "mi", "ne", "su") for b in ("ra", "te", "vo") for c in "lmnst"]
 
 
@@ -21,6 +23,8 @@ def text(seed):
 
 
 def _agent(state):
+    if state["messages"][-1].content == "Ask me":
+        interrupt("Go on?")
     count = len(state["messages"])
     calls = [{"name": "look", "args": {"n": count}, "id": f"c{count}"}] * (
         state["messages"][-1].type == "human"
@@ -118,6 +122,15 @@ def _branch(count):
     return fill
 
 
+class Questions(NamedTuple):
+    condition: str
+    holds: Callable[[dict], bool]
+    """The same in Python."""
+    text: str
+    path: str
+    """One that was last written near the start, where the shape has one."""
+
+
 @dataclass(frozen=True)
 class Shape:
     graph: str
@@ -130,6 +143,22 @@ class Shape:
     @property
     def compiled(self):
         return globals()[self.graph]
+
+    @property
+    def questions(self):
+        if self.is_chat:
+            return Questions(
+                "len(messages) > 10", lambda v: len(v.get("messages", ())) > 10, "turn3.", "messages[0]"
+            )
+        return Questions(
+            "n > 5", lambda v: v.get("n", 0) > 5, "turn3", "n" if "chain" in self.graph else "goal"
+        )
+
+    def change(self, values):
+        if not self.is_chat:
+            return {"n": values["n"] + 1}
+        *earlier, last = values["messages"]
+        return {"messages": [*earlier, last.model_copy(update={"content": f"Changed {last.content}"})]}
 
 
 SHAPES = {

@@ -1,0 +1,53 @@
+"""Times each command as a whole process, beside a script that only starts LangGraph."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from shapes import SHAPES
+from timing import seconds, steady
+
+HERE = Path(__file__).parent.resolve()
+
+
+def _timed(*command, folder=None):
+    with tempfile.TemporaryDirectory() as own:
+        settings = {"cwd": folder or own, "env": os.environ | {"PYTHONPATH": str(HERE)}}
+        return seconds(
+            lambda: subprocess.run([sys.executable, *command], capture_output=True, check=True, **settings)
+        )
+
+
+def command(*words, folder=None):
+    return _timed("-m", "forkpoint_ui", *words, folder=folder)
+
+
+def baselines():
+    return {
+        "python": steady(lambda: _timed("-c", "pass")),
+        "script": steady(lambda: _timed("-c", "import data")),
+    }
+
+
+def measure(name, address, works):
+    questions = SHAPES[name].questions
+    lines = {
+        "open": ["log", "long"],
+        "step": ["diff", "long"],
+        "values": ["show", "long"],
+        "search": ["log", "long", "--search", questions.text],
+        "find": ["log", "long", "--where", questions.condition],
+        "blame": ["log", "long", "--blame", questions.path],
+        "check": ["check", "--node", "agent", "--thread", "long"],
+        "export": ["export", "long"],
+        "first_page": ["threads"],
+        "search_threads": ["threads", "--search", "nowhere"],
+    }
+    opening = ["--graph", f"{HERE}/shapes.py:{SHAPES[name].graph}", "--db", address]
+    with tempfile.TemporaryDirectory() as folder:
+        found = {work: command(*lines[work], *opening, folder=folder) for work in works if work in lines}
+        if "import_" in works:
+            found["import_"] = command("import", "long.forkpoint", "--graph", opening[1], folder=folder)
+    return found
