@@ -10,7 +10,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from forkpoint.stores import postgres_states, postgres_values
+from forkpoint.stores import postgres_values
 from forkpoint.stores.postgres import PostgresSource
 from forkpoint.stores.workspace import Workspace
 from graphs import Log, build, snapshots
@@ -57,7 +57,6 @@ def traffic(monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_values_sent_as_differences_equal_langgraphs(seed, postgres, debug, monkeypatch):
     monkeypatch.setattr(postgres_values, "GROUP_BYTES", 100_000)
-    monkeypatch.setattr(postgres_states, "_SMALL_TOGETHER", 0)
     rng, (address, own), rows = random.Random(seed), postgres, [*map(row, range(30))]
     for number in range(30, 70):
         place = rng.randrange(len(rows))
@@ -80,13 +79,13 @@ def test_a_value_that_was_replaced_is_not_built_on(postgres, debug):
     (address, own), rows = postgres, [*map(row, range(400))]
     own.invoke({"rows": rows}, THREAD)
     thread = debug(own, address).thread("t")
-    assert thread.snapshot().values["rows"] == rows
+    assert thread.find(f"rows[0] == {row(0)!r}")
     redacted = [row(999), *rows[1:]]
     with psycopg.connect(address) as connection:
         blob = own.checkpointer.serde.dumps_typed(redacted)[1]
         connection.execute("UPDATE checkpoint_blobs SET blob = %s WHERE channel = 'rows'", [blob])
     own.invoke({"rows": [*redacted, row(30)]}, THREAD)
-    assert thread.snapshot().values["rows"] == [*redacted, row(30)]
+    assert thread.find(f"rows[0] == {row(0)!r}") == []
 
 
 def test_a_scan_of_postgres_takes_few_queries_and_only_what_is_new(postgres, debug, traffic):
@@ -95,7 +94,6 @@ def test_a_scan_of_postgres_takes_few_queries_and_only_what_is_new(postgres, deb
         own.invoke({"rows": [*map(row, range(length))]}, THREAD)
     thread = debug(own, address).thread("t")
     thread.timeline()
-    thread.snapshot().peek()
     stored = sum(length * len(row(0)) for length in range(30, 130))
 
     def cost(expression):

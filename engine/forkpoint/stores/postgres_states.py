@@ -10,8 +10,7 @@ from forkpoint.stores import layout
 from forkpoint.stores.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
 from forkpoint.stores.records import Blob, Decode, Keys, Load
 
-_SMALL, _SMALL_TOGETHER = 2**14, 2**18
-"""Values up to these sizes, one by one or for all rows, are not worth a query of their own."""
+_SMALL, _ANY_SIZE = 2**14, 2**30
 _MOST_ROWS = 1024
 
 _CHECKPOINTS: LiteralString = """SELECT checkpoint_id, parent_checkpoint_id, checkpoint::text FROM checkpoints
@@ -72,7 +71,8 @@ class States:
         rows = self._rows(_CHECKPOINTS, thread, ns, [*ids])
         asked = {key: _versions(text, keys) for key, _, text in rows}
         columns = [*map(list, zip(*{pair for pairs in asked.values() for pair in pairs}, strict=True))]
-        small = max(_SMALL, _SMALL_TOGETHER // len(ids))
+        # For one checkpoint alone, comparing costs the server more than sending saves.
+        small = _SMALL if len(ids) > 1 else _ANY_SIZE
         found = self._rows(_VALUES, small, thread, ns, *columns) if columns else []
         values = {row[:2]: _Value(*row) for row in found}
         return {
