@@ -53,7 +53,7 @@ class History:
         return over
 
     def for_a_run(self) -> "History":
-        """The same thread with caches of its own, for use on the event loop."""
+        """The same thread for use on the event loop. It has points of its own, and shares the facts."""
         own = History(self.ledger.detached(), self.program)
         own.facts = self.facts
         return own
