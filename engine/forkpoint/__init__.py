@@ -21,10 +21,11 @@ from forkpoint.history.search import Hit
 from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.timeline import Step
 from forkpoint.history.usage import Call, to_csv
+from forkpoint.overview import Overview
 from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores.secrets import is_secret
-from forkpoint.thread import Overview, Thread
+from forkpoint.thread import Thread
 from forkpoint.travel.answers import Decision, Review, answer_for, reviews
 from forkpoint.travel.apply import Application
 from forkpoint.travel.breakpoints import RunOptions

@@ -7,16 +7,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs import diagram, topology
 from forkpoint.graphs.diagram import Diagram
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import lanes, search, status, summary, timeline, usage
+from forkpoint.history import lanes, search, timeline, usage
 from forkpoint.history.plain import brief
 from forkpoint.history.point import History
 from forkpoint.history.search import Hit
 from forkpoint.history.timeline import Step
 from forkpoint.opened import Opened
+from forkpoint.overview import Overview, overview_of
 from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores import archive, layout
@@ -27,15 +28,6 @@ if TYPE_CHECKING:
     import pandas
 
 _WATCHES_KEPT = 8
-
-
-@dataclass(frozen=True)
-class Overview:
-    """A thread's row in a list."""
-
-    status: str
-    title: str
-    """Its first message or input."""
 
 
 @dataclass(frozen=True)
@@ -73,28 +65,7 @@ class Thread:
         return layout.time_of(self.head_id or max(self._history.ledger.entries(), default=""))
 
     def overview(self) -> Overview:
-        source, codec = self._opened.source, self._opened.workspace.codec
-        if source and not self._opened.workspace.stamp(self.id) and (glance := source.glance(self.id)):
-            first = (
-                {k: v[:1] if type(v) is list else v for k, v in glance[1].items()}
-                if isinstance(glance[1], dict)
-                else None
-            )
-            return Overview(glance[0], summary.of_input(first, codec))
-        # A page of threads must not push the open one out of memory.
-        history = self._opened.unshared_history(self.id)
-        try:
-            history.refresh()
-            entries = history.ledger.entries()
-            title = timeline.step_of(history.at(entries[min(entries)])).summary if entries else ""
-            return Overview(
-                status.status(history.without_state().at(entries[max(entries)])).name
-                if entries
-                else "running",
-                title,
-            )
-        except DamagedError as error:
-            return Overview("damaged", str(error))
+        return overview_of(self._opened, self.id)
 
     @property
     def status(self) -> str:

@@ -6,7 +6,18 @@ import streamlit as st
 
 from forkpoint import ForkpointError
 from forkpoint_ui import components
-from forkpoint_ui.forms import answer, edit, guides, keeping, measuring, options, resume, sharing, start
+from forkpoint_ui.forms import (
+    answer,
+    apply,
+    edit,
+    guides,
+    keeping,
+    measuring,
+    options,
+    resume,
+    sharing,
+    start,
+)
 from forkpoint_ui.markup import button, note, tag
 from forkpoint_ui.panes import bar, highlights, inspector
 from forkpoint_ui.panes.steps import title_of
@@ -28,7 +39,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "test": ("Save as test", sharing.test),
     "export": ("Export", sharing.export),
     "import": ("Import a thread", sharing.import_thread),
-    "apply": ("Apply to source", sharing.apply),
+    "apply": ("Apply to source", apply.draw),
     "services": ("Model and search", options.services),
     "lessons": ("Lessons", guides.lessons),
     "keys": ("Keys and help", guides.keys),

@@ -1,4 +1,4 @@
-"""What leaves the workspace: a test file, an export, or a branch applied to the source. And imports."""
+"""What leaves the workspace: a test file or an export. And imports."""
 
 import re
 import tempfile
@@ -7,8 +7,8 @@ from pathlib import Path
 import streamlit as st
 
 from forkpoint_ui.forms import fields, preview
-from forkpoint_ui.markup import empty, note, tag
-from forkpoint_ui.panes import bar, changes, details
+from forkpoint_ui.markup import tag
+from forkpoint_ui.panes import details
 from forkpoint_ui.panes.steps import title_of
 from forkpoint_ui.session import Form, Session
 
@@ -64,32 +64,4 @@ def import_thread(session: Session, form: Form) -> None:
             path = Path(folder) / "upload"
             path.write_bytes(file.getvalue())
             session.open_thread(session.debugger.import_thread(path))
-        preview.done(session, form)
-
-
-def apply(session: Session, form: Form) -> None:
-    snapshot = session.snapshot
-    # Planned once, so that what is confirmed is what was shown.
-    plan = session.memo("apply", (form, session.moves), snapshot.apply_to_source)
-    steps = [
-        tag(".line", tag("b", title_of(step)), tag("span.grow", step.summary)) for step in plan.steps[-30:]
-    ]
-    fields.say(
-        "apply",
-        note(
-            f"This writes {plan.checkpoints:,} checkpoint{'s' * (plan.checkpoints != 1)} to "
-            f"`{plan.destination}`. Your app continues from the last.",
-            "warn",
-        ),
-        tag("h3", "Steps"),
-        steps,
-        tag("h3", "Changes to the thread's newest state"),
-        changes.listing(session, plan.changes, snapshot.unpack) or empty("The state stays as it is."),
-        tag("", "Next, for your app: ", tag("b", bar.next_text(snapshot.outermost))),
-    )
-    row = fields.actions()
-    is_sure = row.checkbox("I want to change the source", key=form.key("sure"))
-    if row.button("Apply to source", type="primary", key="confirm", disabled=not is_sure):
-        plan.confirm()
-        session.tell(f"Applied to `{plan.destination}`.", "good")
         preview.done(session, form)
