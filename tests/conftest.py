@@ -98,3 +98,12 @@ def started(request, debug, app):
         return debug(graph, own.path).thread("t").snapshot()
 
     return start
+
+
+@pytest.fixture
+def effects():
+    """What the tools of `tests/agents` have really done since the test began."""
+    from agents import world
+
+    world.effects.clear()
+    return world.effects
