@@ -74,6 +74,8 @@ def served(*arguments, command=None, **settings):
 class Served:
     def __init__(self, address, process, errors):
         self.address, self.process, self._errors = address, process, errors
+        self.root = address.partition("?")[0]
+        """The address without its token."""
 
     def errors(self):
         self._errors.seek(0)
@@ -98,7 +100,7 @@ class Screen:
         self.preview = self.page.locator(".st-key-preview")
         self.threads = self.page.locator(".st-key-threads")
         self.lesson = self.page.locator(".fp .lesson")
-        self.page.goto(server.address + query)
+        self.page.goto(server.address + query.replace("?", "&", 1))
         self.page.wait_for_selector(".st-key-threads .fp")
         self.settle()
 
@@ -196,7 +198,7 @@ def open_page(chromium):
 
         yield open_one
         for screen in screens:
-            own = (screen.server.address.partition("?")[0], "blob:", "data:")
+            own = (screen.server.root, "blob:", "data:")
             assert [url for url in screen.requests if not url.startswith(own)] == []
             assert screen.faults == []
             assert "Uncaught" not in screen.server.errors(), screen.server.errors()

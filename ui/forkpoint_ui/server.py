@@ -71,16 +71,15 @@ def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
 
     @asynccontextmanager
     async def lifespan(_: Any) -> AsyncIterator[None]:
-        host = st.get_option("server.address") or "0.0.0.0"
-        access.listen_on(host)
+        host = access.host = st.get_option("server.address") or "0.0.0.0"
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        _running.address = f"http://{name}:{st.get_option('server.port')}/" + f"?token={access.token}" * bool(
-            access.token
-        )
+        root = f"http://{name}:{st.get_option('server.port')}/"
+        _running.address = f"{root}?token={access.token}"
         print(f"Forkpoint is at {_running.address}", flush=True)
         _running.is_up.set()
         if browser:
-            threading.Thread(target=webbrowser.open, args=[_running.address], daemon=True).start()
+            opened = f"{root}?token={access.single_use_token()}"
+            threading.Thread(target=webbrowser.open, args=[opened], daemon=True).start()
         yield
         project.close()
 
