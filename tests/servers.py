@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 import psycopg
 import pytest
+from langgraph_sdk import get_sync_client
 
 from browser import unavailable
 
@@ -75,13 +76,15 @@ def new_database():
 
 
 @contextlib.contextmanager
-def agent_server(folder, graphs):
-    (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
+def agent_server(folder, graphs, **settings):
+    """Gives the address of `langgraph dev` on these graphs. `settings` are more keys of langgraph.json."""
+    (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs, **settings}))
     port = free_port()
     quiet = {
         "LANGGRAPH_CLI_NO_ANALYTICS": "1",
         "LANGGRAPH_NO_VERSION_CHECK": "1",
         "LANGSMITH_TRACING": "false",
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]),
     }
     command = [
         Path(sys.executable).with_name("langgraph"),
@@ -106,6 +109,27 @@ def agent_server(folder, graphs):
         for each in (*process.children(recursive=True), process):
             each.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def agents_url(tmp_path_factory):
+    """One Agent Server with every agent of `agents.catalog`, each under its name there.
+
+    Its tools act in the server's process, so the `effects` fixture does not list them.
+    A server runs every graph with `astream`, so the agent with sync middleware fails there.
+    """
+    from agents.catalog import AGENTS
+
+    graphs = {name: agent.reference for name, agent in AGENTS.items()}
+    with agent_server(tmp_path_factory.mktemp("agents"), graphs) as url:
+        yield url
+
+
+def server_digest(url, thread):
+    """All that a server tells of a thread, to show that nothing has changed it."""
+    with get_sync_client(url=url, api_key=None) as client:
+        told = client.threads.get(thread), client.threads.get_history(thread, limit=1000)
+        return json.dumps([*told, client.runs.list(thread), client.store.search_items([], limit=1000)])
 
 
 class _Handler(BaseHTTPRequestHandler):
