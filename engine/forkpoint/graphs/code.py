@@ -3,12 +3,13 @@
 import functools
 import inspect
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
 _DEPTH = 5
@@ -53,13 +54,20 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def mentioned(runnable: Any) -> list[Any]:
+def callee_name(item: Any) -> str | None:
+    """The name under which a tool or a `@task` is called."""
+    if isinstance(item, BaseTool):
+        return item.name
+    return getattr(item.func, "__name__", None) if type(item).__name__ == "_TaskFunction" else None
+
+
+def mentioned(runnable: Any, avoiding: Iterable[Any] = ()) -> list[Any]:
     """The objects that the code names, following the user's own functions, tools and small tables."""
     found: dict[int, Any] = {}
-    level = [runnable]
+    level, avoided = [runnable], {*map(id, avoiding)}
     for _ in range(_DEPTH * 2):
         level = [found.setdefault(id(item), item) for item in level if id(item) not in found]
-        level = [inner for item in level for inner in _referents(item)]
+        level = [inner for item in level for inner in _referents(item) if id(inner) not in avoided]
     return [*found.values()]
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -44,22 +44,45 @@ def pick(kind: str, name: object, known: Iterable[str]) -> str:
     raise unknown(kind, name, known)
 
 
+def agent_name(graph: Graph) -> str | None:
+    """The name that the graph leaves in its checkpoints' metadata, and in those of unnamed graphs in it."""
+    name: str | None = (graph.config or {}).get("metadata", {}).get(layout.AGENT_NAME)
+    return name
+
+
+def fits(graph: Graph, checkpoint: Mapping[str, Any]) -> bool:
+    """Whether the graph has every node and key that the checkpoint names."""
+    nodes = {*layout.known_triggers(checkpoint)} - {layout.START}
+    keys = {*filter(layout.is_state, checkpoint["channel_versions"])}
+    return nodes <= graph.nodes.keys() and keys <= graph.channels.keys()
+
+
 class Program:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._mentions: dict[int, list[Any]] = {}
 
     def mentions(self, graph: Graph, node: str) -> list[Any]:
-        bound = graph.nodes[node].bound
-        if id(bound) not in self._mentions:
-            self._mentions[id(bound)] = code.mentioned(bound)
-        return self._mentions[id(bound)]
+        return self._mentioned_by(graph.nodes[node].bound)
 
-    def _inside(self, graph: Graph, node: str) -> list[Graph]:
+    def _mentioned_by(self, runnable: Any) -> list[Any]:
+        if id(runnable) not in self._mentions:
+            self._mentions[id(runnable)] = code.mentioned(runnable)
+        return self._mentions[id(runnable)]
+
+    def inside(self, graph: Graph, node: str, through: Collection[str] = ()) -> list[Graph]:
+        """The graphs that a node can run. `through` names the tools or `@task`s that it called."""
         if node not in graph.nodes:
             return []
-        candidates = [*graph.nodes[node].subgraphs, *self.mentions(graph, node)]
-        return [*{id(inner): inner for inner in candidates if isinstance(inner, Pregel)}.values()]
+        mentions = self.mentions(graph, node)
+        callees = [(name, item) for item in mentions if (name := code.callee_name(item))] if through else []
+        used = [callee for name, callee in callees if name in through]
+        found = [*graph.nodes[node].subgraphs, *mentions]
+        if used:
+            unused = [callee for name, callee in callees if name not in through]
+            found = code.mentioned(graph.nodes[node].bound, avoiding=unused)
+            found += [item for callee in used for item in self._mentioned_by(callee)]
+        return [*{id(inner): inner for inner in found if isinstance(inner, Pregel)}.values()]
 
     @cached_property
     def graphs(self) -> list[tuple[Path, Graph]]:
@@ -68,22 +91,23 @@ class Program:
         def walk(path: Path, chain: list[Graph]) -> Iterator[tuple[Path, Graph]]:
             yield path, chain[-1]
             for node in node_names(chain[-1]) if len(path) < _DEEPEST else ():
-                for inner in self._inside(chain[-1], node):
+                for inner in self.inside(chain[-1], node):
                     if not any(inner is outer for outer in chain):
                         yield from walk((*path, node), [*chain, inner])
 
         return [*walk((), [self.graph])]
 
     def at(self, ns: str, checkpoint: Mapping[str, Any]) -> Graph | None:
-        """The graph that wrote a checkpoint, or None for a subgraph that the code does not reveal."""
+        """A graph with the checkpoint's nodes and keys, or None if the code reveals none.
+
+        Several may have them. To run a graph's code, take `Point.graph`, which tells them apart.
+        """
         if not ns:
             return self.graph
         path = layout.node_path(ns)
-        nodes = {*layout.known_triggers(checkpoint)} - {layout.START}
-        keys = {*filter(layout.is_state, checkpoint["channel_versions"])}
         here = [graph for place, graph in self.graphs if place == path]
         for graph in here:
-            if nodes <= graph.nodes.keys() and keys <= graph.channels.keys():
+            if fits(graph, checkpoint):
                 return graph
         # The code may have changed since. That is certain to be the same graph only if it is the node.
         parents = [graph.nodes.get(path[-1]) for place, graph in self.graphs if place == path[:-1]]

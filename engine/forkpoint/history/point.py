@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
+from forkpoint.history.authors import Author, author_of, first_of_call
 from forkpoint.stores import layout
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Decode, Keys, Load, Write
@@ -83,6 +84,17 @@ class History:
             f"Thread `{self.ledger.thread}` has no snapshot `{checkpoint_id}`. Pick one from its timeline."
         )
 
+    def author(self, entry: Entry) -> Author:
+        program = self.program
+        if program is None or not entry.ns:
+            return Author(program.graph) if program else Author(None, "The graph is not open.")
+        first = first_of_call(self.ledger, entry)
+        outer = self.ledger.enclosing(first)
+        return self.derived(
+            ("author", first.id),
+            lambda: author_of(program, self.ledger, first, self.author(outer).graph if outer else None),
+        )
+
     def is_hidden(self, entry: Entry) -> bool:
         """A child that only serves the mechanism stays out of sight once something has run from it."""
         return entry.hidden and bool(self.ledger.children(entry))
@@ -121,23 +133,18 @@ class Point:
         return self._given or next(self.ledger.checkpoints([self.entry], self.history.keys))
 
     @_Once
-    def _stored(self) -> tuple[dict[str, Any], Graph | None]:
-        checkpoint = self._decode(self.codec.packed)
-        program = self.history.program
-        graph = program.at(self.entry.ns, checkpoint) if program else None
-        return _migrated(checkpoint, graph), graph
-
-    @property
     def checkpoint(self) -> dict[str, Any]:
         """With its objects still packed. Never to be changed."""
-        return self._stored[0]
+        return self.load(self.codec.packed)
+
+    @_Once
+    def author(self) -> Author:
+        return self.history.author(self.entry)
 
     @property
     def graph(self) -> Graph | None:
-        program = self.history.program
-        if program is None:
-            return None
-        return self._stored[1] if self.entry.ns else program.graph
+        """The graph that wrote this checkpoint, if that is certain."""
+        return self.author.graph
 
     def load(self, load: Load) -> dict[str, Any]:
         """A checkpoint of the caller's own, in today's layout if the graph is known."""
@@ -159,11 +166,8 @@ class Point:
     @_Once
     def enclosing(self) -> "Point | None":
         """The snapshot whose step ran the subgraph that this one belongs to."""
-        if not self.entry.ns:
-            return None
-        ns, checkpoint_id = layout.enclosing(self.ledger.metadata(self.entry)) or ("", "")
-        outer = self.ledger.entries(ns).get(checkpoint_id)
-        return self.history.at(outer) if outer and len(outer.ns) < len(self.entry.ns) else None
+        outer = self.ledger.enclosing(self.entry)
+        return outer and self.history.at(outer)
 
     @property
     def nesting(self) -> "list[Point]":

@@ -25,6 +25,8 @@ RESUMING = names.CONFIG_KEY_RESUMING
 CONTROL = frozenset({INTERRUPT, RESUME, ERROR, names.ERROR_SOURCE_NODE})
 """Writes that say how a task is doing. A task has finished once it has any other write."""
 DELTA_COUNTERS = "counters_since_delta_snapshot"
+AGENT_NAME, TOOL_CALL_ID = "lc_agent_name", "lc_tool_call_id"
+"""Metadata: the named agent that wrote a checkpoint, and the tool call that it ran in."""
 UNKNOWN = "(not given out by the server)"
 """Stands for a `Send`'s argument in a checkpoint rebuilt from an Agent Server's history."""
 
@@ -141,13 +143,22 @@ def enclosing(metadata: Mapping[str, Any]) -> tuple[str, str] | None:
     parents = metadata.get("parents")
     if not parents or not isinstance(parents, dict):
         return None
-    ns = max(parents, key=lambda ns: (bool(ns), ns.count("|")))
-    return ns, parents[ns]
+    outermost_first = sorted(parents, key=lambda ns: (bool(ns), ns.count("|")))
+    checkpoint_id = parents[outermost_first[-1]]
+    # A `@task` lists its caller's checkpoint once more, under the caller's task.
+    return next(ns for ns in outermost_first if parents[ns] == checkpoint_id), checkpoint_id
 
 
 def sends(checkpoint: Mapping[str, Any]) -> list[Send]:
     pending = checkpoint["channel_values"].get(TASKS) or checkpoint.get("pending_sends") or []
     return [send for send in pending if isinstance(send, Send)]
+
+
+def sent_calls(argument: Any) -> list[dict[str, Any]]:
+    """The tool calls in a `Send`'s argument, as prebuilt agents pass them to their tool node."""
+    inner = argument.get("tool_call", argument) if isinstance(argument, dict) else argument
+    items = inner if isinstance(inner, list) else [inner]
+    return [item for item in items if isinstance(item, dict) and {"id", "name", "args"} <= item.keys()]
 
 
 def known_triggers(checkpoint: Mapping[str, Any]) -> dict[str, set[str]]:

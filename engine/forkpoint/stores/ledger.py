@@ -228,6 +228,15 @@ class Ledger:
             known.runs = [run for layer in self.layers for run in runs.runs_of(layer, self.thread)]
         return known.runs
 
+    def enclosing(self, entry: Entry) -> Entry | None:
+        """The checkpoint whose step ran the subgraph that this one belongs to."""
+        if not entry.ns:
+            return None
+        ns, checkpoint_id = layout.enclosing(self.metadata(entry)) or ("", "")
+        outer = self.entries(ns).get(checkpoint_id)
+        depth = len(layout.node_path(entry.ns))
+        return outer if outer and len(layout.node_path(outer.ns)) < depth else None
+
     def enclosed(self, entry: Entry, prefix: str = "") -> dict[str, list[Entry]]:
         """The subgraph checkpoints of the entry's own step, by namespace, oldest first.
 

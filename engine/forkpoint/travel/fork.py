@@ -137,6 +137,7 @@ class _Forking:
             }
         origin = self._origin(draft, is_target, carried=carrying and not draft.completed)
         metadata = recorded_configurable(self.ledger.metadata(point.entry))
+        metadata |= {k: v for k, v in self.ledger.metadata(point.entry).items() if k.startswith("lc_")}
         metadata |= {"source": "fork" if origin.action in PLAIN_FORKS else "update"}
         metadata |= {"step": draft.step, "parents": parents, "forkpoint": origin.action}
         if not point.graph and (counters := self.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)):
@@ -165,6 +166,8 @@ class _Forking:
                 old: self.interrupt_ids[now] for old, now in known.items() if now in self.interrupt_ids
             }
             record |= {"renamed": renamed | self.interrupt_ids, "inside": self.inside}
+            # Apply to source compares this with how the source's thread stands by then.
+            record["source"] = repr(self.ledger.stamps[0])
             record["answers"] = {asking.question.id: value for asking, value in self.request.answers}
         return record
 
