@@ -88,16 +88,22 @@ class Draft:
             raise ForkpointError("A TranscriptChannel lives inside its saver, so Forkpoint cannot branch it.")
         specs = self._specs()
         given = {write.channel for write in state.caller_writes(self.point.writes)} & specs.keys()
-        if names := {*state.stored_as_changes(specs, self.checkpoint), *given}:
-            load, versions = self.codec.runnable, self.checkpoint["channel_versions"]
+        load, versions = self.codec.runnable, self.checkpoint["channel_versions"]
+        # Left out, these would be rebuilt by a plain saver from what the other branch wrote.
+        unwritten = [n for n, spec in specs.items() if isinstance(spec, DeltaChannel) and n not in versions]
+        if names := {*state.stored_as_changes(specs, self.checkpoint), *given, *unwritten}:
             before = dict(versions)
             self.store(
                 state.restore(self.point, {name: specs[name] for name in names}, self.point.load(load), load)
             )
-            for seen in self.checkpoint["versions_seen"].values():
-                seen.update(
-                    {name: versions[name] for name in names - given if seen.get(name) == before[name]}
-                )
+            readers = self.checkpoint["versions_seen"]
+            for name in names - given:
+                for node in self.graph.trigger_to_nodes.get(name, ()):
+                    readers.setdefault(node, {})
+                for node, seen in readers.items():
+                    reads_it = name in seen or node in self.graph.trigger_to_nodes.get(name, ())
+                    if reads_it and seen.get(name) == before.get(name):
+                        seen[name] = versions[name]
         self.checkpoint["v"] = 4
         self.checkpoint.pop("pending_sends", None)
         self.edited = {}

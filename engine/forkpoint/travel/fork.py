@@ -169,6 +169,8 @@ class _Forking:
             # Apply to source compares this with how the source's thread stands by then.
             record["source"] = repr(self.ledger.stamps[0])
             record["answers"] = {asking.question.id: value for asking, value in self.request.answers}
+            # Apply to source tells by this whether the thread has moved on since.
+            record["source"] = repr(self.ledger.stamps[0])
         return record
 
     def _describe(self, draft: Draft) -> str:

@@ -1,0 +1,1 @@
+"""All that knows LangGraph's private names, checkpoint keys or versions."""

@@ -1,0 +1,1 @@
+"""The user's own stores, and how each kind is read."""
