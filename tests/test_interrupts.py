@@ -68,9 +68,8 @@ def test_a_finished_sibling_is_not_run_again(started):
     assert paused.act_as("ask", {"log": ["me"]}).run().values["log"] == ["me", "pay", "end"]
     assert paused.answer("y").values["log"] == ["y", "pay", "end"]
     assert paused.answer("n").values["log"] == ["n", "pay", "end"]
+    assert paused.run().answer("m").values["log"] == ["m", "pay", "end"]
     assert calls.count("pay") == 1
-    paused.run()
-    assert calls.count("pay") == 2
 
 
 def test_an_answer_must_fit_its_schema(started):

@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
 _DEPTH = 5
+_LONGEST_NAME = 100
 _WRAPPED = ("func", "afunc", "coroutine", "__func__", "__wrapped__", "bound")
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
@@ -52,6 +53,21 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
+
+
+def names_of(item: Any) -> Iterator[str]:
+    """What `@task` would call the item, and every name or short text that its code holds."""
+    if isinstance(item, str):
+        yield from [item] if len(item) <= _LONGEST_NAME else []
+    elif isinstance(item, CodeType):
+        yield from (item.co_name, *item.co_names)
+        yield from (name for constant in item.co_consts for name in names_of(constant))
+    elif isinstance(item, tuple | frozenset):
+        yield from (name for each in item if isinstance(each, str) for name in names_of(each))
+    elif isinstance(item, FunctionType):
+        yield from (item.__name__, *names_of(item.__code__))
+    elif callable(item):
+        yield item.__name__ if inspect.isroutine(item) or isinstance(item, type) else type(item).__name__
 
 
 def callee_name(item: Any) -> str | None:

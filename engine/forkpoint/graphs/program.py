@@ -61,6 +61,7 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._mentions: dict[int, list[Any]] = {}
+        self._names: dict[int, set[str]] = {}
 
     def mentions(self, graph: Graph, node: str) -> list[Any]:
         return self._mentioned_by(graph.nodes[node].bound)
@@ -149,6 +150,12 @@ class Program:
         """The names of `@task` functions, which are part of their calls' ids and are stored nowhere."""
         tasks = [item for item in self._all_mentions() if type(item).__name__ == "_TaskFunction"]
         return {getattr(task.func, "__name__", "") for task in tasks}
+
+    def names_in(self, graph: Graph, node: str) -> set[str]:
+        """All that a `@task` may be called which the node makes while it runs."""
+        if (key := id(graph.nodes[node].bound)) not in self._names:
+            self._names[key] = {name for item in self.mentions(graph, node) for name in code.names_of(item)}
+        return self._names[key]
 
     @cached_property
     def types(self) -> set[type]:

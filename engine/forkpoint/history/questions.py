@@ -9,7 +9,7 @@ from langgraph.types import Interrupt
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, continuations, inner_entries, is_open, tasks_of
+from forkpoint.history.tasks import Task, continuations, inner_entries, still_waits, tasks_of
 from forkpoint.stores import layout
 from forkpoint.stores.records import PLAIN_FORKS
 
@@ -104,7 +104,7 @@ def askings(point: Point) -> list[Asking]:
     for child in reversed([*continuations(root)]):
         request = request_of(child)
         given |= request.get("answers", {})
-    origin, waiting = root.entry.origin, is_open(point)
+    origin, waiting = root.entry.origin, still_waits(point)
     changed = bool(origin and origin.carried and origin.action not in PLAIN_FORKS)
     stale = changed and not root.started_a_run
 

@@ -1,5 +1,7 @@
 """How things stand at a snapshot: what runs next, what failed, and why nothing is running."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,7 @@ from forkpoint.graphs.program import qualified
 from forkpoint.history import questions
 from forkpoint.history.plain import text_of
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, inner_heads, tasks_of
+from forkpoint.history.tasks import Task, inner_heads, is_open, runs_in, tasks_of
 from forkpoint.stores import layout
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.secrets import scrub
@@ -52,6 +54,35 @@ def waiting(point: Point) -> list[str]:
             heads = inner_heads(point, task) if len(point.ledger.namespaces()) > 1 else []
             found += [node for head in heads for node in waiting(head)] or [qualified(point.path, task.node)]
     return [*dict.fromkeys(found)]
+
+
+def kept(point: Point) -> list[str]:
+    """The full names of the finished tasks that a run from here does not repeat, unless told to."""
+    found: list[str] = []
+    for outer, inner in itertools.pairwise(point.nesting):
+        found += _finished(outer, [task for task in tasks_of(outer) if not runs_in(task, inner.entry.ns)])
+    if is_open(point):
+        found += _finished(point, tasks_of(point))
+    return [*dict.fromkeys(found)]
+
+
+def _finished(point: Point, tasks: Sequence[Task]) -> Iterator[str]:
+    acted = held(point)[0]
+    for task in tasks:
+        if not task.finished:
+            yield from _finished(point, task.calls)
+            for head in inner_heads(point, task):
+                yield from _finished(head, tasks_of(head))
+        elif task.path not in acted:
+            yield qualified(point.path, task.node)
+
+
+def _was_left(point: Point) -> bool:
+    """Whether the task that ran this subgraph has ended without it, as after `Command(graph=PARENT)`."""
+    return any(
+        not is_open(outer) or any(task.finished and runs_in(task, inner.entry.ns) for task in tasks_of(outer))
+        for outer, inner in itertools.pairwise(point.nesting)
+    )
 
 
 def missing_nodes(point: Point) -> list[str]:
@@ -112,7 +143,7 @@ def status(point: Point) -> Status:
         return Status("paused", f"{', '.join(dict.fromkeys(q.node for q in asked))} asks")
     if not tasks_of(point):
         return Status("done")
-    if not is_tip:
+    if not is_tip or _was_left(point):
         return Status("past")
     run, nodes = last_run(point.nesting[0]), ", ".join(waiting(point))
     if run and run.status in ("paused", "stopped", "limit"):

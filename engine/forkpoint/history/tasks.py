@@ -26,6 +26,8 @@ class Task:
     writes: tuple[Write, ...] = ()
     calls: tuple["Task", ...] = ()
     """The `@task` functions it called that have written anything."""
+    unnamed_calls: int = 0
+    """How many more have finished, whose functions' names the code does not reveal."""
 
     @property
     def output(self) -> list[Write]:
@@ -88,7 +90,7 @@ def _with_writes(point: Point) -> list[Task]:
         task_id = task.id if task.id in written else ids.get(task.path, task.id)
         own = tuple(written.pop(task_id, ()))
         found.append(replace(task, id=task_id, ns=layout.task_ns(ns, task.node, task_id), writes=own))
-    return [replace(task, calls=_calls(point, task, written)) for task in found] if written else found
+    return [_with_calls(point, task, task.node, written) for task in found] if written else found
 
 
 def _ran_next(point: Point) -> list[str]:
@@ -96,20 +98,36 @@ def _ran_next(point: Point) -> list[str]:
     return layout.ran_between(point.checkpoint, point.history.at(child).checkpoint) if child else []
 
 
-def _calls(point: Point, caller: Task, unclaimed: dict[str, list[Write]]) -> tuple[Task, ...]:
+def _with_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list[Write]]) -> Task:
     """Find the caller's `@task` calls among the writes, by working out the ids they would have."""
-    program = point.history.program
+    program, graph = point.history.program, point.graph
+    if program is None or not unclaimed:
+        return caller
     paths = [writes[0].task_path for writes in unclaimed.values()]
-    if not all(paths):
+    has_paths = all(paths)
+    if not has_paths:
         paths = [layout.call_path(caller.path, index) for index in range(len(paths) + _UNFINISHED_CALLS)]
-    found = []
-    for path in paths if program else ():
-        for name in program.task_names if program and (layout.call_of(path) or "?")[0] == caller.path else ():
+    paths = [path for path in paths if (layout.call_of(path) or "?")[0] == caller.path]
+    names = [*program.task_names]
+    if paths and graph and node in graph.nodes and (has_paths or _results(unclaimed)):
+        names += program.names_in(graph, node)
+    calls: list[Task] = []
+    for path in paths:
+        for name in (*(call.node for call in calls[-1:]), *names):
             task_id = layout.call_id(point.checkpoint, caller.ns, point.step, name, path)
             if task_id in unclaimed:
                 ns = layout.task_ns(caller.ns, name, task_id)
-                found.append(Task(task_id, name, ns, path, writes=tuple(unclaimed.pop(task_id))))
-    return tuple(replace(call, calls=_calls(point, call, unclaimed)) if unclaimed else call for call in found)
+                calls.append(Task(task_id, name, ns, path, writes=tuple(unclaimed.pop(task_id))))
+                break
+    return replace(
+        caller,
+        unnamed_calls=sum(write.task_path in paths for write in _results(unclaimed)) if paths else 0,
+        calls=tuple(_with_calls(point, call, node, unclaimed) for call in calls),
+    )
+
+
+def _results(writes: Mapping[str, Sequence[Write]]) -> list[Write]:
+    return [write for own in writes.values() for write in own if write.channel == layout.RETURN]
 
 
 def continuations(point: Point) -> Iterator[Point]:
@@ -120,11 +138,34 @@ def continuations(point: Point) -> Iterator[Point]:
 
 
 def is_open(point: Point) -> bool:
-    """Whether the step from here has never been completed, so that its results so far still count."""
+    """Whether the step from here was left unfinished, so that its results so far still count.
+
+    It stays so when a branch completes it: this snapshot is still the one that failed or paused.
+    """
     ledger = point.ledger
-    if any(ledger.kind(child) == "loop" for child in ledger.children(point.entry)):
+    return not any(ledger.kind(child) == "loop" for child in ledger.children(point.entry))
+
+
+def still_waits(point: Point) -> bool:
+    """Whether the step from here has been completed neither in place nor by a plain continuation."""
+    outer = point.enclosing
+    return (
+        is_open(point) and all(map(still_waits, continuations(point))) and (not outer or still_waits(outer))
+    )
+
+
+def holds_handed_on(point: Point) -> bool:
+    """Whether a change took over results or answers. A run in place would mix its own with them."""
+    origin = point.entry.origin
+    if not origin or not origin.carried or origin.action == "replay":
         return False
-    return all(map(is_open, continuations(point))) and (not point.enclosing or is_open(point.enclosing))
+    return bool(point.writes or point.ledger.enclosed(point.entry))
+
+
+def runs_in(task: Task, ns: str) -> bool:
+    """Whether the namespace is that of a subgraph which the task, or one of its calls, runs."""
+    own = layout.without_task_ids(task.ns) if layout.is_memory(ns) else task.ns
+    return f"{ns}|".startswith(f"{own}|")
 
 
 def inner_heads(point: Point, task: Task) -> list[Point]:
@@ -144,6 +185,6 @@ def inner_entries(point: Point, node: str | None = None, *, continued: bool = Fa
                 if ledger.kind(entry) == "input":
                     break
             found |= {entry.id: entry for entry in (*reversed(earlier), *inside)}
-    if continued and (child := next(continuations(point), None)):
+    if continued and is_open(point) and (child := next(continuations(point), None)):
         found |= {entry.id: entry for entry in inner_entries(child, node, continued=True)}
     return [entry for entry in found.values() if not point.history.is_hidden(entry)]

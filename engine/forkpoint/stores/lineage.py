@@ -54,6 +54,12 @@ def steps(
     return walk(head, own_step)
 
 
+def redone(ledger: Ledger, tip: Entry) -> set[str]:
+    """The tasks that do not count on this branch, though their steps do: a fork inside runs them again."""
+    plans = [ledger.plan(entry) for entry in ledger.ancestry(tip) if entry.is_fork]
+    return {task for plan in plans if plan for task in ledger.codec.packed(plan)["request"].get("redone", ())}
+
+
 def memory(ledger: Ledger, path: Sequence[Entry], *, own_step: bool) -> dict[str, str]:
     """The checkpoint that each `checkpointer=True` subgraph has reached. `path` is innermost first."""
     found: dict[str, str] = {}

@@ -40,8 +40,8 @@ def goto(point: Point, node: str, settings: Settings) -> Fork:
     return fork(point, Request("goto", change), settings)
 
 
-def replay(point: Point, settings: Settings, *, carries: bool = True) -> Fork:
-    return fork(point, Request("replay", carries=carries, hidden=True), settings)
+def replay(point: Point, settings: Settings, *, carries: bool = True, replay_all: bool = False) -> Fork:
+    return fork(point, Request("replay", carries=carries, replays_all=replay_all, hidden=True), settings)
 
 
 def _meant(point: Point, interrupt_id: str | None) -> Asking:
@@ -62,7 +62,14 @@ def _meant(point: Point, interrupt_id: str | None) -> Asking:
     return found[candidates[0]]
 
 
-def answer(point: Point, values: Mapping[str | None, Any], settings: Settings, *, hidden: bool) -> Fork:
+def answer(
+    point: Point,
+    values: Mapping[str | None, Any],
+    settings: Settings,
+    *,
+    hidden: bool,
+    replay_all: bool = False,
+) -> Fork:
     pairs = [(_meant(point, key), point.codec.freeze(value)) for key, value in values.items()]
     for asking, value in pairs:
         answers.check(asking.question, point.codec.copy(value))
@@ -76,7 +83,7 @@ def answer(point: Point, values: Mapping[str | None, Any], settings: Settings, *
         raise ForkpointError(
             "Two of these interrupts come from one node, one after the other. Answer one at a time."
         )
-    return fork(point, Request("answer", answers=pairs, hidden=hidden), settings)
+    return fork(point, Request("answer", answers=pairs, replays_all=replay_all, hidden=hidden), settings)
 
 
 def refuse_missing_nodes(point: Point) -> None:

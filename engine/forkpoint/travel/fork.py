@@ -7,6 +7,7 @@ subgraph namespaces) moves to new ids here.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP
@@ -17,7 +18,7 @@ from forkpoint.graphs.program import qualified
 from forkpoint.history import diff, questions, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
-from forkpoint.history.tasks import Task, is_open, tasks_of
+from forkpoint.history.tasks import Task, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
@@ -36,6 +37,8 @@ class Request:
     answers: Sequence[tuple[Asking, Any]] = ()
     carries: bool = True
     """Whether an unfinished step's results so far are handed on."""
+    replays_all: bool = False
+    """Finished tasks run again. Unlike without `carries`, what the user changed in a subgraph stays."""
     hidden: bool = False
 
 
@@ -79,13 +82,14 @@ class _Forking:
         targets = [point, *(asking.point for asking, _ in request.answers)]
         self.given = {p.entry.id for p in point.nesting[1:]} if request.change else set()
         """Subgraph snapshots that are part of what the user asked for, and so survive any replay."""
-        if len(targets) == 1 and request.carries and not is_open(point):
+        if len(targets) == 1 and request.carries and (request.replays_all or not is_open(point)):
             targets += self._given_inside(point)
         self.chosen = {each.entry.id: each for target in targets for each in target.nesting}
         self.answers = {asking.task.id: (asking, value) for asking, value in request.answers}
         self.task_ids: dict[str, str] = {}
         self.interrupt_ids: dict[str, str] = {}
         self.inside: list[str] = []
+        self.redone: list[str] = []
         self.fresh: list[str] = []
         self.said: dict[str, Any] = {}
         self.summary = ""
@@ -116,7 +120,7 @@ class _Forking:
             )
         plan, tasks = draft.plan or routing.stored_plan(point), draft.tasks()
         writes, held = pairing.held_writes(draft, tasks, plan)
-        carrying = self.request.carries and not draft.restarts and (bool(self.answers) or is_open(point))
+        carrying = not draft.restarts and self._keeps_results(point)
         edit = {name: (old, draft.value(name)) for name, old in draft.edited.items()}
         for old, new in () if draft.completed or draft.restarts else pairing.pairs(draft, tasks):
             if new.path not in held:
@@ -153,6 +157,14 @@ class _Forking:
         self.made.rows.append(row)
         return child_id
 
+    def _keeps_results(self, point: Point) -> bool:
+        """A completed step is run again as a whole, unless the action lies inside one of its tasks."""
+        if not self.request.carries or self.request.replays_all:
+            return False
+        return (
+            bool(self.answers) or is_open(point) or any(map(partial(self._leads_on, point), tasks_of(point)))
+        )
+
     def _was_given(self, point: Point) -> bool:
         return bool(point.entry.ns) and point.entry.id in questions.request_of(point.nesting[0]).get(
             "inside", ()
@@ -165,7 +177,7 @@ class _Forking:
             renamed = {
                 old: self.interrupt_ids[now] for old, now in known.items() if now in self.interrupt_ids
             }
-            record |= {"renamed": renamed | self.interrupt_ids, "inside": self.inside}
+            record |= {"renamed": renamed | self.interrupt_ids, "inside": self.inside, "redone": self.redone}
             # Apply to source compares this with how the source's thread stands by then.
             record["source"] = repr(self.ledger.stamps[0])
             record["answers"] = {asking.question.id: value for asking, value in self.request.answers}
@@ -194,7 +206,7 @@ class _Forking:
                 summary.of_input(value, self.codec) for _, value in request.answers
             )
         elif action == "replay":
-            text = "continued" if carried else "replayed"
+            text = "continued" if carried and is_open(point) else "replayed"
         is_root = not point.entry.ns
         memory = lineage.memory(self.ledger, [point.entry], own_step=draft.completed) if is_root else {}
         return Origin(
@@ -233,9 +245,8 @@ class _Forking:
         """Whether the action takes place in this task, its calls or its subgraphs."""
         if task.id in self.answers or any(self._leads_on(point, call) for call in task.calls):
             return True
-        prefixes = (f"{task.ns}|", f"{layout.without_task_ids(task.ns)}|")
         inner = [p for p in self.chosen.values() if p.enclosing and p.enclosing.entry.id == point.entry.id]
-        return any(f"{each.entry.ns}|".startswith(prefixes) for each in inner)
+        return any(runs_in(task, each.entry.ns) for each in inner)
 
     def _task(
         self,
@@ -259,12 +270,20 @@ class _Forking:
             went_on = old.finished or (asking.position is not None and asking.position < len(answers))
         else:
             went_on = leads_on and (old.finished or any(item.id == own_ids[-1] for item in asked))
-        # What a task did after the place of the action must be done again.
         self.task_ids[old.id] = new.id
+        # What a task did after the place of the action must be done again.
+        if went_on and old.finished:
+            self.redone.append(old.id)
+        if old.unnamed_calls and carrying and (leads_on or not old.finished):
+            raise ForkpointError(
+                f"`{old.node}` has finished {old.unnamed_calls} @task calls whose names its code does not "
+                'spell out, so their results cannot be handed on. To run them again, use "Replay all" '
+                "(replay_all=True)."
+            )
         self.interrupt_ids |= {
             key: layout.interrupt_id(new.ns, position) for position, key in enumerate(own_ids)
         }
-        writes = self._calls(draft, old, new, parents, went_on=went_on)
+        writes = self._calls(draft, old, new, parents, went_on=went_on, carrying=carrying)
         if not layout.call_of(old.path):
             self._subgraphs(draft, old, parents, pairing.reaching(old, edit), went_on=went_on)
         kept: list[tuple[str, Any]] = []
@@ -307,19 +326,19 @@ class _Forking:
         ]
 
     def _calls(
-        self, draft: Draft, old: Task, new: Task, parents: dict[str, str], *, went_on: bool
+        self, draft: Draft, old: Task, new: Task, parents: dict[str, str], *, went_on: bool, carrying: bool
     ) -> list[Write]:
         calls = sorted(old.calls, key=lambda call: call.path)
         if went_on:
-            calls = calls[
-                : max((n + 1 for n, c in enumerate(calls) if self._leads_on(draft.point, c)), default=0)
-            ]
+            end = max((n + 1 for n, call in enumerate(calls) if self._leads_on(draft.point, call)), default=0)
+            self.redone += [call.id for call in calls[end:]]
+            calls = calls[:end]
         writes = []
         for call in calls:
             path = layout.call_path(new.path, (layout.call_of(call.path) or ("", 0))[1])
             task_id = layout.call_id(draft.checkpoint, new.ns, draft.step, call.node, path)
             moved = Task(task_id, call.node, layout.task_ns(new.ns, call.node, task_id), path)
-            writes += self._task(draft, call, moved, parents, {}, carrying=True)
+            writes += self._task(draft, call, moved, parents, {}, carrying=carrying)
         return writes
 
     def _subgraphs(

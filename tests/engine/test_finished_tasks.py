@@ -1,0 +1,129 @@
+"""What has finished in a failed or paused step is never run again, unless the user asks for that."""
+
+import functools
+import threading
+
+import pytest
+from langgraph.func import entrypoint, task
+from langgraph.types import interrupt
+
+from forkpoint import ForkpointError
+from graphs import build, snapshots
+
+
+@pytest.fixture
+def failed(started):
+    """A step whose `bad` failed after `a` and `b` had finished, and the nodes that run from now on."""
+    calls, broken, finished = [], [True], threading.Semaphore(0)
+
+    def works(name):
+        def node(state):
+            calls.append(name)
+            threading.Timer(0.05, finished.release).start()
+            return {"log": [name]}
+
+        return node
+
+    def bad(state):
+        if broken and broken.pop() and finished.acquire() and finished.acquire():
+            raise ValueError("down")
+        return {"log": ["good"]}
+
+    nodes = {"a": works("a"), "b": works("b"), "bad": bad}
+    snapshot = started(build("start>a start>b start>bad", nodes).compile(), {"x": 0})
+    calls.clear()
+    return snapshot, calls
+
+
+def test_a_failed_step_keeps_its_finished_tasks_after_a_good_retry(failed):
+    failed, calls = failed
+    assert failed.run().values["log"] == ["a", "b", "good"]
+    assert failed.status.name == "failed"
+    assert failed.act_as("bad", {"log": ["me"]}).run().values["log"] == ["a", "b", "me"]
+    assert failed.edit({"x": 1}).run().values["log"] == failed.run().values["log"] == ["a", "b", "good"]
+    assert calls == []
+
+
+def test_running_from_inside_a_subgraph_keeps_its_finished_sibling(started):
+    calls = []
+    sub = build("start>i i>j", calls=calls).compile()
+    end = started(build("start>pay start>sub", {"sub": sub}, calls=calls).compile(), {"x": 0})
+    step = next(each for each in snapshots(end.thread) if "sub" in each.next)
+    inside = step.inner("sub")
+    calls.clear()
+    assert (inside[2].run().values, calls) == (end.values, ["j"])
+    assert (inside[2].edit({"log": ["me"]}).run().values["log"], calls) == (["pay", "me", "j"], ["j", "j"])
+    assert step.inner("sub") == inside
+    step.run()
+    assert calls.count("pay") == 1
+
+
+def inline(calls):
+    @entrypoint()
+    def flow(n: int):
+        @task
+        def pay(amount):
+            calls.append(amount)
+            return amount
+
+        return [pay(n).result(), interrupt("ok?")]
+
+    return flow
+
+
+def renamed(calls):
+    @entrypoint()
+    def flow(n: int):
+        return [task(name="make a payment")(lambda: calls.append(n) or n)().result(), interrupt("ok?")]
+
+    return flow
+
+
+def wrapped(calls):
+    def pay(amount):
+        calls.append(amount)
+        return amount
+
+    step = functools.partial(pay)
+
+    @entrypoint()
+    def flow(n: int):
+        return [task(step)(n).result(), interrupt("ok?")]
+
+    return flow
+
+
+def nested(calls):
+    @entrypoint()
+    def flow(n: int):
+        @task
+        def order():
+            @task
+            def pay():
+                calls.append(n)
+                return n
+
+            return [pay().result(), interrupt("ok?")]
+
+        return order().result()
+
+    return flow
+
+
+@pytest.mark.parametrize("flow", [inline, renamed, wrapped, nested])
+def test_an_answer_keeps_a_task_made_inside_its_entrypoint(started, flow):
+    calls = []
+    paused = started(flow(calls), 5)
+    assert (paused.answer("y").values, paused.answer("n").values, calls) == ([5, "y"], [5, "n"], [5])
+
+
+def test_a_task_whose_name_is_computed_is_not_repeated_unasked(started):
+    calls = []
+
+    @entrypoint()
+    def flow(n: int):
+        return [task(name=f"pay {n}")(lambda: calls.append(n))().result(), interrupt("ok?")]
+
+    with pytest.raises(ForkpointError, match="Replay all"):
+        started(flow, 5).answer("y")
+    assert calls == [5]
