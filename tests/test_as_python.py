@@ -59,6 +59,17 @@ def test_a_thread_that_began_here(made):
         check(snapshot)
 
 
+def test_code_for_a_thread_that_began_here_does_not_add_to_a_used_thread(debug, app):
+    own = app(build("start>a a>b").compile(), thread="1")
+    own.run({"log": ["app"]})
+    earlier, end = own.history(), debug(build("start>a a>b").compile()).start({"log": ["mine"]}, "1")
+    for _ in range(2):
+        names = {"graph": own.graph}
+        exec(end.as_python(), names)
+        assert names["snapshot"].values == end.values
+    assert own.history() == earlier
+
+
 def test_a_bare_list(made):
     end, check = made(memory.graph, [HumanMessage("My name is Sam.")])
     check(

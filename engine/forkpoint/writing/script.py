@@ -65,8 +65,7 @@ class _Script:
         ancestry = [*self.ledger.ancestry(self.point.entry)]
         ours = [entry for entry in ancestry if entry.ours][::-1]
         base = next((entry for entry in ancestry if not entry.ours), None)
-        place = {"thread_id": self.ledger.thread, **self.settings.get("configurable", {})}
-        self.lines.append(f"thread = {self.literals.write({'configurable': place})}")
+        self._name_thread(is_new=base is None)
         if base:
             ids = [f"'checkpoint_ns': {base.ns!r}", f"'checkpoint_id': {base.id!r}"]
             self.lines.append(joined("config = {'configurable': {", ["**thread['configurable']", *ids], "}}"))
@@ -83,6 +82,18 @@ class _Script:
             self._segment(ours[:length])
             self.origin, ours = "config", ours[length:]
         self.lines.append("snapshot = graph.get_state(config)")
+
+    def _name_thread(self, *, is_new: bool) -> None:
+        thread = repr(self.ledger.thread)
+        if is_new:
+            self.comment("A new id, since a thread that has run before would add to its old state.")
+            self.literals.imports.add("from uuid import uuid4")
+            thread = f"{self.ledger.thread + '-'!r} + str(uuid4())"
+        items = [
+            f"{key!r}: {self.literals.write(value)}"
+            for key, value in self.settings.get("configurable", {}).items()
+        ]
+        self.lines.append(joined("thread = {'configurable': {", [*items, f"'thread_id': {thread}"], "}}"))
 
     def _goes_on(self, entry: Entry, following: Entry) -> bool:
         """Whether both belong to one call of `invoke`."""
