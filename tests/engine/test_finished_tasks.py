@@ -127,3 +127,34 @@ def test_a_task_whose_name_is_computed_is_not_repeated_unasked(started):
     with pytest.raises(ForkpointError, match="Replay all"):
         started(flow, 5).answer("y")
     assert calls == [5]
+
+
+def subgraphs_in_tasks(inner):
+    @task
+    def work(n):
+        return inner.invoke({"x": n})["log"]
+
+    @entrypoint()
+    def flow(n: int):
+        return [future.result() for future in [*map(work, range(n))]]
+
+    return flow
+
+
+def test_answering_one_of_two_subgraphs_in_tasks_keeps_the_others_progress(started):
+    calls, both = [], threading.Barrier(2, timeout=20)
+
+    def pay(state):
+        calls.append(state["x"])
+        both.wait()
+
+    nodes = {"pay": pay, "ask": lambda s: {"log": [interrupt(s["x"])]}}
+    paused = started(subgraphs_in_tasks(build("start>pay pay>ask", nodes).compile()), 2)
+    ids = {question.value: question.id for question in paused.questions}
+    assert (paused.answer("a", ids[0]).answer("b", ids[1]).values, sorted(calls)) == ([["a"], ["b"]], [0, 1])
+
+
+def test_an_edit_in_a_subgraph_whose_task_has_written_nothing_yet(started):
+    calls = []
+    paused = started(subgraphs_in_tasks(build("start>a a>b", calls=calls).compile(interrupt_before=["b"])), 1)
+    assert (paused.inner("flow")[-1].edit({"log": ["me"]}).run().values, calls) == ([["me", "b"]], ["a", "b"])

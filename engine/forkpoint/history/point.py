@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.history.authors import Author, author_of, first_of_call
+from forkpoint.pregel import triggers
 from forkpoint.stores import layout
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Decode, Keys, Load, Write
@@ -148,7 +149,14 @@ class Point:
 
     def load(self, load: Load) -> dict[str, Any]:
         """A checkpoint of the caller's own, in today's layout if the graph is known."""
-        return _migrated(self._decode(load), self.graph)
+        checkpoint: dict[str, Any] = self._decode(load)
+        _bring_up_to_date(checkpoint, self.graph)
+        return checkpoint
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether LangGraph would misread the checkpoint as it is stored, so that a run needs a child."""
+        return _bring_up_to_date(self._decode(self.codec.packed), self.graph)
 
     @_Once
     def writes(self) -> list[Write]:
@@ -183,7 +191,7 @@ class Point:
         return layout.node_path(self.entry.ns)
 
 
-def _migrated(checkpoint: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
+def _bring_up_to_date(checkpoint: dict[str, Any], graph: Graph | None) -> bool:
     if graph and checkpoint["v"] < 4:
         graph._migrate_checkpoint(checkpoint)  # type: ignore[arg-type]
-    return checkpoint
+    return graph is not None and triggers.refit(checkpoint, graph.channels)

@@ -25,7 +25,7 @@ class Task:
     send: Send | None = None
     writes: tuple[Write, ...] = ()
     calls: tuple["Task", ...] = ()
-    """The `@task` functions it called that have written anything."""
+    """The `@task` functions it called that have written anything or run a subgraph."""
     unnamed_calls: int = 0
     """How many more have finished, whose functions' names the code does not reveal."""
 
@@ -90,7 +90,8 @@ def _with_writes(point: Point) -> list[Task]:
         task_id = task.id if task.id in written else ids.get(task.path, task.id)
         own = tuple(written.pop(task_id, ()))
         found.append(replace(task, id=task_id, ns=layout.task_ns(ns, task.node, task_id), writes=own))
-    return [_with_calls(point, task, task.node, written) for task in found] if written else found
+    has_calls = written or any("|" in inner for inner in point.ledger.namespaces())
+    return [_with_calls(point, task, task.node, written) for task in found] if has_calls else found
 
 
 def _ran_next(point: Point) -> list[str]:
@@ -101,7 +102,7 @@ def _ran_next(point: Point) -> list[str]:
 def _with_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list[Write]]) -> Task:
     """Find the caller's `@task` calls among the writes, by working out the ids they would have."""
     program, graph = point.history.program, point.graph
-    if program is None or not unclaimed:
+    if program is None:
         return caller
     paths = [writes[0].task_path for writes in unclaimed.values()]
     has_paths = all(paths)
@@ -119,11 +120,25 @@ def _with_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list
                 ns = layout.task_ns(caller.ns, name, task_id)
                 calls.append(Task(task_id, name, ns, path, writes=tuple(unclaimed.pop(task_id))))
                 break
+    calls += _under_way(point, caller, {call.id for call in calls})
     return replace(
         caller,
         unnamed_calls=sum(write.task_path in paths for write in _results(unclaimed)) if paths else 0,
         calls=tuple(_with_calls(point, call, node, unclaimed) for call in calls),
     )
+
+
+def _under_way(point: Point, caller: Task, known: set[str]) -> Iterator[Task]:
+    """The calls that have written nothing yet, and show only in their subgraphs' namespaces."""
+    prefix = f"{caller.ns}|"
+    inside = (ns.removeprefix(prefix) for ns in point.ledger.namespaces() if ns.startswith(prefix))
+    for part in dict.fromkeys(rest.partition("|")[0] for rest in inside):
+        name, _, task_id = part.rpartition(":")
+        for index in range(len(known) + _UNFINISHED_CALLS) if name and task_id not in known else ():
+            path = layout.call_path(caller.path, index)
+            if layout.call_id(point.checkpoint, caller.ns, point.step, name, path) == task_id:
+                yield Task(task_id, name, prefix + part, path)
+                break
 
 
 def _results(writes: Mapping[str, Sequence[Write]]) -> list[Write]:

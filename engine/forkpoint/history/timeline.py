@@ -52,10 +52,7 @@ class _Made(NamedTuple):
 def timeline(history: History) -> list[Step]:
     """The root graph's steps, oldest first."""
     history.refresh()
-    entries = history.ledger.entries
-    return history.derived(
-        "timeline", lambda: steps(history, [entry for _, entry in sorted(entries().items())])
-    )
+    return history.derived("timeline", lambda: steps(history, history.ledger.ordered()))
 
 
 def steps(history: History, entries: Sequence[Entry]) -> list[Step]:

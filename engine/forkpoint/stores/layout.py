@@ -53,6 +53,11 @@ def is_join(channel: str) -> bool:
     return channel.startswith("join:")
 
 
+def joined(channel: str) -> set[str]:
+    """The nodes that a join waits for."""
+    return {*channel.split(":")[1].split("+")}
+
+
 def is_state(channel: str) -> bool:
     if channel.startswith("__"):
         return channel in (ROOT, END, PREVIOUS)
@@ -133,6 +138,12 @@ def is_memory(ns: str) -> bool:
     return bool(ns) and ":" not in ns
 
 
+def call_number(task_ns: str, ns: str) -> int | None:
+    """How many subgraphs a task had called before this one. None if one of its `@task`s called it."""
+    rest = ns.removeprefix(task_ns).removeprefix("|") or "0"
+    return int(rest) if rest.isdecimal() else None
+
+
 def node_path(ns: str) -> tuple[str, ...]:
     """The nodes that lead to a namespace, outermost first."""
     return tuple(part for part in without_task_ids(ns).split("|") if part and not part.isdigit())
@@ -184,19 +195,22 @@ def pulls(checkpoint: Mapping[str, Any], triggers: Mapping[str, Iterable[str]]) 
         seen = checkpoint["versions_seen"].get(node, {})
         for channel in channels:
             is_new = channel not in seen or versions.get(channel, seen[channel]) > seen[channel]
-            if channel in values and is_new and _is_ready(channel, values[channel]):
+            if channel in values and is_new and is_ready(channel, values[channel]):
                 pending.append(node)
                 break
     return pending
 
 
-def _is_ready(channel: str, value: Any) -> bool:
-    if target(channel) and isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool):
-        # The trigger of a deferred node: what arrived, and whether all other work has ended.
-        value, released = value
-        if not released:
-            return False
-    return not is_join(channel) or set(value or ()) == set(channel.split(":")[1].split("+"))
+def unwrap_deferred(value: Any) -> tuple[Any, bool | None]:
+    """What has arrived at a trigger and, if its node is deferred, whether all other work has ended."""
+    if isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool):
+        return value[0], value[1]
+    return value, None
+
+
+def is_ready(channel: str, value: Any) -> bool:
+    arrived, released = unwrap_deferred(value) if target(channel) else (value, None)
+    return released is not False and (not is_join(channel) or set(arrived or ()) == joined(channel))
 
 
 def ran_between(parent: Mapping[str, Any], child: Mapping[str, Any]) -> list[str]:

@@ -22,6 +22,7 @@ class _Known:
     """What has been read since the thread last changed."""
 
     trees: dict[str, Tree] = field(default_factory=dict)
+    ordered: dict[str, list[Entry]] = field(default_factory=dict)
     namespaces: list[str] | None = None
     runs: list[RunRecord] | None = None
 
@@ -92,6 +93,13 @@ class Ledger:
         """The checkpoints of one namespace by id."""
         return self._tree(ns).entries
 
+    def ordered(self, ns: str = "") -> list[Entry]:
+        """The checkpoints of one namespace, oldest first, even where their writers' clocks disagree."""
+        known = self._known
+        if ns not in known.ordered:
+            known.ordered[ns] = self._tree(ns).in_order()
+        return known.ordered[ns]
+
     def _tree(self, ns: str) -> Tree:
         known = self._known
         if ns not in known.trees:
@@ -100,7 +108,7 @@ class Ledger:
             era = layer.database.era()
             if earlier is None or earlier.below is not below or earlier.era != era:
                 earlier = _Earlier(below, era, 0, below)
-            ours = layer.placed(self.thread, ns, kept=False, after=earlier.last_row)
+            ours = sorted(layer.placed(self.thread, ns, kept=False, after=earlier.last_row))
             tree = earlier.tree.with_entries(self._placed(earlier.tree.entries, ns, ours, kept=False))
             # Kept rows only stand in for what the source has lost, and there can be thousands.
             if not is_whole or any(parent and parent not in tree.entries for _, _, parent, *_ in ours):
@@ -248,11 +256,11 @@ class Ledger:
         for ns in self.namespaces():
             start = memory if layout.is_memory(ns) else prefix or entry.ns
             if ns and ns.count("|") >= depth and (not start or f"{ns}|".startswith(f"{start}|")):
-                entries = self.entries(ns).values()
+                entries = self.ordered(ns)
                 self.read_metadata(entries)
                 inside = [e for e in entries if layout.enclosing(self.metadata(e)) == (entry.ns, entry.id)]
                 if inside:
-                    found[ns] = sorted(inside, key=lambda e: (e.ours, e.id))
+                    found[ns] = sorted(inside, key=lambda e: e.ours)
         return found
 
 

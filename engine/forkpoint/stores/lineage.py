@@ -23,9 +23,9 @@ def steps(
     """
     by_enclosing: dict[str, dict[str, list[Entry]]] = {}
     for ns in ledger.namespaces():
-        entries = ledger.entries(ns).values() if ns else ()
+        entries = ledger.ordered(ns) if ns else []
         ledger.read_metadata(entries)
-        for entry in sorted(entries, key=lambda entry: (entry.ours, entry.id)):
+        for entry in sorted(entries, key=lambda entry: entry.ours):
             if outer := layout.enclosing(ledger.metadata(entry)):
                 by_enclosing.setdefault(outer[1], {}).setdefault(ns, []).append(entry)
     seen: set[str] = set()
@@ -37,9 +37,11 @@ def steps(
                 return
             seen.add(entry.id)
             if ran:
+                # A source may have run this step twice. The child saw only what came before it.
+                has_rival = sum(not each.ours for each in ledger.children(entry)) > 1
+                end = child.id if has_rival and child and not child.ours else None
                 for inner in by_enclosing.get(entry.id, {}).values():
-                    # A source may have run this step twice. The child saw only what came before it.
-                    before = [e for e in inner if child is None or child.ours or e.id < child.id]
+                    before = [e for e in inner if end is None or e.id < end]
                     yield from walk(before[-1], True) if before else ()
             yield entry, counts
             if entry.origin and entry.is_fork:

@@ -1,6 +1,8 @@
 """The checkpoints of one namespace and how they hang together."""
 
+import heapq
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 from forkpoint.stores.records import FORKS, Origin
@@ -44,6 +46,29 @@ class Tree(NamedTuple):
             stay = [child for child in self.children[parent] if child.id not in new]
             families[parent] = sorted([*stay, *families.get(parent, ())], key=lambda child: child.id)
         return Tree(self.entries | new, self.children | families)
+
+    def in_order(self) -> list[Entry]:
+        """Oldest first. An id tells the time on its writer's clock, so it decides only what is left open:
+        a child follows its parent, and the workspace's checkpoints follow each other as they were stored.
+        """
+        ours = [entry.id for entry in self.entries.values() if entry.ours]
+        if ours == sorted(ours) and all(key > (e.parent_id or "") for key, e in self.entries.items()):
+            return [self.entries[key] for key in sorted(self.entries)]
+        ranks = {key: (key, 0) for key in self.entries}
+        ranks |= {
+            key: (time, n) for n, (key, time) in enumerate(zip(ours, accumulate(ours, max), strict=True))
+        }
+        ready = sorted(
+            (ranks[key], key) for key, e in self.entries.items() if e.parent_id not in self.entries
+        )
+        found: dict[str, Entry] = {}
+        while ready:
+            _, key = heapq.heappop(ready)
+            found[key] = self.entries[key]
+            for child in self.children.get(key, ()):
+                heapq.heappush(ready, (ranks[child.id], child.id))
+        # A damaged file may hold a circle, which no root leads to.
+        return [*(found | self.entries).values()]
 
 
 EMPTY = Tree({}, {})

@@ -22,7 +22,7 @@ from forkpoint.history.tasks import Task, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
-from forkpoint.travel import changes, pairing, routing
+from forkpoint.travel import changes, pairing, routing, subgraphs
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
 
@@ -349,10 +349,8 @@ class _Forking:
         picked = {
             e.ns: self.chosen[e.id] for inside in enclosed.values() for e in inside if e.id in self.chosen
         }
-        for ns, inside in enclosed.items():
-            came_before = any(inside[0].id < enclosed[other][0].id for other in picked)
-            is_latest = all(inside[0].id >= other[0].id for other in enclosed.values())
-            if ns in picked or came_before or not (went_on or picked):
-                moved = _TASK_ID.sub(lambda found: self.task_ids.get(found[0], found[0]), ns)
-                inner = picked.get(ns) or point.history.at(inside[-1])
-                self._child(inner, moved, parents, edit if is_latest else {})
+        order = subgraphs.in_call_order(old, enclosed)
+        for ns in subgraphs.surviving(point, order, enclosed, picked, went_on=went_on):
+            moved = _TASK_ID.sub(lambda found: self.task_ids.get(found[0], found[0]), ns)
+            inner = picked.get(ns) or point.history.at(enclosed[ns][-1])
+            self._child(inner, moved, parents, edit if ns == order[-1] else {})
