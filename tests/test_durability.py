@@ -147,12 +147,12 @@ def test_a_subgraphs_memory_outlives_its_source_thread(app, debug):
 def test_newer_formats_are_refused(debug, tmp_path):
     debugger = debug(build("start>a").compile())
     file = debugger.start({"x": 0}).thread.export("t.forkpoint")
-    file.write_bytes(file.read_bytes().replace(b" 1\n", b" 2\n", 1))
-    with pytest.raises(ForkpointError, match=r"format 2.*Upgrade"):
+    file.write_bytes(file.read_bytes().replace(b" 2\n", b" 3\n", 1))
+    with pytest.raises(ForkpointError, match=r"format 3.*Upgrade"):
         debugger.import_thread(file)
     debugger.close()
     sqlite3.connect(tmp_path / "workspace" / "workspace.sqlite").execute(
-        "PRAGMA user_version = 2"
+        "PRAGMA user_version = 3"
     ).connection.close()
-    with pytest.raises(ForkpointError, match=r"format 2.*Upgrade"):
+    with pytest.raises(ForkpointError, match=r"format 3.*Upgrade"):
         debug()

@@ -22,7 +22,9 @@ from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores import archive, layout
 from forkpoint.stores.records import Progress
+from forkpoint.stores.secrets import secrets_in
 from forkpoint.travel.settings import Settings
+from forkpoint.workspace import exporting
 
 if TYPE_CHECKING:
     import pandas
@@ -202,12 +204,34 @@ class Thread:
         """Set those values. The workspace remembers them, except secrets, which stay in memory."""
         self._opened.configure(self.id, Settings(context, configurable or {}))
 
-    def export(self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None) -> Path:
-        """Write the thread, with its branches, calls and notes, as one file that opens without the graph."""
+    @property
+    def is_encrypted(self) -> bool:
+        history = self._history
+        return history.derived("encrypted", lambda: exporting.encrypted_value(history.ledger) is not None)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        progress: Progress = lambda done, total: None,
+        *,
+        encrypt: bool | None = None,
+    ) -> Path:
+        """Write the thread, with its branches, calls, notes and context, as one file without its secrets.
+
+        For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
+        """
         file = Path(path).expanduser()
         if file.exists() and not archive.is_archive(file):
             raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
-        archive.write(self._history.ledger, file, progress)
+        ledger, settings, newest = self._history.ledger, self.settings(), self.snapshot()._point.entry
+        metadata, stored = ledger.metadata(newest), settings.storable()
+        # Each snapshot keeps its own recorded values, which the newest one's must not override.
+        own = {
+            k: v for k, v in stored.pop("configurable", {}).items() if k not in metadata or metadata[k] != v
+        }
+        stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
+        secrets = [*secrets_in(settings.context), *secrets_in(settings.configurable), *secrets_in(metadata)]
+        exporting.write(ledger, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
         return file
 
     def delete(self) -> None:

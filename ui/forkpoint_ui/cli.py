@@ -57,7 +57,7 @@ def _page_parser() -> _Parser:
     _with_source(parser)
     parser.add_argument("--lesson", type=Path, metavar="FILE", help="open a lesson of your own")
     parser.add_argument("--port", type=_whole_number, help="default: the first free one from 8501")
-    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, a token is required")
+    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, traffic is not encrypted")
     parser.add_argument("--no-browser", action="store_true")
     return parser
 
@@ -79,6 +79,9 @@ def _command_parser(name: str) -> _Parser:
         parser.add_argument(
             "--blame", metavar="PATH", help="only steps of the newest branch that changed this"
         )
+    if name == "export":
+        text = "for an encrypted thread: with the same key, or in the clear"
+        parser.add_argument("--encrypt", action=argparse.BooleanOptionalAction, help=text)
     if name == "check":
         parser.add_argument("--node", action="append", required=True, help="may be repeated; * for all")
         parser.add_argument("--thread", action="append", help="may be repeated; default: all")

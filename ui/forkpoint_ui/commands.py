@@ -138,7 +138,7 @@ def _diff(debugger: Debugger, arguments: Namespace, progress: Progress) -> Outpu
 def _export(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     thread = debugger.thread(arguments.thread)
     name = arguments.file or re.sub(r"[^\w-]+", "_", thread.id)[:100] + ".forkpoint"
-    file = thread.export(name, progress.now("Exporting"))
+    file = thread.export(name, progress.now("Exporting"), encrypt=arguments.encrypt)
     size = file.stat().st_size
     return Output(lambda: {"file": str(file), "bytes": size}, lambda: [f"Wrote {file} ({size:,} bytes)."])
 

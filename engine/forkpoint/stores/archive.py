@@ -1,7 +1,12 @@
-"""A thread as one file: a header line, then zlib-compressed msgpack in which equal values appear once."""
+"""Reads an export: a header line, then zlib-compressed msgpack in which equal values appear once.
 
+Format 2 adds the thread's settings, and says of each write whether it came with its checkpoint.
+Its second line may name a cipher, which then encrypts the rest.
+"""
+
+import binascii
 import functools
-import os
+import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,111 +15,28 @@ from typing import Any
 import ormsgpack
 
 from forkpoint.errors import DamagedError, ForkpointError
-from forkpoint.stores.codec import Codec, Packed, fingerprint
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Blob, Event, Origin, Progress, Stored, Write
-from forkpoint.stores.secrets import storable_metadata
-from forkpoint.stores.skimming import Skimmer
+from forkpoint.stores import runs
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.records import FORKS, Blob, Event, Origin, Progress, RunRecord, Stored, Write
 from forkpoint.stores.workspace import Workspace
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 2**30
 """Once decompressed."""
 LARGEST_THREAD = 16 * 2**30
 """Once every checkpoint holds its own copy of each value again."""
 
-_MAGIC = b"forkpoint-thread "
-_EVENTS = ("model", "tool", "recorded", "store")
-_NOTES = ("note", "name")
-_POOLED = 127
-_WORTH_POOLING = 64
-
-
-class _Pool:
-    """Checkpoints repeat the items of a list, such as messages, and whole values."""
-
-    def __init__(self) -> None:
-        self.places: dict[bytes, int] = {}
-        self._object = functools.cache(self._whole)
-
-    def add(self, value: Any, depth: int = 0) -> Any:
-        if type(value) is dict and depth < 3:
-            return {key: self.add(item, depth + 1) for key, item in value.items()}
-        if type(value) is list and value and len(fingerprint(value[-1])) >= _WORTH_POOLING:
-            return [self._object(item) if type(item) is Packed else self._whole(item) for item in value]
-        return self._whole(value)
-
-    def _whole(self, value: Any) -> Any:
-        data = fingerprint(value)
-        if len(data) < _WORTH_POOLING:
-            return value
-        return ormsgpack.Ext(_POOLED, self.places.setdefault(data, len(self.places)).to_bytes(4))
-
-
-def write(ledger: Ledger, path: Path, progress: Progress) -> None:
-    codec, layer, thread, pool = ledger.codec, ledger.layers[0], ledger.thread, _Pool()
-
-    def pooled(blob: Blob | None) -> bytes | None:
-        try:
-            return blob and fingerprint(pool.add(codec.packed(blob)))
-        except DamagedError:
-            return None
-
-    rows, skim = [], Skimmer(codec, codec.packed)
-    total = sum(len(ledger.entries(ns)) for ns in ledger.namespaces())
-    for ns in ledger.namespaces():
-        entries, writes = ledger.entries(ns).values(), ledger.all_writes(ns)
-        ledger.read_metadata(entries)
-        for entry, decode in zip(entries, ledger.checkpoints(entries), strict=True):
-            try:
-                state = fingerprint(pool.add(decode(skim)))
-            except DamagedError:
-                state = None
-            metadata = ledger.metadata(entry)
-            origin = entry.origin or (None if entry.ours else Origin(ledger.kind(entry)))
-            own = [[*w[1:5], data] for w in writes.get(entry.id, ()) if (data := pooled(w.blob))]
-            place = [ns, entry.id, entry.parent_id, entry.hidden, not entry.ours]
-            rows.append(
-                [
-                    *place,
-                    storable_metadata(metadata),
-                    origin and vars(origin),
-                    state,
-                    pooled(ledger.plan(entry)),
-                    own,
-                ]
-            )
-            progress(len(rows), total)
-    events = [[*event[:3], data] for event in layer.events(thread, _EVENTS) if (data := pooled(event.blob))]
-    notes = {kind: layer.notes(thread, kind) for kind in _NOTES}
-    runs = [
-        [r.start_id, r.stop_id, r.status, r.reason, r.traceback]
-        for r in ledger.runs()
-        if r.status != "running"
-    ]
-    content = {
-        "thread": thread,
-        "pool": [*pool.places],
-        "rows": rows,
-        "events": events,
-        "notes": notes,
-        "runs": runs,
-    }
-    data = _MAGIC + b"%d\n" % FORMAT + zlib.compress(fingerprint(content))
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        unfinished.touch(mode=0o600)
-        unfinished.write_bytes(data)
-        unfinished.replace(path)
-    except OSError as error:
-        unfinished.unlink(missing_ok=True)
-        raise ForkpointError(f"{path} cannot be written: {error.strerror}. Pick another place.") from error
+MAGIC = b"forkpoint-thread "
+ENCRYPTED = b"encrypted "
+NOTES = ("note", "name")
+POOLED = 127
+"""The msgpack extension that stands for a value of the pool."""
 
 
 def is_archive(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return file.read(len(_MAGIC)) == _MAGIC
+            return file.read(len(MAGIC)) == MAGIC
     except (OSError, ValueError):
         return False
 
@@ -126,12 +48,13 @@ class Archive:
         if not is_archive(path):
             raise ForkpointError(f"{path} is not a thread that Forkpoint exported. Check the path.")
         header, _, data = path.read_bytes().partition(b"\n")
-        version = header.removeprefix(_MAGIC)
+        version = header.removeprefix(MAGIC)
         if version.isdigit() and len(version) < 9 and int(version) > FORMAT:
             raise ForkpointError(
                 f"{path} has format {int(version)}, and this Forkpoint reads up to {FORMAT}. Upgrade it."
             )
         self.checksum = f"{zlib.crc32(data):08x}"
+        data = self._decrypted(data) if data.startswith(ENCRYPTED) else data
         try:
             inflater = zlib.decompressobj()
             packed = inflater.decompress(data, LARGEST_FILE)
@@ -146,12 +69,21 @@ class Archive:
         except (zlib.error, DamagedError, ValueError, TypeError, KeyError) as error:
             raise self._damaged(error) from error
 
+    def _decrypted(self, data: bytes) -> bytes:
+        name, _, data = data.removeprefix(ENCRYPTED).partition(b"\n")
+        if self._codec.cipher is None:
+            raise ForkpointError(f"{self._path} is encrypted. Set LANGGRAPH_AES_KEY to the app's key.")
+        try:
+            return self._codec.cipher.decrypt(name.decode(), data)
+        except Exception as error:
+            raise ForkpointError(f"The key does not open {self._path}. Check LANGGRAPH_AES_KEY.") from error
+
     def _damaged(self, error: Exception) -> ForkpointError:
         return ForkpointError(f"{self._path} is damaged ({str(error)[:100]}). Ask for a new export.")
 
     def _blob(self, data: bytes | None) -> Blob | None:
         def unpool(code: int, payload: bytes) -> Any:
-            if code != _POOLED:
+            if code != POOLED:
                 return ormsgpack.Ext(code, payload)
             value = self._content["pool"][int.from_bytes(payload)]
             self._expanded += len(value)
@@ -172,70 +104,104 @@ class Archive:
                 raise ForkpointError(f"{self._path} unpacks to more than the limit for an export.") from None
             raise
 
-    def _rows(self, progress: Progress) -> Iterator[Stored]:
+    def _rows(self, progress: Progress) -> Iterator[tuple[Stored, list[tuple[Write, bool]]]]:
+        """Each checkpoint, with its writes and whether each came with it."""
         rows = self._content["rows"]
         for done, (ns, key, parent, hidden, kept, metadata, origin, state, plan, writes) in enumerate(
             rows, 1
         ):
-            place = _checked(ns, str), _checked(key, str), _checked(parent, str | None)
-            own = [
-                Write(
-                    key,
-                    _checked(a, str),
-                    _checked(b, str),
-                    _checked(c, int),
-                    _checked(d, str),
-                    self._blob(e) or ("null", b""),
-                )
-                for a, b, c, d, e in writes
-            ]
+            place = _checked(ns, str), _checkpoint_id(key), _checked(parent, str | None)
             blob, made = self._blob(state), _origin(origin) if origin else None
             made = made or (Origin("loop") if blob is None else None)
-            yield Stored(
-                *place,
-                _checked(metadata, dict),
-                blob,
-                made,
-                self._blob(plan),
-                bool(hidden),
-                bool(kept),
-                tuple(own),
+            # Format 1 does not say, and only a fork or a source's row can have come with writes.
+            may_be_given = bool(kept) or (made is not None and made.action in FORKS)
+            own = [
+                (self._write(key, *write[:5]), bool(write[5]) if write[5:] else may_be_given)
+                for write in writes
+            ]
+            row = Stored(
+                *place, _checked(metadata, dict), blob, made, self._blob(plan), bool(hidden), bool(kept)
             )
+            yield row, own
             progress(done, len(rows))
 
-    def import_into(self, workspace: Workspace, thread: str, progress: Progress) -> None:
-        """All of it, or nothing."""
+    def _write(self, checkpoint_id: str, task: Any, path: Any, index: Any, channel: Any, data: Any) -> Write:
+        place = _checked(task, str), _checked(path, str), _checked(index, int), _checked(channel, str)
+        return Write(checkpoint_id, *place, self._blob(data) or ("null", b""))
+
+    def import_into(self, workspace: Workspace, thread: str, progress: Progress) -> int:
+        """Add all that the thread lacks, or nothing. Gives how many checkpoints and notes that was."""
         try:
-            with workspace.changing(thread) as key:
-                for row in self._rows(progress):
-                    workspace.put(thread, [row])
-                for a, b, c, data in self._content["events"]:
-                    workspace.record(
-                        thread,
-                        Event(
-                            _checked(a, str),
-                            _checked(b, str),
-                            _checked(c, str),
-                            self._blob(data) or ("null", b""),
-                        ),
-                    )
-                for kind in _NOTES:
-                    for checkpoint_id, text in self._content["notes"][kind].items():
-                        workspace.set_note(thread, _checked(checkpoint_id, str), kind, _checked(text, str))
-                sql = """INSERT INTO runs
-                    (thread, request, pid, born, start_id, stop_id, status, reason, traceback)
-                    VALUES (?, '', 0, 0, ?, ?, ?, ?, ?)"""
-                workspace.database.many(
-                    sql, ([key, *(_checked(x, str | None) for x in run)] for run in self._content["runs"])
-                )
+            with workspace.changing(thread):
+                added = self._add_rows(workspace, thread, progress) + self._add_notes(workspace, thread)
+                self._add_events(workspace, thread)
+                self._add_runs(workspace, thread)
+                settings = _settings(self._content.get("settings", {}))
+                workspace.set_settings(thread, settings | workspace.settings(thread))
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
             raise self._damaged(error) from error
+        return added
+
+    def _add_rows(self, workspace: Workspace, thread: str, progress: Progress) -> int:
+        known = {*workspace.select("SELECT ns, id FROM checkpoints WHERE {thread}", thread)}
+        ran = {*workspace.select("SELECT DISTINCT checkpoint_id, task_id FROM writes WHERE {thread}", thread)}
+        added = 0
+        for row, writes in self._rows(progress):
+            if (row.ns, row.id) not in known:
+                workspace.put(thread, [row])
+                added += 1
+            for given in (True, False):
+                if own := [w for w, is_given in writes if is_given == given and w[:2] not in ran]:
+                    workspace.put_writes(thread, row.ns, own, given=given)
+        return added
+
+    def _add_notes(self, workspace: Workspace, thread: str) -> int:
+        added = 0
+        for kind in NOTES:
+            known = workspace.notes(thread, kind)
+            for checkpoint_id, text in self._content["notes"][kind].items():
+                if checkpoint_id not in known:
+                    workspace.set_note(thread, _checked(checkpoint_id, str), kind, _checked(text, str))
+                    added += 1
+        return added
+
+    def _add_events(self, workspace: Workspace, thread: str) -> None:
+        known = {*workspace.select("SELECT checkpoint_id, task_id, kind FROM events WHERE {thread}", thread)}
+        for checkpoint_id, task_id, kind, data in self._content["events"]:
+            place = _checked(checkpoint_id, str), _checked(task_id, str), _checked(kind, str)
+            if place not in known:
+                workspace.record(thread, Event(*place, self._blob(data) or ("null", b"")))
+
+    def _add_runs(self, workspace: Workspace, thread: str) -> None:
+        known = {(run.start_id, run.stop_id) for run in runs.runs_of(workspace, thread)}
+        for start, stop, status, reason, traceback in self._content["runs"]:
+            place = _checked(start, str), _checked(stop, str | None)
+            if place not in known and status != "running":
+                texts = _checked(status, str), _checked(reason, str), _checked(traceback, str)
+                runs.add(workspace, thread, RunRecord(0, *place, *texts))
+
+
+def _settings(stored: Any) -> dict[str, Any]:
+    """Only what a run is given. A file must not switch on anything else, such as tracing."""
+    kinds = {"context": dict, "configurable": dict, "left_out": list}
+    found = {name: _checked(stored[name], kind) for name, kind in kinds.items() if name in stored}
+    for name in found.get("left_out", ()):
+        _checked(name, str)
+    as_json: dict[str, Any] = json.loads(json.dumps(found))
+    return as_json
 
 
 def _checked(value: Any, kind: Any) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f"a {type(value).__name__} where it cannot be")
     return value
+
+
+def _checkpoint_id(value: Any) -> str:
+    """Task ids are worked out from its hexadecimal digits."""
+    text: str = _checked(value, str)
+    binascii.unhexlify(text.replace("-", ""))
+    return text
 
 
 def _origin(fields: dict[str, Any]) -> Origin:

@@ -44,7 +44,12 @@ MIGRATIONS = [
         thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, checkpoint_id TEXT NOT NULL,
         kind TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (thread, checkpoint_id, kind));
     CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL)
+    """,
+    # The text of notes and runs may be an encrypted blob, and a thread's context is stored apart.
     """
+    ALTER TABLE threads ADD COLUMN context TEXT NOT NULL DEFAULT '';
+    UPDATE threads SET context = settings, settings = '{}' WHERE settings != '{}'
+    """,
 ]
 
 
@@ -123,6 +128,17 @@ class Database:
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self.transaction():
             self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """A transaction after which what it replaced is in neither the file's pages nor its log."""
+        with self._lock:
+            ((before,),) = self.rows("PRAGMA secure_delete")
+            self.rows("PRAGMA secure_delete = ON")
+            with self.transaction():
+                yield
+            self.rows(f"PRAGMA secure_delete = {before}")
+            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def preference(self, name: str) -> Any:
         rows = self.rows("SELECT value FROM preferences WHERE name = ?", name)

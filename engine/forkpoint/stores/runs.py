@@ -7,6 +7,7 @@ import psutil
 
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.workspace import Workspace
+from forkpoint.workspace.sealing import seal, unseal
 
 
 @functools.cache
@@ -22,7 +23,7 @@ def abandon(workspace: Workspace, run_id: int) -> None:
     _abandoned.add((workspace.database.folder, run_id))
 
 
-def _is_alive(pid: int, born: float) -> bool:
+def is_alive(pid: int, born: float) -> bool:
     if (pid, born) == (os.getpid(), _own_birth()):
         return True
     try:
@@ -37,16 +38,16 @@ def runs_of(workspace: Workspace, thread: str) -> list[RunRecord]:
     """Oldest first. A run whose process has died counts as stopped."""
     sql = """SELECT id, start_id, stop_id, status, reason, traceback, pid, born FROM runs
         WHERE {thread} ORDER BY id"""
-    return [
-        RunRecord(
-            a, b, c, status if status != "running" or _goes_on(workspace, a, pid, born) else "stopped", e, f
-        )
-        for a, b, c, status, e, f, pid, born in workspace.select(sql, thread)
-    ]
+    found = []
+    for run_id, start, stop, status, reason, traceback, pid, born in workspace.select(sql, thread):
+        has_died = status == "running" and not _goes_on(workspace, run_id, pid, born)
+        texts = unseal(workspace.codec, reason), unseal(workspace.codec, traceback)
+        found.append(RunRecord(run_id, start, stop, "stopped" if has_died else status, *texts))
+    return found
 
 
 def _goes_on(workspace: Workspace, run_id: int, pid: int, born: float) -> bool:
-    return (workspace.database.folder, run_id) not in _abandoned and _is_alive(pid, born)
+    return (workspace.database.folder, run_id) not in _abandoned and is_alive(pid, born)
 
 
 def is_running(workspace: Workspace, thread: str, request: str) -> bool:
@@ -64,7 +65,12 @@ def begin(workspace: Workspace, thread: str, request: str, start_id: str) -> int
 
 def end(workspace: Workspace, thread: str, record: RunRecord) -> None:
     sql = "UPDATE runs SET stop_id = ?, status = ?, reason = ?, traceback = ? WHERE id = ?"
+    texts = seal(workspace.codec, record.reason), seal(workspace.codec, record.traceback)
     with workspace.changing(thread):
-        workspace.database.rows(
-            sql, record.stop_id, record.status, record.reason, record.traceback, record.id
-        )
+        workspace.database.rows(sql, record.stop_id, record.status, *texts, record.id)
+
+
+def add(workspace: Workspace, thread: str, record: RunRecord) -> None:
+    """Store a run that has ended elsewhere."""
+    with workspace.changing(thread):
+        end(workspace, thread, record._replace(id=begin(workspace, thread, "", record.start_id)))

@@ -4,83 +4,186 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
-
-from pydantic import BaseModel
+from urllib.parse import unquote
 
 MASK = "••••••"
+LEFT_OUT = "forkpoint_left_out"
+"""In stored metadata, the names of the secrets that it had."""
+
+_STRUCTURE = ("parents", "counters_since_delta_snapshot", LEFT_OUT)
+"""Namespaces and channels are named by the user, and `session_key` is a fine name for either."""
+_SHORTEST_IN_TEXT = 8
+"""A shorter secret is masked only as a whole word, or it would take pieces out of other words."""
+_SHORTEST = 4
+_DEEPEST = 20
 
 _SECRET_NAME = re.compile(
-    r"(^|_)(api_?key|passw(or)?d|pwd|passphrase|secret|authorization|credentials?|cookie|bearer|jwt)(_|$)"
-    r"|(^|_)(token|auth)$|(^|_)(access|aes|encryption|private|signing)_key$"
+    r"(^|_)(api_?keys?|passw(or)?ds?|pwd|passphrase|secrets?|authorization|credentials?|cookies?|bearer|jwt)"
+    r"(_|$)|(^|_)(token|auth)$|(^|_)(access|aes|encryption|private|signing)_keys?$"
 )
-_ANY_KEY = re.compile(r"(?!.*(cache|idempotency|partition)).*key", re.IGNORECASE)
-"""Such a name is a secret's only if its value is long and has no spaces."""
+_ANY_KEY = re.compile(r".*keys?")
+"""Such a name is a secret's only if its value is long and has no spaces, and it is no `_IDENTIFIER`."""
+_IDENTIFIER = re.compile(
+    r".*(cache|idempotency|partition).*|(.*_)?(tenant|customer|org|organi[sz]ation|company|team|project"
+    r"|workspace|thread|conversation|routing|shard|sort|primary|foreign|lookup|object|row|group|dedupe?"
+    r"|issue|document|namespace|state|input|output|memory|prompt|template|public)_?keys?"
+)
 _SECRET_TEXT = re.compile(
-    r"(?<=://)(?P<user>[^/\s:@]*:)[^/\s]+(?=@)|(?P<name>\bpassword\s*=\s*)('[^']*'|[^\s&]+)"
-    r"|\b(sk|tvly|lsv2)[-_][\w-]{16,}|\bBearer\s+[\w.~+/-]{8,}",
+    r"(?<=://)(?P<user>[^/\s:@]*:)[^/\s]+(?=@)|(?P<name>\bpassword\s*=\s*|[?&](api[_-]?key|access_token)=)"
+    r"('[^']*'|[^\s&'\"]+|\"[^\"]*\")|\b(sk|tvly|lsv2)[-_][\w-]{16,}|(?P<scheme>\bBearer\s+)[\w.~+/-]{8,}",
     re.IGNORECASE,
 )
 
 
 @functools.lru_cache(4096)
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", name.strip()).lower()
+
+
 def is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+", "_", name.strip()).lower()
-    return bool(_SECRET_NAME.search(words))
+    return bool(_SECRET_NAME.search(_words(name)))
+
+
+def _is_wrapped(value: Any) -> bool:
+    return hasattr(type(value), "get_secret_value")
+
+
+def _is_secret_whole(name: str, value: Any) -> bool:
+    """Whether all of the value is secret, and not only a piece of its text."""
+    if value is None or isinstance(value, bool):
+        return False
+    if _is_wrapped(value) or is_secret_name(name):
+        return True
+    if not _ANY_KEY.fullmatch(_words(name)) or _IDENTIFIER.fullmatch(_words(name)):
+        return False
+    items = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(item, str) and len(item) >= 16 and " " not in item for item in items)
 
 
 def is_secret(name: object, value: Any) -> bool:
-    if hasattr(value, "get_secret_value"):
-        return True
-    if value is None or isinstance(value, bool):
-        return False
-    if is_secret_name(str(name)) or not isinstance(value, str):
-        return is_secret_name(str(name))
-    looks_like_a_key = len(value) >= 16 and " " not in value and _ANY_KEY.fullmatch(str(name))
-    return bool(looks_like_a_key or _SECRET_TEXT.search(value))
+    return _is_secret_whole(str(name), value) or (isinstance(value, str) and bool(_SECRET_TEXT.search(value)))
+
+
+def _parts(value: Any) -> Mapping[Any, Any] | list[Any] | None:
+    """What plain data holds, by name or by position. None for anything else."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    if isinstance(value, list | tuple | set | frozenset | deque):
+        return [*value]
+    if isinstance(value, type):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    is_model = hasattr(type(value), "__pydantic_fields__") or hasattr(type(value), "__fields__")
+    if is_model or isinstance(value, SimpleNamespace):
+        return {**vars(value), **(getattr(value, "__pydantic_extra__", None) or {})}
+    return None
 
 
 def without_secrets(value: Any, mask: str | None = None) -> Any:
-    """A copy with each secret left out, or replaced by `mask`."""
-    if isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type)):
-        value = vars(value) if hasattr(value, "__dict__") else dataclasses.asdict(value)
-    if isinstance(value, Mapping):
+    """A copy with each secret left out, or replaced by `mask`. Objects with fields become dicts."""
+    parts = _parts(value)
+    if isinstance(parts, Mapping):
         return {
             name: mask if is_secret(name, item) else without_secrets(item, mask)
-            for name, item in value.items()
+            for name, item in parts.items()
             if mask or not is_secret(name, item)
         }
-    if isinstance(value, list | tuple):
-        return [(mask or "") if is_secret("", item) else without_secrets(item, mask) for item in value]
-    return value
+    if parts is None:
+        return value
+    items = [(mask or "") if is_secret("", item) else without_secrets(item, mask) for item in parts]
+    # A set that holds no secret stays one, so that it is not stored as if it had been a list.
+    return items if isinstance(value, list | tuple) or items != parts else value
+
+
+def _loses_a_secret(name: object, value: Any) -> bool:
+    parts = _parts(value)
+    named = parts.items() if isinstance(parts, Mapping) else [("", item) for item in parts or ()]
+    return (is_secret(name, value) and value != "") or any(_loses_a_secret(*each) for each in named)
+
+
+def left_out(values: Mapping[str, Any]) -> list[str]:
+    """The names whose values are not stored whole. Stored metadata remembers those that it had."""
+    noted = values.get(LEFT_OUT)
+    found = [
+        name for name, value in values.items() if name not in _STRUCTURE and _loses_a_secret(name, value)
+    ]
+    return sorted({*map(str, found), *map(str, noted if isinstance(noted, list) else ())})
 
 
 def storable_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Namespaces and channels are named by the user, and `session_key` is a fine name for either."""
-    structure = {k: v for k, v in metadata.items() if k in ("parents", "counters_since_delta_snapshot")}
     kept: dict[str, Any] = without_secrets(metadata)
-    return kept | structure
+    kept |= {name: metadata[name] for name in _STRUCTURE if name in metadata}
+    # LangGraph up to 0.2 kept each node's output under `writes`, which no run needs.
+    if names := [name for name in left_out(metadata) if name != "writes"]:
+        kept[LEFT_OUT] = names
+    return kept
+
+
+def _texts(name: str, value: Any, is_within_a_secret: bool, seen: set[int], depth: int) -> Iterator[str]:
+    is_whole = is_within_a_secret or _is_secret_whole(name, value)
+    if _is_wrapped(value):
+        name, value = "", value.get_secret_value()
+    value = value.decode(errors="replace") if isinstance(value, bytes) else value
+    if isinstance(value, str):
+        # Credentials also have fields such as `type: basic`.
+        if is_whole and (not name or len(value) >= 16 or is_secret_name(name) or not is_within_a_secret):
+            yield value
+        for found in _SECRET_TEXT.finditer(value):
+            secret = found[0].removeprefix(_lead(found)).strip("'\"")
+            yield from (secret, unquote(secret))
+    elif id(value) not in seen and depth < _DEEPEST:
+        seen.add(id(value))
+        parts = _parts(value)
+        if parts is None and not callable(value) and not is_within_a_secret:
+            # Any other object, such as a client, holds much that is not secret, whatever it is called.
+            parts, is_whole, depth = _attributes(value), False, max(depth, _DEEPEST - 3)
+        named = parts.items() if isinstance(parts, Mapping) else [("", item) for item in parts or ()]
+        for key, item in [*named]:
+            yield from _texts(str(key), item, is_whole, seen, depth + 1)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
+    return {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
 
 
 def secrets_in(value: Any) -> list[str]:
-    """The secret texts inside settings, for `scrub`."""
-    if not isinstance(value, Mapping):
-        return secrets_in(vars(value)) if hasattr(value, "__dict__") else []
-    found: list[str] = []
-    for name, item in value.items():
-        if isinstance(item, str):
-            found += [item] if is_secret(name, item) else []
-        elif isinstance(item, Mapping):
-            found += secrets_in(item)
-    return found
+    """The secret texts inside settings or metadata, whatever holds them, for `scrub`."""
+    if isinstance(value, Mapping):
+        value = {name: item for name, item in value.items() if name not in _STRUCTURE}
+    return [text for text in dict.fromkeys(_texts("", value, False, set(), 0)) if len(text) >= _SHORTEST]
+
+
+def secrets_in_environment() -> list[str]:
+    found = secrets_in({name: value for name, value in os.environ.items() if "PWD" not in name})
+    return [text for text in found if len(text) >= _SHORTEST_IN_TEXT]
+
+
+def _lead(found: re.Match[str]) -> str:
+    """What comes before the secret in a match of `_SECRET_TEXT`."""
+    return found["user"] or found["name"] or found["scheme"] or ""
+
+
+def mask_known(text: str, known: Iterable[str]) -> str:
+    for secret in sorted(known, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_IN_TEXT:
+            # An error's `repr` escapes backslashes and line breaks.
+            text = text.replace(secret, MASK).replace(repr(secret)[1:-1], MASK)
+        elif len(secret) >= _SHORTEST and secret in text:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, text)
+    return text
 
 
 def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
     if not text:
         return text
-    for secret in (*known, *(v for k, v in os.environ.items() if "PWD" not in k and is_secret(k, v))):
-        if len(secret) >= 8:
-            text = text.replace(secret, MASK)
-    return _SECRET_TEXT.sub(lambda found: (found["user"] or found["name"] or "") + MASK, text)
+    text = mask_known(text, [*known, *secrets_in_environment()])
+    return _SECRET_TEXT.sub(lambda found: _lead(found) + MASK, text)

@@ -11,13 +11,17 @@ from forkpoint.stores.database import Database
 from forkpoint.stores.records import Blob, Decode, Event, Keys, Load, Origin, Stored, Write
 from forkpoint.stores.secrets import storable_metadata
 from forkpoint.stores.source import Reader
+from forkpoint.workspace.sealing import UNREADABLE, seal, seal_plain_text, unseal
 
 _THREAD = "thread = (SELECT key FROM threads WHERE source = ? AND id = ?)"
+_PRIVATE_SETTINGS = ("context", "configurable")
 
 
 class Workspace(Reader):
     def __init__(self, database: Database, source: str, graph: str, codec: Codec) -> None:
         self.database, self.source, self.graph, self.codec = database, source, graph, codec
+        if codec.cipher and database.folder:
+            seal_plain_text(database, source, codec)
 
     def select(self, sql: str, thread: str, *parameters: Any) -> list[Any]:
         """Run SQL in which `{thread}` narrows the rows to one thread."""
@@ -49,6 +53,11 @@ class Workspace(Reader):
         sql = "INSERT INTO threads (source, id, graph) VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING key"
         with self.database.transaction():
             return bool(self.database.rows(sql, self.source, thread, self.graph))
+
+    def rename(self, thread: str, new_id: str) -> None:
+        with self.changing(thread) as key:
+            self.database.begin_era()
+            self.database.rows("UPDATE threads SET id = ? WHERE key = ?", new_id, key)
 
     def threads(self) -> list[str]:
         return [
@@ -147,6 +156,12 @@ class Workspace(Reader):
         with self.changing(thread) as key:
             self.database.many(sql, ((key, ns, *write[:5], given, *write.blob) for write in writes))
 
+    def given(self, thread: str) -> set[tuple[str, str, int]]:
+        """The writes that came with their checkpoint, and from no run: its id, the task's and the index."""
+        return {
+            *self.select("SELECT checkpoint_id, task_id, idx FROM writes WHERE {thread} AND given", thread)
+        }
+
     def reveal(self, thread: str, ids: Mapping[str, str]) -> None:
         """`ids` gives each checkpoint's namespace."""
         sql = """UPDATE checkpoints SET hidden = 0
@@ -168,30 +183,40 @@ class Workspace(Reader):
         rows = self.select(sql, thread, json.dumps([*kinds]), *narrowed)
         return [Event(a, b, c, (kind, data)) for a, b, c, kind, data in rows]
 
+    def event_kinds(self, thread: str) -> list[str]:
+        return [kind for (kind,) in self.select("SELECT DISTINCT kind FROM events WHERE {thread}", thread)]
+
     def threads_with(self, kind: str) -> list[str]:
         """The threads in which a run recorded this kind of event."""
         sql = "SELECT id FROM threads WHERE source = ? AND key IN (SELECT thread FROM events WHERE kind = ?)"
         return [thread for (thread,) in self.database.rows(sql, self.source, kind)]
 
     def notes(self, thread: str, kind: str) -> dict[str, str]:
-        return dict(
-            self.select("SELECT checkpoint_id, text FROM notes WHERE {thread} AND kind = ?", thread, kind)
-        )
+        rows = self.select("SELECT checkpoint_id, text FROM notes WHERE {thread} AND kind = ?", thread, kind)
+        return {checkpoint_id: unseal(self.codec, text) for checkpoint_id, text in rows}
 
     def set_note(self, thread: str, checkpoint_id: str, kind: str, text: str) -> None:
         with self.changing(thread) as key:
-            self.database.rows("REPLACE INTO notes VALUES (?, ?, ?, ?)", key, checkpoint_id, kind, text)
+            sealed = seal(self.codec, text)
+            self.database.rows("REPLACE INTO notes VALUES (?, ?, ?, ?)", key, checkpoint_id, kind, sealed)
             self.select("DELETE FROM notes WHERE {thread} AND text = ''", thread)
 
     def settings(self, thread: str) -> dict[str, Any]:
-        rows = self.database.rows(
-            "SELECT settings FROM threads WHERE source = ? AND id = ?", self.source, thread
-        )
-        return json.loads(rows[0][0]) if rows else {}
+        """Without the key, an encrypted context is missing, as the state is."""
+        sql = "SELECT context, settings FROM threads WHERE source = ? AND id = ?"
+        found: dict[str, Any] = {}
+        for row in self.database.rows(sql, self.source, thread):
+            for text in (unseal(self.codec, column) for column in row):
+                found |= json.loads(text) if text not in ("", UNREADABLE) else {}
+        return found
 
     def set_settings(self, thread: str, settings: dict[str, Any]) -> None:
+        private = {name: value for name, value in settings.items() if name in _PRIVATE_SETTINGS}
+        rest = {name: value for name, value in settings.items() if name not in private}
+        context = seal(self.codec, json.dumps(private) if private else "")
         with self.changing(thread) as key:
-            self.database.rows("UPDATE threads SET settings = ? WHERE key = ?", json.dumps(settings), key)
+            sql = "UPDATE threads SET settings = ?, context = ? WHERE key = ?"
+            self.database.rows(sql, json.dumps(rest), context, key)
 
     def delete(self, thread: str, root_ids: Collection[str], reopened: str | None) -> None:
         """Remove root checkpoints with all that ran from them, and the results of `reopened`'s step."""

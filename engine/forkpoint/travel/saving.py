@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import state
@@ -9,9 +10,11 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import step_of, steps
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored
+from forkpoint.stores.secrets import LEFT_OUT, left_out, secrets_in
 from forkpoint.stores.tree import Entry
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork
+from forkpoint.workspace.redacting import scrubbed
 
 
 def save(history: History, fork: Fork) -> None:
@@ -29,8 +32,12 @@ def kept_rows(history: History, fork: Fork) -> list[Stored]:
 
 def store(ledger: Ledger, fork: Fork, kept: list[Stored]) -> None:
     shown = {} if fork.rows[-1].hidden else {point.entry.id: point.entry.ns for point in fork.base.nesting}
+    *inner, root = fork.rows
+    # A fork has none of the secrets that the app's run had, and a run from it must still ask for them.
+    if names := left_out(fork.base.ledger.metadata(fork.base.nesting[0].entry)):
+        root = replace(root, metadata=root.metadata | {LEFT_OUT: names})
     with ledger.workspace.changing(ledger.thread):
-        ledger.workspace.put(ledger.thread, [*kept, *fork.rows])
+        ledger.workspace.put(ledger.thread, [*kept, *inner, root])
         ledger.workspace.reveal(ledger.thread, shown)
 
 
@@ -39,6 +46,7 @@ def _whole(point: Point) -> Stored:
     checkpoint = Draft(point).checkpoint | {"id": entry.id, "ts": point.checkpoint.get("ts")}
     # A caller's writes are in the values by now.
     writes = [write for write in point.writes if write not in state.caller_writes([write])]
+    known = secrets_in(point.ledger.metadata(entry))
     return Stored(
         entry.ns,
         entry.id,
@@ -48,7 +56,7 @@ def _whole(point: Point) -> Stored:
         Origin(step.kind, step.nodes, step.summary),
         kept=True,
         writes=tuple(
-            write._replace(blob=codec.dump(codec.packed(write.blob), tuples=True)) for write in writes
+            write._replace(blob=codec.dump(scrubbed(codec, write, known), tuples=True)) for write in writes
         ),
     )
 

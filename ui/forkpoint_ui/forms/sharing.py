@@ -34,21 +34,32 @@ def test(session: Session, form: Form) -> None:
         preview.done(session, form)
 
 
+_ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets the file": False}
+
+
 def export(session: Session, form: Form) -> None:
     thread = session.snapshot.thread
     fields.say(
         "export",
-        "One file with this thread's steps, branches, calls and notes. A colleague opens it, without the "
-        "graph, with `forkpoint --db FILE`. Secrets in metadata are left out. The state is included as it "
-        "is, unencrypted.",
+        "One file with this thread's steps, branches, calls, notes and context. A colleague opens it, "
+        "without the graph, with `forkpoint --db FILE`. Keys and passwords in metadata, context, calls and "
+        "errors are left out, and so is each `SecretStr`. The rest of the state is included as it is.",
     )
+    encrypt = None
+    if thread.is_encrypted:
+        choice = st.radio(
+            "This thread is encrypted. The file will be", [*_ENCRYPT], None, key=form.key("how")
+        )
+        if choice is None:
+            return
+        encrypt = _ENCRYPT[choice]
 
     def contents() -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            return thread.export(Path(folder) / "thread").read_bytes()
+            return thread.export(Path(folder) / "thread", encrypt=encrypt).read_bytes()
 
     with st.spinner("Writing the file"):
-        data = session.memo("export", (thread.id, thread.revision), contents)
+        data = session.memo("export", (session.graph, thread.id, thread.revision, encrypt), contents)
     row = fields.actions()
     name = f"{_file_name(thread.id) or 'thread'}.forkpoint"
     row.download_button(

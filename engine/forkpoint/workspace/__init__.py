@@ -1,0 +1,1 @@
+"""What Forkpoint keeps of its own, and what leaves it."""

@@ -1,0 +1,109 @@
+"""Masks secrets inside stored values. It works on the encoded form, so it keeps types and builds nothing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import ormsgpack
+from langgraph.checkpoint.serde import jsonplus
+
+from forkpoint.stores import layout
+from forkpoint.stores.codec import Codec, fingerprint
+from forkpoint.stores.records import Blob, Write
+from forkpoint.stores.secrets import MASK, mask_known, scrub, secrets_in_environment
+
+_WRAPPER = b"Secret"
+"""In the class names of `SecretStr`, `SecretBytes` and `Secret`, which LangGraph stores with their value."""
+_SHORTEST_WITHIN_TEXT = 8
+_SHORTEST_FROM_ENVIRONMENT = 16
+"""A development password such as `postgres` is also a plain word, which a recording must keep."""
+_NAMED = {
+    jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG,
+    jsonplus.EXT_CONSTRUCTOR_POS_ARGS,
+    jsonplus.EXT_CONSTRUCTOR_KW_ARGS,
+    jsonplus.EXT_PYDANTIC_V1,
+    jsonplus.EXT_PYDANTIC_V2,
+}
+"""The objects that are stored as a module, a class name and data."""
+
+
+class Redactor:
+    """Masks each `SecretStr` and the like, and the known texts wherever they stand."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._known = {*known}
+        self._long = [text for text in self._known if len(text) >= _SHORTEST_WITHIN_TEXT]
+        self._signs = [_WRAPPER, *(text.encode(errors="replace") for text in self._known)]
+
+    def __call__(self, data: bytes) -> bytes:
+        """Takes and gives msgpack."""
+        return _pack(self._value(self._unpack(data))) if self._may_hold_one(data) else data
+
+    def _may_hold_one(self, data: bytes) -> bool:
+        return any(sign in data for sign in self._signs)
+
+    def _unpack(self, data: bytes) -> Any:
+        return ormsgpack.unpackb(data, ext_hook=self._object, option=ormsgpack.OPT_NON_STR_KEYS)
+
+    def _object(self, code: int, data: bytes) -> ormsgpack.Ext:
+        if code == jsonplus.EXT_DELTA_SNAPSHOT:
+            return ormsgpack.Ext(code, self(data))
+        if code not in _NAMED or not self._may_hold_one(data):
+            return ormsgpack.Ext(code, data)
+        try:
+            module, name, payload, *rest = self._unpack(data)
+        except (ValueError, TypeError):
+            # Damaged, and it may hold a secret. It stays damaged, without its content.
+            return ormsgpack.Ext(code, b"")
+        if code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG and _is_wrapper(module, name):
+            payload = _mask_for(payload)
+        elif (
+            name == "Inert"
+            and type(payload) is dict
+            and _is_wrapper(payload.get("module"), payload.get("name"))
+        ):
+            payload["data"] = _mask_for(payload.get("data"))
+        return ormsgpack.Ext(code, _pack([module, name, self._value(payload), *rest]))
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return MASK if value in self._known else mask_known(value, self._long)
+        if isinstance(value, bytes):
+            return self._value(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if isinstance(value, list):
+            return [self._value(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._value(item) for key, item in value.items()}
+        return value
+
+
+def _is_wrapper(module: object, name: object) -> bool:
+    """An enum is stored in the same way, and may have a name such as `SecretKind`."""
+    is_pydantics = str(module).startswith("pydantic") and "Secret" in str(name)
+    return is_pydantics or str(name).endswith(("SecretStr", "SecretBytes"))
+
+
+def _mask_for(secret: Any) -> str | bytes:
+    return MASK.encode() if isinstance(secret, bytes) else MASK
+
+
+def _pack(value: Any) -> bytes:
+    return ormsgpack.packb(value, option=ormsgpack.OPT_NON_STR_KEYS)
+
+
+def for_calls(known: Iterable[str]) -> Redactor:
+    long = [text for text in secrets_in_environment() if len(text) >= _SHORTEST_FROM_ENVIRONMENT]
+    return Redactor([*known, *long])
+
+
+def redacted(codec: Codec, value: Any, known: Iterable[str]) -> Blob:
+    """A recorded call as `codec.dump` stores it, without the known secrets or the environment's."""
+    data = for_calls(known)(fingerprint(codec.freeze(value)))
+    return codec.dump(codec.verbatim(("msgpack", data)))
+
+
+def scrubbed(codec: Codec, write: Write, known: Iterable[str]) -> Any:
+    """The write's value, still packed. An error's text is masked, as it is on screen."""
+    value = codec.packed(write.blob)
+    if write.channel != layout.ERROR:
+        return value
+    return scrub(value if isinstance(value, str) else str(codec.fresh(write.blob)), known)

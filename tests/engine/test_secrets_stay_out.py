@@ -1,0 +1,153 @@
+"""Keys and passwords reach neither the workspace nor an export, whatever holds them."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypedDict
+
+import pytest
+from langchain_core.messages import ToolMessage
+from pydantic import BaseModel, SecretBytes, SecretStr
+
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.secrets import MASK, is_secret, left_out, scrub, storable_metadata
+from forkpoint.workspace.redacting import redacted
+from graphs import before, build
+
+KEY = "hunter2-of-the-vendor"
+
+
+@dataclass(slots=True)
+class Slots:
+    api_key: str
+
+
+@dataclass
+class Nested:
+    vendor: Any
+
+
+class Model(BaseModel):
+    vendor: SecretStr
+
+
+class Pair(NamedTuple):
+    password: str
+
+
+class Client:
+    __slots__ = ("_api_key", "itself")
+
+    def __init__(self):
+        self._api_key, self.itself = KEY, self
+
+
+HOLDERS = {
+    "SecretStr": {"vendor": SecretStr(KEY)},
+    "SecretBytes": {"vendor": SecretBytes(KEY.encode())},
+    "model": Model(vendor=KEY),
+    "slots": Slots(KEY),
+    "nested": Nested(Nested(Slots(KEY))),
+    "list": {"api_keys": ["another-key-of-theirs", KEY]},
+    "list of keys": {"vendor_keys": [KEY]},
+    "list of dicts": {"vendors": [{"name": "a", "token": KEY}]},
+    "set": {"vendors": {SecretStr(KEY)}},
+    "named tuple": {"vendor": Pair(KEY)},
+    "namespace": SimpleNamespace(secret=KEY),
+    "client": {"client": Client()},
+    "address": {"dsn": f"postgresql://u:{KEY}@db/x"},
+    "header": {"headers": {"Authorization": f"Bearer {KEY}"}},
+}
+
+
+def exported(thread):
+    return zlib.decompress(thread.export("t.forkpoint").read_bytes().partition(b"\n")[2])
+
+
+def stored():
+    return b"".join(file.read_bytes() for file in Path("workspace").iterdir())
+
+
+def refuses(state):
+    raise RuntimeError(f"401 for {KEY}")
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_context_key_is_masked_whatever_holds_it(debug, holder):
+    failed = debug(build("start>a", {"a": refuses}).compile()).start({"x": 0}, context=HOLDERS[holder])
+    assert f"401 for {MASK}" in failed.error
+    assert KEY.encode() not in failed.traceback.encode() + exported(failed.thread) + stored()
+
+
+@pytest.mark.parametrize("known_from", ["its form", "metadata", "environment", "context"])
+def test_a_key_in_the_apps_own_error_is_not_exported(app, debug, monkeypatch, known_from):
+    key = "sk-live-0123456789abcdefghij" if known_from == "its form" else KEY
+
+    def fails(state):
+        raise RuntimeError(f"401 for {key}")
+
+    own = app(build("start>sub", {"sub": build("start>a", {"a": fails}).compile()}).compile())
+    own.config["configurable"] |= {"api_key": key} if known_from == "metadata" else {}
+    monkeypatch.setenv("VENDOR_TOKEN", key if known_from == "environment" else "")
+    with pytest.raises(RuntimeError):
+        own.run({"x": 0})
+    context = {"token": key} if known_from == "context" else None
+    thread = debug(own.graph, own.path, context=context).thread("t")
+    assert key.encode() not in exported(thread)
+    assert f"401 for {MASK}" in debug(workspace="colleague").import_thread("t.forkpoint").snapshot().error
+    thread.snapshot().edit({"x": 1})
+    assert key.encode() not in stored() or known_from == "context"
+
+
+def test_a_redacted_call_keeps_its_types_and_all_that_is_no_secret():
+    codec = Codec()
+    call = {
+        "input": {"page_token": "p2", "to": ("a", KEY)},
+        "output": ToolMessage(f"used {KEY}", tool_call_id="1"),
+    }
+    assert codec.fresh(redacted(codec, call, [KEY])) == {
+        "input": {"page_token": "p2", "to": ("a", MASK)},
+        "output": ToolMessage(f"used {MASK}", tool_call_id="1"),
+    }
+    assert KEY.encode() not in redacted(codec, {"input": [Model(vendor=KEY)]}, [])[1]
+
+
+class Vault(TypedDict, total=False):
+    held: Any
+    log: list
+
+
+def test_a_secretstr_in_state_is_not_exported(app, debug):
+    held = [SecretStr(KEY), Model(vendor=KEY), "Secret Santa"]
+    own = app(build("start>a", state=Vault).compile())
+    own.run({"held": held})
+    assert KEY.encode() not in exported(debug(own.graph, own.path).thread("t"))
+    assert (
+        debug(workspace="colleague").import_thread("t.forkpoint").snapshot().values["held"][2]
+        == "Secret Santa"
+    )
+
+
+@pytest.mark.parametrize("name", ["tenant_key", "tenantKey", "TENANT-KEY", "customer_key", "routing_key"])
+def test_a_key_that_only_identifies_something_is_no_secret(name):
+    assert not is_secret(name, "acme-corporation-eu-west-1")
+    assert is_secret(name, "sk-live-0123456789abcdefghij")
+
+
+def test_what_is_left_out_is_known_on_forks_and_in_imports(app, debug):
+    own = app(build("start>a a>b").compile())
+    own.config["configurable"] |= {"vendor_key": KEY, "tenant_key": "acme-corporation-eu-west-1"}
+    own.run({"x": 0})
+    edited = before(debug(own.graph, own.path).thread("t").snapshot(), "b").edit({"x": 1}).edit({"x": 2})
+    imported = debug(workspace="colleague").import_thread(edited.thread.export("t.forkpoint"))
+    for snapshot in (edited, imported.snapshot(edited.id), imported.snapshot(imported.timeline()[1].id)):
+        assert left_out(snapshot.metadata) == ["vendor_key"]
+        assert snapshot.metadata["tenant_key"] == "acme-corporation-eu-west-1"
+    assert left_out({"db": {"password": "x"}, "lang": "de", "token": None, "api_key": ""}) == ["db"]
+    assert storable_metadata({"step": 1}) == {"step": 1}
+
+
+def test_a_short_secret_is_masked_only_as_a_whole_word():
+    assert scrub("pin 4711 in order 147112", ["4711"]) == f"pin {MASK} in order 147112"
+    assert scrub(repr(ValueError("bad a\\b-c\\d-e")), ["a\\b-c\\d-e"]) == f"ValueError('bad {MASK}')"
