@@ -80,7 +80,7 @@ class Opened:
             known = self.database.preference(remembered)
             given = self.folder / known if known and (self.folder / known).is_file() else None
         if given is not None:
-            restore = functools.partial(adopt, program, codec)
+            restore = functools.partial(adopt, lambda thread, metadata: program, codec)
             previous, self.source = (
                 self.source,
                 opening.open_source(given, self.folder, self.graph_identity, codec, restore),

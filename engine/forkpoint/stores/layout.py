@@ -28,7 +28,9 @@ DELTA_COUNTERS = "counters_since_delta_snapshot"
 AGENT_NAME, TOOL_CALL_ID = "lc_agent_name", "lc_tool_call_id"
 """Metadata: the named agent that wrote a checkpoint, and the tool call that it ran in."""
 UNKNOWN = "(not given out by the server)"
-"""Stands for a `Send`'s argument in a checkpoint rebuilt from an Agent Server's history."""
+"""Stands for a `Send`'s argument or a value in a checkpoint rebuilt from an Agent Server's history."""
+GAPS = "forkpoint_gaps"
+"""Where such a checkpoint's metadata says what else it lacks."""
 
 DeltaSnapshot = _DeltaSnapshot
 interrupt_id = _interrupt_id
@@ -47,6 +49,10 @@ def trigger(node: str) -> str:
 def target(channel: str) -> str | None:
     """The node that a trigger or join channel leads to."""
     return channel.rpartition(":")[2] if channel.startswith(("branch:", "join:", "start:")) else None
+
+
+def is_unknown(value: Any) -> bool:
+    return type(value) is str and value == UNKNOWN
 
 
 def is_join(channel: str) -> bool:

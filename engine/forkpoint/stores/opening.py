@@ -1,24 +1,31 @@
-"""Picks the reader for whatever the user gave as a source."""
+"""Picks the reader for whatever the user gave as a source or as a long-term store."""
 
 import os
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import CipherProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
+from forkpoint.sources.long_term.embedding import index_config
 from forkpoint.stores.codec import Codec
-from forkpoint.stores.records import Restore
 from forkpoint.stores.saver import SaverSource
 from forkpoint.stores.source import Source
 from forkpoint.stores.sqlite import SqliteSource
+
+if TYPE_CHECKING:
+    from forkpoint.sources.agent_server.client import Headers
+    from forkpoint.stores.server import Restore
 
 
 def cipher_for(key: Any, stores: Iterable[Any]) -> CipherProtocol | None:
@@ -38,45 +45,43 @@ def cipher_for(key: Any, stores: Iterable[Any]) -> CipherProtocol | None:
     return None
 
 
-def address_of(saver: BaseCheckpointSaver[Any]) -> str | None:
-    """Where one of LangGraph's own savers keeps its data, so that it can be read without that saver."""
-    inner = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
-    kind, connection = type(saver).__name__, getattr(saver, "conn", None)
-    if (
-        connection is None
-        or type(inner) is not JsonPlusSerializer
-        or not type(saver).__module__.startswith("langgraph.")
-    ):
-        return None
+def _descends_from(saver: BaseCheckpointSaver[Any], package: str) -> bool:
+    """Asked by name, since the saver's package may not be installed."""
+    return any(kind.__module__.startswith(package) for kind in type(saver).__mro__)
 
+
+def _sqlite_file(saver: Any) -> str | None:
     async def listed() -> Any:
-        return await connection.execute_fetchall("PRAGMA database_list")
+        return await saver.conn.execute_fetchall("PRAGMA database_list")
 
-    if kind in ("SqliteSaver", "AsyncSqliteSaver"):
-        try:
-            rows = (
-                connection.execute("PRAGMA database_list").fetchall()
-                if kind == "SqliteSaver"
-                else background.wait(listed())
-            )
-        except (sqlite3.Error, ValueError):
-            return None
-        return str(rows[0][2]) or None
-    if kind in ("PostgresSaver", "AsyncPostgresSaver"):
-        from psycopg.conninfo import make_conninfo
+    try:
+        if isinstance(saver.conn, sqlite3.Connection):
+            rows = saver.conn.execute("PRAGMA database_list").fetchall()
+        else:
+            rows = background.wait(listed())
+    except (sqlite3.Error, ValueError):
+        return None
+    return str(rows[0][2]) or None
 
-        if isinstance(getattr(connection, "conninfo", None), str):
-            settings = getattr(connection, "kwargs", None) or {}
-            known = ("host", "port", "dbname", "user", "password", "options", "sslmode")
-            return make_conninfo(
-                connection.conninfo, **{name: settings[name] for name in known if name in settings}
-            )
-        return (
-            None
-            if connection.closed
-            else make_conninfo(connection.info.dsn, password=connection.info.password or None)
-        )
-    return None
+
+def _of_saver(saver: BaseCheckpointSaver[Any], workspace: Path, graph_identity: str, codec: Codec) -> Source:
+    """LangGraph's own SQLite and PostgreSQL savers are read directly, and any other through its `list`."""
+    inner = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
+    is_standard = type(inner) is JsonPlusSerializer
+    if is_standard and type(saver).__module__.startswith("langgraph.checkpoint.sqlite"):
+        if file := _sqlite_file(saver):
+            return SqliteSource(Path(file), f"sqlite:{relative(Path(file), workspace)}")
+    elif is_standard and _descends_from(saver, "langgraph.checkpoint.postgres"):
+        from forkpoint.sources import postgres_savers
+        from forkpoint.stores.postgres import PostgresSource
+
+        if postgres_savers.is_plain(saver):
+            source = PostgresSource(postgres_savers.address_of(saver))
+            if not type(saver).__module__.startswith("langgraph."):
+                # Forkpoint 0.1 knew a subclass only by its graph.
+                source.former_identities += (graph_identity,)
+            return source
+    return SaverSource(saver, graph_identity, codec)
 
 
 def is_postgres(address: str) -> bool:
@@ -97,29 +102,85 @@ def relative(path: Path, workspace: Path) -> str:
         return path.resolve().as_posix()
 
 
-def open_source(given: Any, workspace: Path, graph_identity: str, codec: Codec, restore: Restore) -> Source:
+def _is_server(address: str) -> bool:
+    return address.startswith(("http://", "https://"))
+
+
+def _needs_postgres(address: str) -> bool:
+    if not is_postgres(address) or os.path.isfile(address):
+        return False
+    try:
+        import langgraph.checkpoint.postgres  # noqa: F401
+    except ImportError:
+        raise ForkpointError("PostgreSQL needs an extra: pip install 'forkpoint[postgres]'.") from None
+    return True
+
+
+def _file(address: str, remedy: str) -> Path:
+    if "://" in address and not address.startswith("sqlite:///"):
+        raise ForkpointError(f"Forkpoint reads no {address.partition('://')[0]} address. {remedy}")
+    return Path(address.removeprefix("sqlite:///")).expanduser()
+
+
+def open_source(
+    given: Any,
+    workspace: Path,
+    graph_identity: str,
+    codec: Codec,
+    restore: "Restore",
+    headers: "Headers" = None,
+) -> Source:
     if isinstance(given, BaseCheckpointSaver):
-        if (address := address_of(given)) is None:
-            return SaverSource(given, graph_identity, codec)
-    elif isinstance(given, str | os.PathLike):
-        address = cleaned(given)
-    else:
+        return _of_saver(given, workspace, graph_identity, codec)
+    if not isinstance(given, str | os.PathLike):
         raise ForkpointError(
             f"A source is a path, a URL or a checkpoint saver, not a {type(given).__name__}."
         )
-    if address.startswith(("http://", "https://")):
+    address = cleaned(given)
+    if _is_server(address):
+        from forkpoint.sources.agent_server.client import Client
         from forkpoint.stores.server import ServerSource
 
-        return ServerSource(address, codec, restore)
-    if is_postgres(address) and not os.path.isfile(address):
-        try:
-            from forkpoint.stores.postgres import PostgresSource
-        except ImportError:
-            raise ForkpointError("PostgreSQL needs an extra: pip install 'forkpoint[postgres]'.") from None
-        return PostgresSource(address)
-    if "://" in address and not address.startswith("sqlite:///"):
-        raise ForkpointError(
-            f"Forkpoint reads no {address.partition('://')[0]} address. Compile the graph with its saver."
-        )
-    path = Path(address.removeprefix("sqlite:///")).expanduser()
+        return ServerSource(Client(address, headers), restore)
+    if _needs_postgres(address):
+        from forkpoint.sources.postgres_connection import Address
+        from forkpoint.stores.postgres import PostgresSource
+
+        return PostgresSource(Address(address))
+    path = _file(address, "Compile the graph with its saver.")
     return SqliteSource(path, f"sqlite:{relative(path, workspace)}")
+
+
+@contextmanager
+def open_store(
+    store: Any, *, db: Any = None, index: Mapping[str, Any] | None = None, headers: "Headers" = None
+) -> Iterator[BaseStore | None]:
+    """The long-term store that the user named, or else that of the Agent Server `db`, for reading only.
+
+    `index` is langgraph.json's `store.index`.
+    """
+    config = index_config(index)
+    if store is None and isinstance(db, str) and _is_server(cleaned(db)):
+        store = db
+    if store is None:
+        yield InMemoryStore(index=config) if config else None
+    elif isinstance(store, BaseStore):
+        yield store
+    elif not isinstance(store, str | os.PathLike):
+        raise ForkpointError(f"A store is a path, a URL or a BaseStore, not a {type(store).__name__}.")
+    elif _is_server(address := cleaned(store)):
+        from forkpoint.sources.agent_server.client import Client
+        from forkpoint.sources.long_term.agent_server import ServerStore
+
+        with closing(Client(address, headers)) as client:
+            yield ServerStore(client, config)
+    elif _needs_postgres(address):
+        from forkpoint.sources.long_term.postgres import postgres_store
+
+        with postgres_store(address, config) as opened:
+            yield opened
+    else:
+        from forkpoint.sources.long_term.sqlite import sqlite_store
+
+        with sqlite_store(_file(address, "Compile the graph with its store."), config) as in_file:
+            yield in_file

@@ -1,6 +1,5 @@
 """Reads `PostgresSaver`'s tables in read-only transactions. A role that may only SELECT is enough."""
 
-import threading
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, LiteralString
@@ -8,67 +7,69 @@ from typing import Any, LiteralString
 import psycopg
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
 from forkpoint.errors import ForkpointError
+from forkpoint.sources.postgres_connection import Address, ReadOnlyConnection
 from forkpoint.stores.layout import TASKS
 from forkpoint.stores.postgres_states import States
 from forkpoint.stores.records import Blob, Decode, Keys, Write
-from forkpoint.stores.secrets import scrub
 from forkpoint.stores.source import Source
 
-CONNECT_SECONDS = 5
+_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+_COLUMNS: LiteralString = """SELECT relname::text, attname::text, relnamespace::regnamespace::text
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE c.oid IN (SELECT to_regclass(name) FROM unnest(%s::text[]) name)"""
+_SCHEMAS: LiteralString = """SELECT nspname::text, has_schema_privilege(n.oid, 'USAGE')
+    FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relname = 'checkpoint_writes' ORDER BY 1"""
 
 
 class PostgresSource(Source):
     is_writable = True
 
-    def __init__(self, address: str) -> None:
-        try:
-            settings = conninfo_to_dict(address)
-        except psycopg.Error:
-            # The driver's message quotes the address, password included.
-            raise ForkpointError(
-                "That is not a PostgreSQL address. Write postgresql://user:password@host:port/database."
-            ) from None
-        self._address, self._password = address, str(settings.get("password") or "")
-        place = (
-            f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
-        )
-        self.label = f"postgresql://{place}"
-        self._lock = threading.Lock()
-        self._connection: psycopg.Connection[Any] | None = None
+    def __init__(self, address: Address) -> None:
+        self._database = ReadOnlyConnection(address)
+        self.label, self._rows = self._database.label, self._database.rows
         self._states = States(self._rows, self._sends)
-        sql = """SELECT relnamespace::regnamespace::text, EXISTS (SELECT FROM pg_attribute
-            WHERE attrelid = c.oid AND attname = 'task_path') FROM pg_class c
-            WHERE oid = to_regclass('checkpoint_writes')"""
-        found = self._rows(sql)
-        if not found:
-            self.close()
-            raise ForkpointError(f"{self.label} has no LangGraph checkpoints. Check the database and schema.")
-        self.identity = f"{self.label}?schema={found[0][0]}"
-        self._task_path: LiteralString = "task_path" if found[0][1] else "''"
-
-    def _rows(self, sql: LiteralString, *parameters: Any) -> list[Any]:
-        with self._lock, self._explained():
-            if self._connection is None or self._connection.closed:
-                self._connection = psycopg.connect(
-                    self._address, connect_timeout=CONNECT_SECONDS, prepare_threshold=None
-                )
-                self._connection.read_only = True
-            with self._connection.transaction():
-                return self._connection.execute(sql, parameters, binary=True).fetchall()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
         try:
-            yield
-        except psycopg.Error as error:
-            cause = scrub(" ".join(str(error).split()), [self._password])
+            found = self._rows(_COLUMNS, [*_TABLES])
+            columns = {(table, column) for table, column, _ in found}
+            self._check(columns)
+        except ForkpointError:
+            self.close()
+            raise
+        self.identity, *former = (f"{name}?schema={found[0][2]}" for name in self._database.names)
+        self.former_identities = tuple(former)
+        self._has_paths = ("checkpoint_writes", "task_path") in columns
+        self._task_path: LiteralString = "task_path" if self._has_paths else "''"
+
+    def _check(self, columns: set[tuple[str, str]]) -> None:
+        if ("checkpoints", "thread_ts") in columns:
             raise ForkpointError(
-                f"{self.label} did not answer: {cause}. Check the server and the role, then try again."
-            ) from None
+                f"{self.label} has the tables of LangGraph 0.1 or older. "
+                "Forkpoint reads PostgreSQL from LangGraph 0.2 on."
+            )
+        if {table for table, _ in columns} != {*_TABLES}:
+            raise ForkpointError(f"{self.label} has no LangGraph checkpoints{self._elsewhere()}")
+        if ("checkpoints", "checkpoint_id") not in columns:
+            raise ForkpointError(
+                f"{self.label} was written by ShallowPostgresSaver, which keeps no history. "
+                "Time travel needs PostgresSaver."
+            )
+        self._rows("SELECT FROM checkpoints, checkpoint_blobs, checkpoint_writes LIMIT 0")
+
+    def _elsewhere(self) -> str:
+        """The end of the message for tables that are not on the search path."""
+        schemas = dict(self._rows(_SCHEMAS))
+        if usable := [name for name, may_use in schemas.items() if may_use]:
+            return (
+                f" on its search path, but has some in: {', '.join(usable)}. "
+                f"Add ?options=-csearch_path%3D{usable[0]} to the address."
+            )
+        if schemas:
+            return f" that this role may see. Grant it USAGE on the schema: {', '.join(schemas)}."
+        return ". Check the database, and that the app has called setup()."
 
     def version(self) -> Hashable:
         return str(self._rows("SELECT pg_current_snapshot()::text")[0][0])
@@ -133,17 +134,28 @@ class PostgresSource(Source):
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
-        with (
-            self._explained(),
-            psycopg.connect(
-                self._address, connect_timeout=CONNECT_SECONDS, row_factory=dict_row
-            ) as connection,
-        ):
-            # The app takes no lock of its own, so only this keeps it from moving on mid-apply.
-            connection.execute("SET LOCAL lock_timeout = '5s'")
-            connection.execute("LOCK TABLE checkpoints, checkpoint_writes IN SHARE ROW EXCLUSIVE MODE")
-            yield PostgresSaver(connection, serde=serde)
+        if not self._has_paths:
+            raise ForkpointError(
+                f"{self.label} has an older LangGraph's tables. Upgrade the app, then apply."
+            )
+        try:
+            with self._database.connect(row_factory=dict_row) as connection:
+                self._database.enter_session(connection)
+                # The app takes no lock of its own, so only this keeps it from moving on mid-apply.
+                connection.execute("SET LOCAL lock_timeout = '5s'")
+                connection.execute("LOCK TABLE checkpoints, checkpoint_writes IN SHARE ROW EXCLUSIVE MODE")
+                yield PostgresSaver(connection, serde=serde)
+        except (psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction) as error:
+            raise ForkpointError(
+                f"Nothing was written: this connection may only read {self.label} "
+                f"({self._database.cause(error)}). Open it with the app's own address to apply."
+            ) from None
+        except psycopg.errors.LockNotAvailable:
+            raise ForkpointError(
+                f"Nothing was written: another program is writing to {self.label}. Try again."
+            ) from None
+        except psycopg.Error as error:
+            raise ForkpointError(f"Writing to {self.label} failed: {self._database.cause(error)}.") from None
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
+        self._database.close()

@@ -1,6 +1,6 @@
 """The plain records that every store hands out. Values stay encoded until someone asks."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,9 +17,6 @@ Keys = Collection[str] | None
 
 Progress = Callable[[int, int], None]
 """Hears how much of some long work is done, and how much there is."""
-
-Restore = Callable[[str, dict[str, Any], list[str], Mapping[str, Any] | None], dict[str, Any]]
-"""Given a namespace, channel values, the nodes that made them and the parent's values: the local graph's."""
 
 
 class Write(NamedTuple):

@@ -57,7 +57,7 @@ class SaverSource(WholeThreadSource):
         except Exception as error:
             raise ForkpointError(f"{self.label} failed to list checkpoints: {scrub(repr(error))}") from error
 
-    def stamp(self, thread: str) -> Hashable:
+    def look(self, thread: str) -> Hashable:
         newest = self._list(thread, 1, "") + self._list(thread, 1)
         return tuple((saved.checkpoint["id"], self._codec_free(saved)) for saved in newest)
 

@@ -1,13 +1,20 @@
 """What Forkpoint needs from a checkpoint store. Every kind of source implements this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.stores.records import Decode, Keys, Write
+
+
+class RunSettings(NamedTuple):
+    """What the app's run was given, secrets included."""
+
+    context: dict[str, Any]
+    configurable: dict[str, Any]
 
 
 class Reader(ABC):
@@ -45,6 +52,8 @@ class Source(Reader):
 
     identity: str
     """Tells this store from others in a workspace. Never holds a password."""
+    former_identities: tuple[str, ...] = ()
+    """Others under which a workspace may hold this store's branches."""
     label: str
     is_writable = False
 
@@ -54,6 +63,14 @@ class Source(Reader):
 
     def glance(self, thread: str) -> tuple[str, Any] | None:
         """The thread's status and first values, where reading its steps for a list would be slow."""
+        return None
+
+    def graph_id(self, thread: str) -> str | None:
+        """The name of the graph that wrote the thread, where the store records it."""
+        return None
+
+    def run_settings(self, thread: str, metadata: Mapping[str, Any]) -> RunSettings | None:
+        """Those of the run that wrote the checkpoint with this metadata, where the store records them."""
         return None
 
     def as_of_now(self, thread: str) -> "Source":

@@ -29,6 +29,15 @@ _NO_WRITES = """(SELECT 0 AS rowid, '' AS thread_id, '' AS checkpoint_ns, '' AS 
     '' AS task_path, 0 AS idx, '' AS channel, '' AS type, '' AS value WHERE 0)"""
 
 
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    # A reader of a WAL file needs a side file. Where none can be made, no one can be writing.
+    sealed = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    uri = f"{path.as_uri()}?mode=ro{'&immutable=1' if sealed else ''}"
+    connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, check_same_thread=False)
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    return connection
+
+
 class SqliteSource(Source):
     is_writable = True
 
@@ -51,7 +60,7 @@ class SqliteSource(Source):
         try:
             with self._lock:
                 if self._connection is None:
-                    self._connection = self._connect()
+                    self._connection = connect_read_only(self.path)
                 yield self._connection
         except sqlite3.Error as error:
             raise self._explain(error) from error
@@ -59,14 +68,6 @@ class SqliteSource(Source):
     def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._connected() as connection:
             return connection.execute(sql, parameters).fetchall()
-
-    def _connect(self) -> sqlite3.Connection:
-        # A reader of a WAL file needs a side file. Where none can be made, no one can be writing.
-        sealed = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
-        uri = f"{self.path.as_uri()}?mode=ro{'&immutable=1' if sealed else ''}"
-        connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, check_same_thread=False)
-        connection.text_factory = lambda data: data.decode(errors="replace")
-        return connection
 
     def _explain(self, error: sqlite3.Error) -> ForkpointError:
         if "locked" in str(error):

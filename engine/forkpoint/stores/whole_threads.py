@@ -15,7 +15,12 @@ THREADS_IN_MEMORY = 64
 class WholeThreadSource(Source):
     def __init__(self) -> None:
         self._threads: dict[str, tuple[Hashable, dict[str, dict[str, Stored]]]] = {}
+        self._stamps: dict[str, Hashable] = {}
         self._ticks = itertools.count()
+
+    @abstractmethod
+    def look(self, thread: str) -> Hashable:
+        """Asks the store for the thread's stamp."""
 
     @abstractmethod
     def fetch(self, thread: str) -> list[Stored]:
@@ -25,10 +30,17 @@ class WholeThreadSource(Source):
         # These stores cannot tell whether anything changed, so each look asks for the thread's stamp.
         return next(self._ticks)
 
+    def stamp(self, thread: str) -> Hashable:
+        if len(self._stamps) > THREADS_IN_MEMORY * 16:
+            self._stamps.clear()
+        stamp = self._stamps[thread] = self.look(thread)
+        return stamp
+
     def _thread(self, thread: str, *, check: bool = False) -> dict[str, dict[str, Stored]]:
+        """With `check`, at least as new as the last stamp that was given out."""
         cached = self._threads.get(thread)
         if cached is None or check:
-            stamp = self.stamp(thread)
+            stamp = self._stamps.get(thread) or self.stamp(thread)
             if cached is None or cached[0] != stamp:
                 rows: dict[str, dict[str, Stored]] = {}
                 for row in sorted(self.fetch(thread), key=lambda row: row.id):
@@ -68,7 +80,7 @@ class _Fixed(WholeThreadSource):
         super().__init__()
         self._threads[thread] = (None, rows)
 
-    def stamp(self, thread: str) -> Hashable:
+    def look(self, thread: str) -> Hashable:
         return None
 
     def fetch(self, thread: str) -> list[Stored]:

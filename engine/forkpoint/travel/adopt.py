@@ -1,48 +1,78 @@
-"""Fits an Agent Server's JSON snapshots to the local graph: its types, joins and deferred nodes."""
+"""Fits a thread of an Agent Server to the local graph and its subgraphs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from forkpoint.errors import ForkpointError
-from forkpoint.graphs import schema
-from forkpoint.graphs.program import Program
+from langgraph.pregel import Pregel
+
+from forkpoint.graphs.program import Graph, Program, agent_name
+from forkpoint.sources.agent_server.checkpoints import Namespace, by_channel
+from forkpoint.sources.agent_server.history import Caller, History, Json
+from forkpoint.sources.agent_server.steps import Step, Task
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec
-from forkpoint.travel.conform import conform
+from forkpoint.stores.records import Stored
+
+ProgramFor = Callable[[str, Mapping[str, Any]], Program | None]
+"""The local graph of a thread, given its id and its newest metadata. None if it is another graph's."""
 
 
-def adopt(
-    program: Program | None,
-    codec: Codec,
-    ns: str,
-    values: dict[str, Any],
-    ran: list[str],
-    before: Mapping[str, Any] | None,
-) -> dict[str, Any]:
-    graph = program.at(ns, {"channel_versions": values, "versions_seen": {}}) if program else None
-    builder = getattr(graph, "builder", None)
-    if graph is None or builder is None:
-        return values
-    for name in values.keys() & schema.state_channels(graph).keys():
-        hint = schema.state_hint(graph, name)
-        if not schema.holds_messages(hint, graph.channels[name]):
-            try:
-                values[name] = codec.freeze(conform(values[name], hint, schema.NOTHING, (name,), codec))
-            except ForkpointError:
-                continue
-    for name, channel in graph.channels.items():
-        node, is_deferred = layout.target(name), schema.is_deferred(channel)
-        earlier = None if node in ran else (before or {}).get(name)
-        if node and layout.is_join(name):
-            arrived = {
-                *((earlier[0] if is_deferred else earlier) if earlier else ()),
-                *({*name.split(":")[1].split("+")} & {*ran}),
-            }
-            values[name] = [arrived, layout.trigger(node) in values] if is_deferred else arrived
-        elif (
-            node
-            and is_deferred
-            and (name in values or earlier or any((n, node) in builder.edges for n in ran))
-        ):
-            values[name] = [None, name in values]
-    return values
+def adopt(program_for: ProgramFor, codec: Codec, history: History) -> list[Stored]:
+    snapshots = history.snapshots("")
+    if not snapshots:
+        return []
+    program = program_for(history.thread, snapshots[-1]["metadata"] or {})
+    graph = program.graph if program else None
+    return [*_with_subgraphs(Namespace(history, snapshots, graph, graph, codec), program, is_found=True)]
+
+
+def _with_subgraphs(outer: Namespace, program: Program | None, *, is_found: bool) -> Iterator[Stored]:
+    """`is_found` says whether the server knows the namespace's graph. It reads any other as the root's."""
+    yield from outer.rows()
+    tasks: dict[Caller, tuple[Task, tuple[str, ...]]] = {}
+    for step in outer.steps.values():
+        for task in step.tasks:
+            if task.node != layout.START:
+                tools = _tools(step, task)
+                is_finished = task.updates is not None
+                is_likely = not is_finished or bool(
+                    task.told.get("checkpoint") or task.told.get("interrupts")
+                )
+                ns = layout.task_ns(outer.ns, task.node, task.id)
+                tasks[Caller(ns, (task.node, tools), is_likely, is_finished)] = task, tools
+    for caller, snapshots in outer.history.subgraphs([*tasks]):
+        task, tools = tasks[caller]
+        node = outer.graph.nodes.get(task.node) if outer.graph else None
+        found = is_found and bool(task.told.get("checkpoint") or (node and node.subgraphs))
+        graph = reader = None
+        if program and outer.graph and node:
+            graph = _author(program.inside(outer.graph, task.node, through=tools), snapshots)
+            # Of several graphs in one node, the server knows only the first.
+            first = next((each for each in node.subgraphs if isinstance(each, Pregel)), graph)
+            reader = first if found else program.graph
+        inner = Namespace(outer.history, snapshots, graph, reader, outer.codec)
+        yield from _with_subgraphs(inner, program, is_found=found)
+
+
+def _tools(step: Step, task: Task) -> tuple[str, ...]:
+    """The tools that a task was sent, or whose results it wrote."""
+    sends = layout.sends(step.checkpoint)
+    index = task.send_index
+    sent = layout.sent_calls(sends[index].arg) if index is not None and index < len(sends) else []
+    lists = by_channel(task.told.get("result")).values()
+    results = [item for value in lists if isinstance(value, list) for item in value if isinstance(item, dict)]
+    names = [call["name"] for call in sent] or [
+        item.get("name") for item in results if item.get("type") == "tool"
+    ]
+    return tuple(sorted({name for name in names if name}))
+
+
+def _author(graphs: Sequence[Graph], snapshots: Sequence[Json]) -> Graph | None:
+    """A graph of the shape that wrote these snapshots. Only its nodes, edges and types are used."""
+    name = (snapshots[0]["metadata"] or {}).get(layout.AGENT_NAME)
+    graphs = [graph for graph in graphs if name and agent_name(graph) == name] or graphs
+    if len(graphs) > 1:
+        ran = {task["name"] for each in snapshots for task in each["tasks"]}
+        graphs = [graph for graph in graphs if ran <= graph.nodes.keys()]
+    shapes = {(frozenset(graph.nodes), frozenset(graph.channels)) for graph in graphs}
+    return graphs[0] if len(shapes) == 1 else None

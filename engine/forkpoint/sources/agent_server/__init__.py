@@ -1,0 +1,1 @@
+"""An Agent Server as a source. It gives out JSON snapshots, from which checkpoints are rebuilt."""

@@ -1,0 +1,294 @@
+"""Rebuilds the checkpoints and writes of one namespace from a server's snapshots."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langgraph.channels import DeltaChannel, EphemeralValue, LastValue, UntrackedValue
+from langgraph.types import Interrupt
+
+from forkpoint.graphs import code, schema
+from forkpoint.graphs.program import Graph
+from forkpoint.history.diff import same
+from forkpoint.sources.agent_server import json_values, routes, runs
+from forkpoint.sources.agent_server.history import History, Json, ns_of
+from forkpoint.sources.agent_server.pending import Pending, decisions
+from forkpoint.sources.agent_server.steps import Step, Task
+from forkpoint.stores import layout
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.records import Stored, Write
+
+
+def by_channel(values: Any) -> dict[str, Any]:
+    return values if isinstance(values, dict) else {} if values is None else {layout.ROOT: values}
+
+
+def _version(number: int) -> str:
+    return f"{number:032}."
+
+
+class Namespace:
+    def __init__(
+        self, history: History, snapshots: list[Json], graph: Graph | None, reader: Graph | None, codec: Codec
+    ) -> None:
+        """`reader` is the graph that the server read them with: its root, for a subgraph it cannot find."""
+        self.history, self.graph, self.codec, self.ns = history, graph, codec, ns_of(snapshots)
+        self.unseen = graph.nodes.keys() - reader.nodes.keys() if graph and reader else set()
+        self.hidden = _hidden_keys(graph, reader) if graph and reader else []
+        self.entrypoint = _entrypoint(snapshots)
+        self.steps: dict[str, Step] = {}
+        for snapshot in snapshots:
+            step = self._step(snapshot)
+            self.steps[step.id] = step
+        for step in self.steps.values():
+            self._route_open_step(step)
+
+    def _step(self, told: Json) -> Step:
+        parent = self.steps.get((told["parent_checkpoint"] or {}).get("checkpoint_id", ""))
+        json = self._by_channel(told["values"])
+        checkpoint = {"v": 4, "id": told["checkpoint"]["checkpoint_id"], "ts": told["created_at"]}
+        step = Step(told, parent, json, checkpoint | {"channel_values": {}, "updated_channels": None})
+        self._fill_state(step)
+        step.tasks = [self._task(each) for each in told["tasks"] if self._is_ours(each["name"])]
+        ran: list[Task] = []
+        if parent and step.metadata.get("source") == "loop" and parent.child is None:
+            parent.child = step
+            # With `durability="exit"` the parent is the end of the run before.
+            ran = parent.tasks if step.number == parent.number + 1 else []
+            self._infer_updates(parent, step, [task for task in ran if task.updates is None])
+        starting = [task for task in step.tasks if task.node in (layout.START, self.entrypoint)]
+        step.tasks = [task for task in step.tasks if task not in starting]
+        Pending(step, ran, self.graph, self.unseen, self.codec).fill()
+        for task in starting:
+            step.values[layout.START] = self._input(step, task)
+        step.tasks += starting
+        self._fill_versions(step, ran)
+        self._add_unlisted(step)
+        return step
+
+    def _is_ours(self, node: str) -> bool:
+        """A subgraph's input shows as a task of the graph that the server read it with."""
+        return not (self.unseen and self.graph and node not in self.graph.nodes)
+
+    def _by_channel(self, values: Any) -> dict[str, Any]:
+        if self.entrypoint:
+            return {} if values is None else {layout.END: values}
+        found = by_channel(values)
+        # The root graph's reducers give their own keys a value in any namespace that they read.
+        is_foreign = [
+            n for n in found if self.ns and self.graph and n not in self.graph.channels and not found[n]
+        ]
+        return {name: value for name, value in found.items() if name not in is_foreign}
+
+    def _fill_state(self, step: Step) -> None:
+        parent = step.parent
+        for name, value in step.json.items():
+            before = (parent.json.get(name), parent.values.get(name)) if parent else (None, None)
+            step.values[name] = json_values.typed_after(value, before, self.graph, name, self.codec)
+        if parent:
+            step.values.update(dict.fromkeys(self.hidden, layout.UNKNOWN))
+        if self.entrypoint and layout.END in step.values:
+            is_apart = self.graph and self.entrypoint in self.graph.nodes and _saves_apart(self.graph)
+            step.values[layout.PREVIOUS] = layout.UNKNOWN if is_apart else step.values[layout.END]
+
+    def _task(self, told: Json) -> Task:
+        path = told.get("path") or []
+        index = path[1] if len(path) > 1 and isinstance(path[1], int) else None
+        task = Task(told["id"], told["name"], index, told)
+        if told.get("result") is not None:
+            task.updates = [
+                (name, json_values.typed(each, self.graph, name, self.codec))
+                for name, value in self._by_written_channel(told["result"]).items()
+                for each in (value["$writes"] if isinstance(value, dict) and "$writes" in value else [value])
+            ]
+            if self.entrypoint and not (self.graph and _saves_apart(self.graph)):
+                task.updates += [(layout.PREVIOUS, value) for _, value in task.updates]
+            task.is_inferred = bool(self.hidden)
+        return task
+
+    def _by_written_channel(self, result: Any) -> dict[str, Any]:
+        return {layout.END: result} if self.entrypoint else by_channel(result)
+
+    def _input(self, step: Step, task: Task) -> Any:
+        """A graph's input shows as what `__start__` wrote. An entrypoint's is known only from its run."""
+        if task.node == layout.START and task.updates is not None:
+            given = dict(task.updates)
+            return given.get(layout.ROOT, given)
+        run = None if self.ns else self.history.run(step.metadata.get("run_id"))
+        return (run.get("kwargs") or {}).get("input", layout.UNKNOWN) if run else layout.UNKNOWN
+
+    def _fill_versions(self, step: Step, ran: Sequence[Task]) -> None:
+        earlier = step.parent.checkpoint if step.parent else {"channel_versions": {}, "versions_seen": {}}
+        versions, seen = earlier["channel_versions"], dict(earlier["versions_seen"])
+        for task in ran:
+            if task.send_index is None:
+                is_first = task.node in (layout.START, self.entrypoint)
+                own = [
+                    n for n in versions if (n == layout.START if is_first else layout.target(n) == task.node)
+                ]
+                seen[task.node] = {name: versions[name] for name in own}
+        if self.entrypoint:
+            seen.setdefault(self.entrypoint, {layout.START: _version(0)})
+        now = _version(max([step.number + 2, *(int(each[:-1]) + 1 for each in versions.values())]))
+        kept = {name: version for name, version in versions.items() if not layout.is_state(name)}
+        step.checkpoint |= {"channel_versions": kept | dict.fromkeys(step.values, now), "versions_seen": seen}
+
+    def _add_unlisted(self, step: Step) -> None:
+        """The server leaves out a task that a join starts, and any of a node that its graph lacks."""
+        checkpoint, number = step.checkpoint, step.number
+        listed = {task.path for task in step.tasks}
+        for index, send in enumerate(layout.sends(checkpoint)):
+            if layout.send_path(index) not in listed:
+                key = layout.send_id(checkpoint, self.ns, number, send.node, index)
+                step.tasks.append(Task(key, send.node, index))
+        triggers = {name: node.triggers for name, node in self.graph.nodes.items()} if self.graph else {}
+        for node in layout.pulls(checkpoint, triggers):
+            if layout.pull_path(node) not in listed:
+                step.tasks.append(
+                    Task(layout.pull_id(checkpoint, self.ns, number, node, triggers[node]), node)
+                )
+        step.tasks.sort(key=lambda task: task.path)
+
+    def _infer_updates(self, before: Step, after: Step, tasks: Sequence[Task]) -> None:
+        """These tasks finished with no result on the server. The first gets what no other task explains."""
+        explained = {name for task in before.tasks for name, _ in task.updates or ()}
+        changed = {
+            name: value
+            for name, value in after.state.items()
+            if name not in explained and not same(value, before.values.get(name, schema.NOTHING))
+        }
+        for task in tasks:
+            task.is_inferred = True
+            task.updates = [
+                (name, self._update(name, before.values.get(name), new)) for name, new in changed.items()
+            ]
+            changed = {}
+
+    def _update(self, name: str, old: Any, new: Any) -> Any:
+        spec = self.graph.channels.get(name) if self.graph else None
+        if isinstance(spec, LastValue) or not old:
+            return new
+        guesses = [new]
+        if type(old) is type(new) is list:
+            guesses.insert(0, new[len(old) :])
+        elif type(old) is type(new) is dict:
+            guesses.insert(0, {k: v for k, v in new.items() if not same(v, old.get(k, schema.NOTHING))})
+        elif type(old) in (int, float) and type(new) in (int, float):
+            guesses.insert(0, new - old)
+        for guess in guesses if schema.reducer_name(spec) else ():
+            # The user's reducer may raise anything on an update of the wrong shape.
+            with contextlib.suppress(Exception):
+                channel = spec.from_checkpoint(self.codec.copy(old, runnable=True))  # type: ignore[union-attr]
+                channel.update([self.codec.copy(guess, runnable=True)])
+                if same(self.codec.freeze(channel.get()), new):
+                    return guess
+        return layout.UNKNOWN if schema.reducer_name(spec) else new
+
+    def _route_open_step(self, step: Step) -> None:
+        """A step that was never completed has no successor to show where its finished tasks lead."""
+        graph = self.graph
+        for task in step.tasks if graph and step.child is None else ():
+            if graph and task.updates is not None and task.node in graph.nodes:
+                decided = decisions(graph, step, task, self.codec)
+                task.routes = [*routes.by_edges(graph, task.node), *(decided or ())]
+                if decided is None or routes.may_go_to(graph, task.node):
+                    step.gaps.append(f"where `{task.node}`, which has finished, leads")
+        if step.child is None and len(step.tasks) > 1:
+            unknown = [task.node for task in step.tasks if not task.told and not self._asked(step, task)]
+            step.gaps += [f"whether `{node}` has finished" for node in unknown if self._has_begun(step)]
+
+    def _has_begun(self, step: Step) -> bool:
+        return any(self._asked(step, t) or t.told.get("error") or t.updates is not None for t in step.tasks)
+
+    def _asked(self, step: Step, task: Task) -> list[Json]:
+        """The thread's own record has the waiting questions of tasks that its history leaves out."""
+        if task.told or step.child:
+            return [*task.told.get("interrupts", ())]
+        waiting = self.history.details.get("interrupts") or {}
+        if not self.ns:
+            return [*waiting.get(task.id, ())]
+        ns = layout.task_ns(self.ns, task.node, task.id)
+        return [i for asked in waiting.values() for i in asked if runs.position_of(ns, [i["id"]]) is not None]
+
+    def _answers(self, step: Step, task: Task, asked: Sequence[Json]) -> list[Any]:
+        ns = layout.task_ns(self.ns, task.node, task.id)
+        position = runs.position_of(ns, [each["id"] for each in asked])
+        went_on = task.updates is not None or bool(task.told.get("error"))
+        if position is None or not (count := position + went_on):
+            return []
+        later = [step.child] if step.child else [each for each in self.steps.values() if each.id > step.id]
+        root_id = (step.metadata.get("parents") or {}).get("", step.id)
+        made_by = [each.metadata.get("run_id") for each in later]
+        said = runs.resumes(self.history.runs, step.metadata.get("run_id"), made_by, root_id)
+        found = runs.answers(said, ns, count)
+        if found is None and position:
+            step.gaps.append(f"the earlier answers of `{task.node}`")
+        return found or []
+
+    def _writes(self, step: Step, task: Task) -> Iterator[tuple[int, tuple[str, Any]]]:
+        if task.updates is not None:
+            yield from enumerate([*task.updates, *task.routes] or [(layout.NO_WRITES, None)])
+        if asked := self._asked(step, task):
+            questions = [
+                Interrupt(json_values.revived(i["value"]), i["id"], response_schema=i.get("response_schema"))
+                for i in asked
+            ]
+            yield -3, (layout.INTERRUPT, questions)
+        if answers := self._answers(step, task, asked):
+            yield -4, (layout.RESUME, answers)
+        if error := task.told.get("error"):
+            yield -1, (layout.ERROR, error)
+        if (asked or error) and self.graph and _calls_tasks(self.graph, task.node):
+            step.gaps.append(f"the results of the @task functions that `{task.node}` has called")
+
+    def rows(self) -> Iterator[Stored]:
+        specs = self.graph.channels if self.graph else {}
+        for step in self.steps.values():
+            writes = tuple(
+                Write(step.id, task.id, task.path, index, channel, self.codec.dump(value, tuples=True))
+                for task in step.tasks
+                for index, (channel, value) in self._writes(step, task)
+            )
+            values = {
+                name: layout.DeltaSnapshot(value) if isinstance(specs.get(name), DeltaChannel) else value
+                for name, value in step.values.items()
+            }
+            state = self.codec.dump(step.checkpoint | {"channel_values": values}, tuples=True)
+            parent_id = (step.told["parent_checkpoint"] or {}).get("checkpoint_id")
+            yield Stored(self.ns, step.id, parent_id, self._metadata(step), state, writes=writes)
+
+    def _metadata(self, step: Step) -> Json:
+        found = {name: value for name, value in step.metadata.items() if name != layout.DELTA_COUNTERS}
+        inferred = [task.id for task in step.tasks if task.is_inferred]
+        if step.gaps or step.lacks_tasks or inferred:
+            found[layout.GAPS] = {"progress": step.gaps, "next": step.lacks_tasks, "inferred": inferred}
+        return found
+
+
+def _entrypoint(snapshots: Sequence[Json]) -> str | None:
+    """An `@entrypoint` takes the input itself, where a graph has a `__start__` task."""
+    inputs = (each for each in snapshots if (each["metadata"] or {}).get("source") == "input")
+    names = [task["name"] for each in inputs for task in each["tasks"]]
+    return names[0] if names and layout.START not in names else None
+
+
+def _saves_apart(graph: Graph) -> bool:
+    """Whether an entrypoint can return one value and save another, which the server does not show."""
+    functions = [code.function_of(node.bound) for node in graph.nodes.values()]
+    return any("final" in getattr(getattr(each, "__code__", None), "co_names", ()) for each in functions)
+
+
+def _calls_tasks(graph: Graph, node: str) -> bool:
+    mentions = code.mentioned(graph.nodes[node].bound) if node in graph.nodes else ()
+    return any(type(item).__name__ == "_TaskFunction" for item in mentions)
+
+
+def _hidden_keys(graph: Graph, reader: Graph) -> list[str]:
+    """The keys of a subgraph's state that the graph it was read with lacks."""
+    return [
+        name
+        for name, spec in schema.state_channels(graph).items()
+        # A prebuilt agent has this key whether or not it uses it, and writes it only at its end.
+        if name not in reader.channels and name != "structured_response"
+        if not isinstance(spec, EphemeralValue | UntrackedValue)
+    ]

@@ -1,0 +1,1 @@
+"""The app's long-term store: opening one read-only, and how each kind searches."""

@@ -1,0 +1,148 @@
+"""A thread on an Agent Server reads, replays and checks as the same thread does from SQLite."""
+
+import re
+
+import pytest
+from langgraph.types import Command
+from langgraph_sdk import get_sync_client
+
+import served_graphs
+from agents.catalog import AGENTS, REQUEST
+from graphs import before, snapshots
+from servers import agent_server
+
+COUNT = {"x": 2}
+RUNS = {
+    **{
+        name: [COUNT]
+        for name in ("fan_out", "joins", "deferred", "routed", "commands", "overwriting", "twice")
+    },
+    "questions": [COUNT, Command(resume="one"), Command(resume="two")],
+    "sibling": [COUNT, Command(resume="yes")],
+    "memory": [COUNT, {"log": ["again"]}],
+    "rich": [{"count": 0}],
+    "delegating": [REQUEST],
+}
+OTHERS = ("commanding_sibling", "unseen_keys", "charging", "remembering")
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    graphs = {name: f"served_graphs:{name}" for name in (*RUNS, *OTHERS)}
+    with agent_server(tmp_path_factory.mktemp("served"), graphs) as address:
+        yield address
+
+
+@pytest.fixture
+def client(url):
+    with get_sync_client(url=url, api_key=None) as connected:
+        yield connected
+
+
+def graph_of(name):
+    graph = getattr(served_graphs, name)
+    return graph.compile() if hasattr(graph, "compile") else graph
+
+
+@pytest.fixture
+def served(debug, url, client):
+    """Runs a graph on the server, and gives that thread as Forkpoint reads it."""
+
+    def run(name, *inputs, **settings):
+        thread = client.threads.create()["thread_id"]
+        for each in inputs:
+            given = {"command": {"resume": each.resume}} if isinstance(each, Command) else {"input": each}
+            client.runs.wait(thread, name, **given, **settings)
+        return debug(graph_of(name), url).thread(thread)
+
+    return run
+
+
+def shape(value):
+    """The value with its types, and without the ids, times and tool results that differ between runs."""
+    if hasattr(value, "additional_kwargs"):
+        return type(value).__name__, shape(vars(value))
+    if isinstance(value, dict):
+        varying = ("id", "created_at", "modified_at", "receipt", "remaining_steps", "checkpoint_ns")
+        return {key: shape(value[key]) for key in sorted(value, key=str) if key not in varying}
+    if isinstance(value, list | tuple):
+        return [shape(item) for item in value]
+    if isinstance(value, str) and re.search(r"call_|[0-9a-f-]{36}|result|\[-?\d|Paid|^-?\d\d", value):
+        return re.sub(r"call_[0-9a-f]{12}|[0-9a-f-]{36}|-?\d+", "N", value)
+    return value
+
+
+def described(each, depth=0):
+    yield depth, each.nodes, each.next, shape(each.values)
+    yield from ((task.node, shape(task.input), shape(task.output), task.error) for task in each.tasks)
+    yield from ((asked.node, shape(asked.value), asked.pending) for asked in each.questions)
+    for inside in inner(each):
+        yield from described(inside, depth + 1)
+
+
+def inner(snapshot):
+    return [
+        each for node in dict.fromkeys(snapshot.next) if node != "__start__" for each in snapshot.inner(node)
+    ]
+
+
+def everywhere(found):
+    for each in found:
+        yield each
+        yield from everywhere(inner(each))
+
+
+def reading(thread):
+    return [line for each in snapshots(thread) for line in described(each)]
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "sync"])
+def test_an_agent_reads_as_from_sqlite(name, debug, agents_url):
+    agent = AGENTS[name]
+    agent.run("app.sqlite")
+    on_server = debug(agent.graph, agents_url).thread(agent.run_on_server(agents_url, name))
+    assert reading(on_server) == reading(debug(agent.graph, "app.sqlite").thread("t"))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_graph_reads_as_from_sqlite(name, debug, app, served):
+    own = app(graph_of(name))
+    for each in RUNS[name]:
+        own.run(each)
+    assert reading(served(name, *RUNS[name])) == reading(debug(graph_of(name), own.path).thread("t"))
+
+
+@pytest.mark.parametrize("name", [name for name, inputs in RUNS.items() if len(inputs) == 1])
+def test_a_replay_from_any_step_ends_in_the_servers_state(name, served):
+    thread = served(name, *RUNS[name])
+    end = shape(thread.snapshot().values)
+    for start in [*everywhere(snapshots(thread)[:-1])]:
+        assert shape(start.run().values) == end
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_check_finds_no_difference(name, debug, url, served):
+    thread, debugger = served(name, *RUNS[name]), debug(graph_of(name), url)
+    verdicts = [*debugger.check(debugger.nodes, [thread.id])]
+    assert verdicts
+    assert [(v.node, v.outcome, v.changes, v.detail) for v in verdicts if v.outcome != "same"] == []
+
+
+def test_the_answers_come_from_the_threads_runs(served):
+    asking = before(served("questions", *RUNS["questions"]).snapshot(), "ask")
+    assert [question.answer for question in asking.questions] == ["one", "two"]
+
+
+def test_a_second_question_is_answered_after_the_first_answer(served):
+    waiting = served("questions", COUNT, Command(resume="one")).snapshot()
+    assert waiting.answer("two").values["log"] == ["one", "two", "end"]
+
+
+def test_a_finished_sibling_of_a_paused_task_still_leads_on(served):
+    assert served("sibling", COUNT).snapshot().answer("yes").values["log"] == ["yes", "pay", "ship"]
+
+
+def test_an_entrypoint_has_its_input_and_what_it_returned_before(served):
+    thread = served("charging", COUNT, Command(resume="a"), {"x": 5}, Command(resume="b"))
+    second = [each for each in snapshots(thread) if each.next][-1]
+    assert second.run().answer("c").values == {"paid": 7, "ok": "c"}
