@@ -14,7 +14,7 @@ from forkpoint.graphs.program import Program
 from forkpoint.graphs.project import Target
 from forkpoint.history.point import History, Point
 from forkpoint.stores import archive, opening
-from forkpoint.stores.codec import Codec
+from forkpoint.stores.codec import Codec, serializer_of
 from forkpoint.stores.database import Database
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.source import Source
@@ -72,7 +72,11 @@ class Opened:
 
     def _connect(self) -> None:
         program, saver = self.loaded.program, self.loaded.saver
-        codec = Codec(program.types if program else (), opening.cipher_for(self._key, [self._db, saver]))
+        codec = Codec(
+            program.types if program else (),
+            opening.cipher_for(self._key, [self._db, saver]),
+            serializer_of([self._db, saver]),
+        )
         given = None if self.export else saver if self._db is None else self._db
         remembered = f"source of {self.graph_identity}"
         if given is None and self.loaded.error and not self.export and self.source is None:

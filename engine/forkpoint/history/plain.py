@@ -1,7 +1,6 @@
 """Any value as JSON data or as a short text. Nothing here trusts a value's own `repr`."""
 
 import base64
-import dataclasses
 import enum
 import math
 from collections import deque
@@ -11,11 +10,12 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.types import Send
-from pydantic import BaseModel
 
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import chat
-from forkpoint.stores.codec import Inert, Packed
+from forkpoint.stores.secrets import MASK
+from forkpoint.values import records
+from forkpoint.values.encoding import Inert, Packed, is_secret
 
 Thaw = Callable[[Any], Any]
 
@@ -30,7 +30,7 @@ def untouched(value: Any) -> Any:
 
 def text_of(value: Any) -> str:
     try:
-        return str(value)
+        return MASK if is_secret(value) else str(value)
     except Exception:
         return f"<{type(value).__name__} that cannot be printed>"
 
@@ -41,16 +41,14 @@ def parts_of(value: Any) -> Mapping[Any, Any] | list[Any] | None:
         return value  # type: ignore[no-any-return]
     if value is None or isinstance(value, str | int | float | bytes | type | enum.Enum):
         return None
+    if is_secret(value):
+        return None
     if isinstance(value, Inert):
         return value.data if isinstance(value.data, dict | list) else None
-    if isinstance(value, BaseModel):
-        return {**vars(value), **(value.__pydantic_extra__ or {})}
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if (fields := records.fields_of(value)) is not None:
+        return fields
     if isinstance(value, Send):
         return {"node": value.node, "arg": value.arg}
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return dict(zip(value._fields, value, strict=True))
     if isinstance(value, Mapping):
         return value
     if isinstance(value, set | frozenset):
@@ -67,6 +65,8 @@ def type_label(value: Any) -> str:
 def plain(value: Any, thaw: Thaw = untouched, depth: int = 0) -> Any:
     """The value as JSON data. `conform` turns this form back into the value."""
     value = thaw(value)
+    if is_secret(value):
+        return MASK
     if isinstance(value, enum.Enum):
         return plain(value.value, thaw, depth)
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
@@ -137,7 +137,7 @@ def brief(value: Any, width: int = 60, thaw: Thaw = untouched) -> str:
         return f"array{value.shape} of {value.dtype}"
     parts = parts_of(value)
     if parts is None:
-        is_inert = isinstance(value, Inert)
+        is_inert = isinstance(value, Inert) and not value.secret
         return shorten(f"{value.name}({text_of(value.data)})" if is_inert else text_of(value), width)
     shown: list[str] = []
     room = width

@@ -64,15 +64,18 @@ class _Reading:
         if changing and since is not None and not is_given and self._deltas.keys() >= {*changing}:
             # One step on from the last entry needs only that step's writes, not the whole history.
             live = {name: self._deltas[name] for name in changing}
-            for name, channel in live.items():
-                channel.replay_writes([("", name, fresh(w.blob)) for w in since if w.channel == name])  # type: ignore[attr-defined]
+            try:
+                for name, channel in live.items():
+                    channel.replay_writes([("", name, fresh(w.blob)) for w in since if w.channel == name])  # type: ignore[attr-defined]
+            except Exception:  # The user's reducer. Reading this entry alone tells which key it spoils.
+                return self._read(point, None)
         else:
             needed = specs if is_given else {name: specs[name] for name in changing}
             live = state.rebuilt(point, needed, checkpoint) or {}
         # A caller's writes count for this snapshot alone. The next one has them as its parent's.
         self._deltas = {n: c for n, c in live.items() if isinstance(c, DeltaChannel) and not is_given}
         others = {name: spec for name, spec in specs.items() if name not in live}
-        channels = state.restore(point, others, checkpoint, fresh) | live
+        channels = state.readable(point, others, checkpoint) | live
         self._values = state.as_stored(point, checkpoint) | state.read(
             {name: channels[name] for name in specs}
         )

@@ -1,7 +1,7 @@
 """The values of a snapshot, exactly as LangGraph's `get_state` gives them for its id."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langgraph._internal._typing import MISSING
@@ -11,9 +11,11 @@ from langgraph.pregel._checkpoint import _replay
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import state_channels
+from forkpoint.history import diff
 from forkpoint.history.point import Point
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.records import Keys, Load, Write
+from forkpoint.values.encoding import unreadable
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]
 LASTING = (LastValue, BinaryOperatorAggregate, DeltaChannel)
@@ -106,7 +108,17 @@ def rebuilt(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Cha
     """Live channels with objects of their own, if reducers have to run to give the values."""
     if not specs or not (stored_as_changes(specs, checkpoint) or caller_writes(point.writes)):
         return None
-    return restore(point, specs, point.load(point.codec.fresh), point.codec.fresh)
+    return readable(point, specs, point.load(point.codec.fresh))
+
+
+def readable(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Channels:
+    """As `restore`, for reading: a key that cannot be rebuilt holds the reason, and spoils no other."""
+    try:
+        return restore(point, specs, checkpoint, point.codec.fresh)
+    except DamagedError as error:
+        if len(specs) == 1:
+            return {name: LastValue[Any](object).from_checkpoint(unreadable(str(error))) for name in specs}
+    return {name: readable(point, {name: spec}, checkpoint)[name] for name, spec in specs.items()}
 
 
 def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
@@ -119,11 +131,26 @@ def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
     if live := rebuilt(point, specs, checkpoint):
         found = read(live) if load else point.codec.freeze(read(live))
     else:
-        found = read(restore(point, specs, checkpoint, point.codec.fresh))
+        found = read(readable(point, specs, checkpoint))
     found = as_stored(point, checkpoint) | found
     if load is None:
         point.cache["values"] = found
     return found
+
+
+def editable(point: Point) -> dict[str, Any]:
+    """The values by key, and the input that waits here, if one does."""
+    stored = point.checkpoint["channel_values"]
+    return keyed(point) | ({layout.START: stored[layout.START]} if layout.START in stored else {})
+
+
+def changes(before: Point | None, after: Point) -> Iterator[diff.Change]:
+    """A waiting input counts only if both have one. Otherwise it has just arrived, or is in the values."""
+    old, new = editable(before) if before else {}, editable(after)
+    if layout.START not in old or layout.START not in new:
+        old.pop(layout.START, None)
+        new.pop(layout.START, None)
+    return diff.changes(old, new, after.codec)
 
 
 def values(point: Point) -> Any:

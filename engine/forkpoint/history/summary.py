@@ -10,7 +10,7 @@ from forkpoint.history import chat
 from forkpoint.history.diff import Change
 from forkpoint.history.plain import brief, shorten
 from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
+from forkpoint.stores.codec import Codec, one_of_many
 from forkpoint.stores.records import Write
 
 WIDTH = 90
@@ -67,7 +67,7 @@ def of_writes(writes: Sequence[Write], codec: Codec, signs: Mapping[str, str]) -
             routes += filter(None, [layout.target(write.channel)])
         elif len(write.blob[1]) > _TOO_BIG_TO_GLANCE_AT:
             rest.append(f"{layout.state_key(write.channel)} ({len(write.blob[1]) / 1e6:.1f} MB)")
-        elif said := of_messages(value := codec.packed(write.blob), codec):
+        elif said := of_messages(value := one_of_many(codec.packed, write.blob), codec):
             first.append(said)
         elif write.channel != layout.PREVIOUS:
             sign = signs.get(write.channel, "←")

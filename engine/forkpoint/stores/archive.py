@@ -97,7 +97,7 @@ class Archive:
             return None
         try:
             return self._codec.dump(
-                ormsgpack.unpackb(data, ext_hook=unpool, option=ormsgpack.OPT_NON_STR_KEYS)
+                ormsgpack.unpackb(data, ext_hook=unpool, option=ormsgpack.OPT_NON_STR_KEYS), foreign=True
             )
         except ValueError:
             if self._expanded > LARGEST_THREAD or size[0] > LARGEST_FILE:

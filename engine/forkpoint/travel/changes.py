@@ -25,8 +25,12 @@ def edit(draft: Draft, values: Any, settings: Settings) -> None:
     allowed = [*schema.state_channels(graph), *[layout.START] * takes_input]
     for name, value in given.by_channel(graph, values, allowed).items():
         if name == layout.START:
-            draft.put(name, codec.freeze(given.new_input(graph, value, before, codec)))
-            draft.restarts = True
+            if not same(
+                new := given.waiting_input(graph, value, draft.values[name], before, codec),
+                draft.values[name],
+            ):
+                draft.put(name, new)
+                draft.restarts = True
         elif type(graph.channels[name]).__name__ == "UntrackedValue":
             raise ForkpointError(f"`{name}` is an UntrackedValue, which no checkpoint holds. Leave it out.")
         elif not same(new := given.exact(graph, name, value, draft.value(name), codec), draft.value(name)):

@@ -4,19 +4,23 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from langgraph.types import Overwrite
 from pydantic import BaseModel, ValidationError
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
-from forkpoint.graphs.program import Graph, pick
+from forkpoint.graphs.program import Graph, Program, node_names, pick
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import chat
+from forkpoint.history import chat, paths
+from forkpoint.history.diff import common_start
 from forkpoint.history.plain import brief, parts_of
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec, Packed
 from forkpoint.travel import messages
-from forkpoint.travel.conform import Misfit, conform, first_misfit
+from forkpoint.travel.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert, with_types_of
+from forkpoint.values.matching import counterparts
 
 LARGEST = 256 * 2**20
 
@@ -42,11 +46,47 @@ def _is_declared_chat(graph: Graph, name: str) -> bool:
     return schema.holds_messages(schema.state_hint(graph, name), graph.channels[name])
 
 
-def _is_chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> bool:
-    if _is_declared_chat(graph, name):
-        return True
+@functools.lru_cache(32)
+def _may_chain_responses(graph: Graph) -> bool:
+    """Whether a model may have `use_previous_response_id`. Only seeing its models can rule that out."""
+    program = Program(graph)
+    named = [
+        item for _, inner in program.graphs for n in node_names(inner) for item in program.mentions(inner, n)
+    ]
+    models = [item for item in named if isinstance(item, BaseChatModel)]
+    flags = [getattr(model, "use_previous_response_id", None) for model in models]
+    return any(flags) or False not in flags
+
+
+def _combines(graph: Graph, name: str) -> bool:
+    channel = graph.channels[name]
+    return bool(schema.reducer_name(channel)) or type(channel).__name__ == "Topic"
+
+
+def _is_chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding: bool) -> bool:
+    if value is None or _is_declared_chat(graph, name):
+        return value is not None
+    if type(value) is not list and not (adding and type(old) is not dict):
+        return False
     items = [*(old if type(old) is list else ()), *(value if type(value) is list else [value])]
     return bool(items) and all(chat.fields_of(codec.thaw(item)) for item in (items[0], items[-1]))
+
+
+def _replaced(items: list[Any], before: list[Any], codec: Codec, *, adding: bool) -> list[Any]:
+    """The old message that each new one replaces, or `NOTHING`. Two with other ids are never the same."""
+    if adding:
+        ids = [paths.id_of(codec.thaw(item)) for item in items]
+        by_id = {paths.id_of(codec.thaw(each)): each for each in before} if any(ids) else {}
+        return [by_id.get(key, NOTHING) if key else NOTHING for key in ids]
+
+    def is_same_message(item: Any, was: Any) -> bool:
+        return (type(item) is Packed and item == was) or paths.id_of(codec.thaw(item)) in (
+            None,
+            paths.id_of(codec.thaw(was)),
+        )
+
+    pairs = zip(items, counterparts(items, before, codec.thaw), strict=True)
+    return [was if is_same_message(item, was) else NOTHING for item, was in pairs]
 
 
 def _chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding: bool) -> Any:
@@ -56,24 +96,46 @@ def _chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding
         raise Misfit(at, f"must be a list of messages, not {brief(value)}")
     declared = _is_declared_chat(graph, name)
     converts = "messages" in schema.reducer_name(graph.channels[name])
-    as_objects = converts or (type(before[-1]) not in (dict, list) if before else declared)
+    as_objects = converts or (type(before[-1]) not in (dict, list, tuple) if before else declared)
     listed = [value] if is_one else [*value]
+    may_be_data = not declared and not as_objects
+    if may_be_data and not is_one and not before:
+        listed = conform(listed, schema.state_hint(graph, name), NOTHING, at, codec)
     # Decoding a changed message would read its old tool calls back in from their other copies.
     known = {item for item in before if type(item) is Packed}
     items = [
         frozen if type(frozen) is not Packed or frozen in known else item
         for item, frozen in zip(listed, codec.freeze(listed), strict=True)
     ]
-    settled = messages.settle(items, before, at, codec, as_objects=as_objects, adding=adding)
-    # A bare list's reducer may want one message rather than a list of one.
-    return settled[0] if is_one and name == layout.ROOT and not converts else settled
+    olds = _replaced(items, before, codec, adding=adding)
+    items = [
+        was if type(item) is Packed and item == was else with_types_of(item, was, (*at, position), codec)
+        for position, (item, was) in enumerate(zip(items, olds, strict=True))
+    ]
+    earlier = before if adding else []
+    settled = messages.settle(items, olds, earlier, at, codec, as_objects=as_objects, may_be_data=may_be_data)
+    if not as_objects and before and all(type(item) is dict for item in before):
+        settled = [convert_to_openai_messages(m) if isinstance(m, BaseMessage) else m for m in settled]
+    # A reducer of the user's own may want one message rather than a list of one.
+    return settled[0] if is_one and not converts and (name == layout.ROOT or may_be_data) else settled
+
+
+def _unchained(graph: Graph, new: Any, start: int, codec: Codec) -> Any:
+    """With `use_previous_response_id`, the model gets only what follows its last reply with such an id."""
+    if type(new) is not list:
+        return new
+    tail = [messages.unchained(item, codec) for item in new[start:]]
+    is_chained = any(item is not was for item, was in zip(tail, new[start:], strict=True))
+    return [*new[:start], *tail] if is_chained and _may_chain_responses(graph) else new
 
 
 def exact(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
     """A value that is to be the channel's whole content."""
     value = value.value if isinstance(value, Overwrite) else value
-    if _is_chat(graph, name, value, old, codec) and value is not None:
+    if _is_chat(graph, name, value, old, codec, adding=False):
         settled = _chat(graph, name, value, old, codec, adding=False)
+        start = common_start(old if type(old) is list else [], settled)
+        settled = _unchained(graph, settled, start, codec)
     else:
         settled = conform(value, schema.state_hint(graph, name), old, (layout.state_key(name),), codec)
     frozen = codec.freeze(settled)
@@ -84,23 +146,29 @@ def exact(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
     return frozen
 
 
-def update(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
-    """A value that is to be written to the channel, as the caller's own objects."""
+def _written(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
     if isinstance(value, Overwrite):
-        whole = codec.copy(exact(graph, name, value, old, codec), runnable=True)
+        whole = exact(graph, name, value, old, codec)
         return Overwrite(whole) if schema.reducer_name(graph.channels[name]) and old is not NOTHING else whole
-    channel = graph.channels[name]
-    combines = bool(schema.reducer_name(channel)) or type(channel).__name__ == "Topic"
-    if _is_chat(graph, name, value, old, codec) and value is not None:
-        value = _chat(graph, name, value, old, codec, adding=combines)
-    else:
-        try:
-            value = conform(value, schema.state_hint(graph, name), old, (layout.state_key(name),), codec)
-        except Misfit:
-            # A reducer may take something else than it holds. What it makes of it is checked instead.
-            if not combines or not isinstance(old, list | dict | set):
-                raise
-    return codec.copy(value, runnable=True)
+    combines = _combines(graph, name)
+    if _is_chat(graph, name, value, old, codec, adding=combines):
+        return _chat(graph, name, value, old, codec, adding=combines)
+    try:
+        return conform(value, schema.state_hint(graph, name), old, (layout.state_key(name),), codec)
+    except Misfit:
+        # A reducer may take something else than it holds. What it makes of it is checked instead.
+        if not combines or not isinstance(old, list | dict | set):
+            raise
+        return value
+
+
+def update(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
+    """A value that is to be written to the channel in a node's place, as the caller's own objects."""
+    written = _written(graph, name, value, old, codec)
+    if type(written) is list and _is_chat(graph, name, written, old, codec, adding=True):
+        is_whole = type(old) is list and not _combines(graph, name)
+        written = _unchained(graph, written, common_start(old, written) if is_whole else 0, codec)
+    return codec.copy(written, runnable=True)
 
 
 def new_input(graph: Graph, value: Any, state: Mapping[str, Any], codec: Codec) -> Any:
@@ -113,8 +181,45 @@ def new_input(graph: Graph, value: Any, state: Mapping[str, Any], codec: Codec) 
         chats = [field.name for field in schema.input_fields(graph) if field.kind == "messages"]
         value = {chats[0]: [messages.compose("human", value)]} if chats else value
     given = by_channel(graph, value, allowed)
-    found = {name: update(graph, name, item, state.get(name, NOTHING), codec) for name, item in given.items()}
-    return found.get(layout.ROOT, found)
+    found = {
+        name: _written(graph, name, item, state.get(name, NOTHING), codec) for name, item in given.items()
+    }
+    return codec.copy(found.get(layout.ROOT, found), runnable=True)
+
+
+def waiting_input(graph: Graph, value: Any, waiting: Any, state: Mapping[str, Any], codec: Codec) -> Any:
+    """The input that is to wait in place of `waiting`, packed. What was not touched stays as it is."""
+    allowed = schema.input_channels(graph)
+
+    def part(name: str, item: Any, old: Any) -> Any:
+        if old is NOTHING:
+            return _written(graph, name, item, state.get(name, NOTHING), codec)
+        if is_untouched(item, old, codec):
+            return old
+        if not _is_declared_chat(graph, name):
+            return _written(graph, name, item, old, codec)
+        # An input may give its messages in any form, so they keep theirs, and are only checked.
+        made = conform(item, Any, old, (layout.START, layout.state_key(name)), codec)
+        _written(graph, name, made, state.get(name, NOTHING), codec)
+        return made
+
+    if layout.ROOT in allowed:
+        made = part(layout.ROOT, by_channel(graph, value, allowed)[layout.ROOT], waiting)
+    elif not allowed or (type(waiting) is Packed and not isinstance(value, str)):
+        hint = Any if allowed else getattr(graph.channels.get(layout.START), "ValueType", Any)
+        made = conform(value, hint, waiting, (layout.START,), codec)
+    elif type(waiting) is dict and isinstance(value, Mapping):
+        # LangGraph ignores an input's unknown keys. One that is already there may stay.
+        given = by_channel(graph, value, [*allowed, *(key for key in waiting if type(key) is str)])
+        made = {
+            name: part(name, item, waiting.get(name, NOTHING))
+            if name in allowed
+            else conform(item, Any, waiting[name], (layout.START, name), codec)
+            for name, item in given.items()
+        }
+    else:
+        made = new_input(graph, value, state, codec)
+    return codec.freeze(made)
 
 
 def check_model(graph: Graph, before: Mapping[str, Any], after: Mapping[str, Any], codec: Codec) -> None:
@@ -126,7 +231,7 @@ def check_model(graph: Graph, before: Mapping[str, Any], after: Mapping[str, Any
     def failure(values: Mapping[str, Any]) -> ValidationError | None:
         known = {name: value for name, value in values.items() if name in model.model_fields}
         try:
-            model.model_validate(codec.copy(known, runnable=True), by_name=True)
+            model.model_validate(real_or_inert(known, codec), by_name=True)
         except ValidationError as error:
             return error
         return None

@@ -11,7 +11,6 @@ from langchain_core.messages import (
     BaseMessage,
     FunctionMessage,
     convert_to_messages,
-    convert_to_openai_messages,
 )
 
 from forkpoint.errors import ForkpointError
@@ -19,7 +18,10 @@ from forkpoint.history import chat, paths
 from forkpoint.history.chat import ToolCall
 from forkpoint.history.diff import same
 from forkpoint.history.plain import brief
-from forkpoint.stores.codec import Codec, Packed
+from forkpoint.stores.codec import Codec
+
+_BY_CALL_ID = {"__gemini_function_call_thought_signatures__", "__openai_function_call_ids__"}
+"""What providers keep about each call in `additional_kwargs`."""
 
 
 def new_call_id() -> str:
@@ -67,21 +69,33 @@ def _blocks(content: list[Any], calls: Sequence[ToolCall]) -> list[Any]:
     return [block for block in (*filled, *rest) if block is not None]
 
 
-def _with_calls(fields: Mapping[str, Any], calls: Sequence[ToolCall], *, is_object: bool) -> dict[str, Any]:
-    """The fields to change so that all of a message's copies say `calls`."""
+def _function_call(mirror: Any, calls: Sequence[ToolCall], earlier: Sequence[ToolCall]) -> Any:
+    """`function_call` holds one call. Beside `tool_calls`, as from Gemini, it repeats one of those."""
+    repeated = chat.calls_in({"function_call": mirror})
+    ids = [c.id for c in earlier if repeated and (c.name, c.args) == (repeated[0].name, repeated[0].args)]
+    call = next((call for call in calls if call.id in ids), calls[-1] if calls else None)
+    if call and repeated and same([call.name, call.args], [repeated[0].name, repeated[0].args]):
+        return mirror
+    return call and {"name": call.name, "arguments": _encoded(call)}
+
+
+def _with_calls(
+    fields: Mapping[str, Any], calls: Sequence[ToolCall], earlier: Sequence[ToolCall], *, is_object: bool
+) -> dict[str, Any]:
+    """The fields to change so that all of a message's copies say `calls` in place of `earlier`."""
     changed: dict[str, Any] = {}
     extra = dict(fields.get("additional_kwargs") or {}) if is_object else changed
     held = fields.get("additional_kwargs") or {} if is_object else fields
-    is_legacy = bool(held.get("function_call")) and not held.get("tool_calls") and len(calls) <= 1
-    is_legacy = is_legacy and all(call.id is None for call in calls)
+    has_ids = held.get("tool_calls") or fields.get("tool_calls") or any(c.id for c in (*earlier, *calls))
+    is_legacy = bool(held.get("function_call")) and not has_ids and len(calls) <= 1
     calls = [call if is_legacy or call.id else replace(call, id=new_call_id()) for call in calls]
     if held.get("function_call"):
-        extra["function_call"] = {"name": calls[0].name, "arguments": _encoded(calls[0])} if calls else None
+        extra["function_call"] = _function_call(held["function_call"], calls, earlier)
+    for name in _BY_CALL_ID & held.keys():
+        extra[name] = {key: item for key, item in held[name].items() if any(key == c.id for c in calls)}
     modern = [] if is_legacy else calls
     stored = [call for call in held.get("tool_calls") or () if isinstance(call, dict)]
-    has_blocks = (
-        isinstance(fields.get("content"), list) and _blocks(fields["content"], []) != fields["content"]
-    )
+    has_blocks = _has_blocks(fields)
     if stored or (modern and not is_object and not has_blocks):
         old = {call.get("id"): call for call in stored}
         shape = _langchain if stored and "function" not in stored[0] else _openai
@@ -131,9 +145,8 @@ def revise(value: Any, *, text: str | None = None, calls: Sequence[ToolCall] | N
     if text is not None and text != message.text:
         value = _changed(value, {"content": _with_text(fields.get("content"), text)})
     if calls is not None and not same([*map(vars, calls)], [*map(vars, message.calls)]):
-        value = _changed(
-            value, _with_calls(chat.fields_of(value) or {}, calls, is_object=isinstance(value, BaseMessage))
-        )
+        fields, is_object = chat.fields_of(value) or {}, isinstance(value, BaseMessage)
+        value = _changed(value, _with_calls(fields, calls, message.calls, is_object=is_object))
     return copy.deepcopy(value)
 
 
@@ -160,80 +173,85 @@ def _open_call(before: Sequence[Any], codec: Codec) -> ToolCall | None:
 
 def settle(
     items: Sequence[Any],
-    old: Sequence[Any],
+    olds: Sequence[Any],
+    earlier: Sequence[Any],
     at: tuple[Any, ...],
     codec: Codec,
     *,
     as_objects: bool,
-    adding: bool = False,
+    may_be_data: bool = False,
 ) -> list[Any]:
-    """Messages as they are to be stored in place of `old`, or after it if `adding`."""
-    unchanged = {item for item in old if type(item) is Packed}
+    """Messages as they are to be stored after `earlier`. `olds` has the one that each replaces, if any.
+
+    With `may_be_data`, nothing but their look says that these are messages, so none is refused.
+    """
     settled: list[Any] = []
-    by_id: dict[Any, Any] | None = None
-    for position, item in enumerate(items):
-        if (type(item) is Packed and item in unchanged) or (
-            not as_objects and item in old[position : position + 1]
-        ):
-            settled.append(item)
-            continue
-        if by_id is None:
-            kept = {item for item in items if type(item) is Packed}
-            gone = [codec.thaw(each) for each in old if type(each) is not Packed or each not in kept]
-            by_id = {paths.id_of(each): each for each in gone}
-        item = codec.thaw(item)
-        was = by_id.get(paths.id_of(item)) if paths.id_of(item) else codec.thaw((old[position:] or [None])[0])
-        earlier = [*old, *settled] if adding else settled
-        settled.append(
-            _settled(
-                item,
-                None if adding and not paths.id_of(item) else was,
-                earlier,
-                (*at, position),
-                codec,
-                as_objects,
-            )
-        )
-    if not as_objects and old and all(type(item) is dict for item in old):
-        return [
-            convert_to_openai_messages(item) if isinstance(item, BaseMessage) else item for item in settled
-        ]
+    for position, (item, was) in enumerate(zip(items, olds, strict=True)):
+        if item is not was:
+            place, item, was = (*at, position), codec.thaw(item), codec.thaw(was)
+            item = _with_its_call(item, [*earlier, *settled], place, codec, may_be_data=may_be_data)
+            item = _as_object(item, was, place) if as_objects and not isinstance(item, BaseMessage) else item
+            if isinstance(item, BaseMessage) or not may_be_data or _has_copies(was):
+                item = _agreeing(item, was)
+        settled.append(item)
     return settled
 
 
-def _settled(
-    item: Any, was: Any, earlier: Sequence[Any], at: tuple[Any, ...], codec: Codec, as_objects: bool
+def _with_its_call(
+    item: Any, earlier: Sequence[Any], at: tuple[Any, ...], codec: Codec, *, may_be_data: bool
 ) -> Any:
+    """A tool result that names no call answers the first one that lacks a result."""
     message = chat.read(item)
-    if message and message.role == "tool" and not message.call_id and getattr(item, "type", "") != "function":
-        call = _open_call(earlier, codec)
-        if call and call.id is None:
-            item = compose("tool", message.text, answers=call)
-        elif call:
-            filled = {"tool_call_id": call.id, "name": message.name or call.name}
-            item = _changed(
-                item if not isinstance(item, list | tuple) else {**(chat.fields_of(item) or {})}, filled
-            )
-        elif type(item) is not dict or item.get("role") != "function":
-            raise ForkpointError(f"`{paths.write(at)}` is a tool result, but no call before it lacks one.")
-    if as_objects and not isinstance(item, BaseMessage):
-        item = _as_object(item, was, at)
+    if not message or message.role != "tool" or message.call_id or getattr(item, "type", "") == "function":
+        return item
+    call = _open_call(earlier, codec)
+    if call and call.id is None:
+        return item if may_be_data and type(item) is dict else compose("tool", message.text, answers=call)
+    if call:
+        whole = {**(chat.fields_of(item) or {})} if isinstance(item, list | tuple) else item
+        return _changed(whole, {"tool_call_id": call.id, "name": message.name or call.name})
+    if isinstance(item, BaseMessage) or not (
+        may_be_data or (type(item) is dict and item.get("role") == "function")
+    ):
+        raise ForkpointError(f"`{paths.write(at)}` is a tool result, but no call before it lacks one.")
+    return item
+
+
+def _has_blocks(fields: Mapping[str, Any]) -> bool:
+    content = fields.get("content")
+    return isinstance(content, list) and _blocks(content, []) != content
+
+
+def _has_copies(message: Any) -> bool:
+    fields = chat.fields_of(message) or {}
+    return bool(fields.get("tool_calls")) and (_has_blocks(fields) or bool(fields.get("function_call")))
+
+
+def _agreeing(item: Any, was: Any) -> Any:
+    """The message with every copy of its calls saying the same, and with an id."""
     fields, before = chat.fields_of(item), chat.read(was)
     if fields is not None:
         had_calls = bool((chat.fields_of(was) or {}).get("tool_calls"))
         # With `tool_calls` emptied, any call that can still be read is a leftover copy.
-        calls = (
-            ()
-            if had_calls and not (fields.get("tool_calls") or fields.get("invalid_tool_calls"))
-            else chat.calls_in(fields)
-        )
-        if calls != (before.calls if before else ()):
-            item = _changed(item, _with_calls(fields, calls, is_object=isinstance(item, BaseMessage)))
-    return (
-        item.model_copy(update={"id": str(uuid.uuid4())})
-        if isinstance(item, BaseMessage) and not item.id
-        else item
-    )
+        is_emptied = had_calls and not (fields.get("tool_calls") or fields.get("invalid_tool_calls"))
+        calls = () if is_emptied else chat.calls_in(fields)
+        earlier = before.calls if before else ()
+        if not same([*map(vars, calls)], [*map(vars, earlier)]):
+            item = _changed(
+                item, _with_calls(fields, calls, earlier, is_object=isinstance(item, BaseMessage))
+            )
+    if isinstance(item, BaseMessage) and not item.id and not isinstance(was, BaseMessage):
+        return item.model_copy(update={"id": str(uuid.uuid4())})
+    return item
+
+
+def unchained(value: Any, codec: Codec) -> Any:
+    """The reply without the id by which OpenAI's server would continue the chat as it was before an edit."""
+    message = codec.thaw(value)
+    about = (chat.fields_of(message) or {}).get("response_metadata")
+    if not isinstance(about, dict) or not str(about.get("id")).startswith("resp_"):
+        return value
+    return _changed(message, {"response_metadata": {k: v for k, v in about.items() if k != "id"}})
 
 
 def _as_object(item: Any, was: Any, at: tuple[Any, ...]) -> BaseMessage:

@@ -1,0 +1,1 @@
+"""The values in a state: decoding, rebuilding and matching them."""

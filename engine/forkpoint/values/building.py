@@ -1,0 +1,106 @@
+"""Makes one object from the name and data that LangGraph stored for it."""
+
+import enum
+from datetime import timedelta
+from typing import Any
+
+from langgraph.checkpoint.serde import jsonplus
+from langgraph.types import Send
+
+from forkpoint.errors import DamagedError
+from forkpoint.stores.secrets import is_secret_name
+from forkpoint.values import records
+from forkpoint.values.classes import Classes, at_top_level, harmless
+from forkpoint.values.encoding import UNREADABLE, Inert
+
+
+class Purpose(enum.Enum):
+    VIEW = enum.auto()
+    """Just what is stored. What a class cannot hold that way stays `Inert`."""
+    COPY = enum.auto()
+    """The same, but a field that the class has gained since has its default."""
+    RUN = enum.auto()
+    """What LangGraph gives the app when it resumes, or an error. Never a dict in place of an object."""
+    CHANGE = enum.auto()
+    """As `RUN`, but with the stored values, since the object is going to be stored again."""
+
+    @property
+    def is_for_code(self) -> bool:
+        return self in (Purpose.RUN, Purpose.CHANGE)
+
+
+def _called(cls: Any, code: int, data: Any) -> Any:
+    if code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG:
+        return cls(data)
+    if code == jsonplus.EXT_METHOD_SINGLE_ARG:
+        # pandas' own `fromisoformat` drops nanoseconds.
+        return cls(data) if cls.__name__ == "Timestamp" else cls.fromisoformat(data)
+    if code != jsonplus.EXT_CONSTRUCTOR_POS_ARGS:
+        return records.rebuilt(cls, data)
+    if cls is Send:
+        return jsonplus._send_from_args(data)
+    if isinstance(cls, type) and issubclass(cls, timedelta):
+        return cls(**dict(zip(("days", "seconds", "microseconds"), data, strict=True)))
+    return cls(*data)
+
+
+def _copied(data: Any) -> Any:
+    """A class's code may change the lists and dicts that it is given."""
+    if type(data) is dict:
+        return {key: _copied(item) for key, item in data.items()}
+    return [*map(_copied, data)] if type(data) is list else data
+
+
+def _own(cls: type, code: int, data: Any, purpose: Purpose) -> Any:
+    names = records.field_names(cls)
+    if purpose is Purpose.RUN or names is None:
+        return _called(cls, code, data)
+    built = records.put_back(_called(cls, code, _copied(data)), data, defaults=purpose is not Purpose.VIEW)
+    if purpose is Purpose.VIEW and (records.fields_of(built) or {}).keys() - data.keys():
+        raise TypeError("the class has gained a field")
+    return built
+
+
+def _misfit(cls: Any, data: Any, error: Exception) -> str:
+    """Why the class rejects the data, without quoting it."""
+    names = records.field_names(cls)
+    if names is not None and isinstance(data, dict) and isinstance(error, TypeError):
+        if gone := [name for name in data if name not in names]:
+            return f"has a field `{gone[0]}` that the class no longer has"
+        if new := [name for name in names if name not in data and repr(name) in str(error)]:
+            return f"lacks the class's field `{new[0]}`"
+    if isinstance(cls, type) and issubclass(cls, enum.Enum):
+        return f"has the value {data!r}, which is no longer a member"
+    return f"makes the class raise {type(error).__name__}"
+
+
+def build(classes: Classes, purpose: Purpose, code: int, module: str, name: str, data: Any) -> Any:
+    if purpose.is_for_code and (module, name) == ("", UNREADABLE):
+        raise DamagedError(f"A stored value cannot be read ({data}). Edit it, or pick another snapshot.")
+    known = harmless(module, name)
+    cls = known or classes.own(module, name, data)
+    if cls is None and purpose.is_for_code and (cls := classes.imported(module, name, data)) is None:
+        raise DamagedError(
+            f"The state holds a {module}.{name}, which the graph's code does not import, or has twice. "
+            "Import that class in the graph's file."
+        )
+    if cls is not None:
+        try:
+            return _called(cls, code, data) if known else _own(cls, code, data, purpose)
+        except Exception as error:  # The class's own code can raise any error.
+            if purpose.is_for_code:
+                raise DamagedError(
+                    f"A stored {name} cannot be rebuilt: it {_misfit(cls, data, error)}. "
+                    "Edit the value, or make the class accept it."
+                ) from None
+    is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
+    secret = is_single and (hasattr(cls, "get_secret_value") or _is_secrets_class(module, name))
+    return Inert(module, name, data, code, secret=secret)
+
+
+def _is_secrets_class(module: str, name: str) -> bool:
+    """A secret is stored just like an enum's member. Without its class, only the name tells them apart."""
+    cls = at_top_level(module, name)
+    if cls is not None:
+        return hasattr(cls, "get_secret_value")
+    return "secret" in name.lower() or name.lower().endswith("key") or is_secret_name(name)
