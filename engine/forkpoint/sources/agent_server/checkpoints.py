@@ -162,6 +162,8 @@ class Namespace:
             task.updates = [
                 (name, self._update(name, before.values.get(name), new)) for name, new in changed.items()
             ]
+            if any(layout.is_unknown(value) for _, value in task.updates):
+                before.gaps.append(f"what `{task.node}` wrote")
             changed = {}
 
     def _update(self, name: str, old: Any, new: Any) -> Any:
