@@ -36,7 +36,8 @@ def close(draft: Draft, settings: Settings, *, keeps_results: bool, is_target: b
     place = f" inside `{':'.join(point.path)}`" if point.path else ""
     if gaps.get("next") and not draft.restarts:
         raise ForkpointError(
-            f'The server does not give out which nodes ran next{place}. Use "go to", or replay the enclosing step.'
+            f"The server does not give out which nodes ran next{place}. "
+            'Use "go to", or replay the enclosing step.'
         )
     if keys := _unknown_keys({name: draft.value(name) for name in draft.values}):
         # A finished subgraph's values count only if its task runs again, to reach its next call.

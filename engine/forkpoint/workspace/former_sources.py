@@ -38,11 +38,13 @@ def _join(database: Database, key: int, into: int) -> None:
     for (table,) in database.rows(sql):
         database.rows(f"UPDATE OR IGNORE {table} SET thread = ? WHERE thread = ?", into, key)
     sql = """UPDATE threads SET revision = revision + 1,
-        context = coalesce(nullif(context, ''), (SELECT context FROM threads WHERE key = ?1)) WHERE key = ?2"""
+        context = coalesce(nullif(context, ''), (SELECT context FROM threads WHERE key = ?1))
+        WHERE key = ?2"""
     database.rows(sql, key, into)
     sql = """UPDATE notes SET text = notes.text || ' / ' || other.text FROM notes other
         WHERE notes.thread = ?2 AND other.thread = ?1 AND typeof(notes.text) = 'text'
-        AND (notes.checkpoint_id, notes.kind) = (other.checkpoint_id, other.kind) AND notes.text != other.text"""
+        AND (notes.checkpoint_id, notes.kind) = (other.checkpoint_id, other.kind)
+        AND notes.text != other.text"""
     database.rows(sql, key, into)
     database.rows("DELETE FROM threads WHERE key = ?", key)
 
