@@ -151,6 +151,15 @@ class Program:
         tasks = [item for item in self._all_mentions() if type(item).__name__ == "_TaskFunction"]
         return {getattr(task.func, "__name__", "") for task in tasks}
 
+    def tools_that_ask(self, graph: Graph, node: str) -> set[str]:
+        """The tools of a `ToolNode` whose code names `interrupt`."""
+        tools = getattr(graph.nodes[node].bound, "tools_by_name", {}) if node in graph.nodes else {}
+        return {
+            name
+            for name, tool in tools.items()
+            if any("interrupt" in code.names_of(item) for item in self._mentioned_by(tool))
+        }
+
     def names_in(self, graph: Graph, node: str) -> set[str]:
         """All that a `@task` may be called which the node makes while it runs."""
         if (key := id(graph.nodes[node].bound)) not in self._names:

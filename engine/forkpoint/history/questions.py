@@ -8,8 +8,9 @@ from langgraph.types import Interrupt
 
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.history.askers import note_on
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, continuations, inner_entries, still_waits, tasks_of
+from forkpoint.history.tasks import Task, asked_by, continuations, inner_entries, still_waits, tasks_of
 from forkpoint.stores import layout
 from forkpoint.stores.records import PLAIN_FORKS
 
@@ -25,6 +26,8 @@ class Question:
     pending: bool = False
     stale: bool = False
     """Asked before this snapshot's values were changed. A run asks it again."""
+    note: str = ""
+    """Which tool call asked, where one node makes several that could have."""
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,6 @@ class Asking:
     task: Task
     position: int | None
     """Among the task's answers. None if the asker kept no checkpoints of its own."""
-
-
-def asked_by(point: Point, task: Task) -> list[Interrupt]:
-    write = task.control(layout.INTERRUPT)
-    stored = point.codec.fresh(write.blob) if write else []
-    return [
-        item
-        for item in (stored if isinstance(stored, list | tuple) else [stored])
-        if isinstance(item, Interrupt)
-    ]
 
 
 def answers_of(point: Point, task: Task) -> list[Any]:
@@ -74,12 +67,9 @@ def _own(point: Point) -> Iterator[Asking]:
                 answer = answers[position] if position < len(answers) else NOTHING
                 waits = answer is NOTHING and not task.finished
                 node = qualified(point.path, task.node)
-                yield Asking(
-                    Question(key, node, text.value, text.response_schema, answer, waits),
-                    point,
-                    task,
-                    position,
-                )
+                note = note_on(point, task, position)
+                question = Question(key, node, text.value, text.response_schema, answer, waits, note=note)
+                yield Asking(question, point, task, position)
     for entry in (
         inner_entries(point) if any(task.control(layout.INTERRUPT) for task in tasks_of(point)) else ()
     ):

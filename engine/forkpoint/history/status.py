@@ -12,7 +12,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, runs_in, tasks_of
 from forkpoint.stores import layout
 from forkpoint.stores.records import RunRecord
-from forkpoint.stores.secrets import scrub
+from forkpoint.stores.secrets import scrub, secrets_in
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,11 @@ def last_run(point: Point) -> RunRecord | None:
 
 def _error_of(point: Point, task: Task) -> str | None:
     write = None if task.finished else task.control(layout.ERROR)
-    text = scrub(text_of(point.codec.fresh(write.blob))) if write else None
+    if write is None:
+        return None
+    text = scrub(text_of(point.codec.fresh(write.blob)), secrets_in(point.ledger.metadata(point.entry)))
     # A sibling's failure cancels a task, which is no failure of its own.
-    return None if text and text.startswith("CancelledError") else text
+    return None if text.startswith("CancelledError") else text
 
 
 def error(point: Point) -> str | None:

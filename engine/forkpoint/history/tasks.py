@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langgraph.types import Send
+from langgraph.types import Interrupt, Send
 
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
@@ -143,6 +143,16 @@ def _under_way(point: Point, caller: Task, known: set[str]) -> Iterator[Task]:
 
 def _results(writes: Mapping[str, Sequence[Write]]) -> list[Write]:
     return [write for own in writes.values() for write in own if write.channel == layout.RETURN]
+
+
+def asked_by(point: Point, task: Task) -> list[Interrupt]:
+    write = task.control(layout.INTERRUPT)
+    stored = point.codec.fresh(write.blob) if write else []
+    return [
+        item
+        for item in (stored if isinstance(stored, list | tuple) else [stored])
+        if isinstance(item, Interrupt)
+    ]
 
 
 def continuations(point: Point) -> Iterator[Point]:

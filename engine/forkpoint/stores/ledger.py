@@ -227,8 +227,9 @@ class Ledger:
         return None
 
     def plan(self, entry: Entry) -> Blob | None:
-        reader = entry.reader
-        return reader.plan(self.thread, entry.ns, entry.id) if isinstance(reader, Workspace) else None
+        # A fork that was applied is read from the source, which has no place for its plan.
+        reader = entry.reader if isinstance(entry.reader, Workspace) else self.layers[0]
+        return reader.plan(self.thread, entry.ns, entry.id) if entry.origin else None
 
     def runs(self) -> list[RunRecord]:
         known = self._known

@@ -18,10 +18,11 @@ from forkpoint.graphs.program import qualified
 from forkpoint.history import diff, questions, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
-from forkpoint.history.tasks import Task, is_open, runs_in, tasks_of
+from forkpoint.history.tasks import Task, asked_by, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
+from forkpoint.stores.secrets import secrets_in
 from forkpoint.travel import changes, pairing, routing, subgraphs
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
@@ -51,6 +52,8 @@ class Fork:
     id: str = ""
     """The child of `base` itself."""
     root_id: str = ""
+    secrets: list[str] = field(default_factory=list, repr=False)
+    """To be masked in what is kept of the source."""
 
 
 def fork(point: Point, request: Request, settings: Settings) -> Fork:
@@ -73,7 +76,7 @@ class _Forking:
     def __init__(self, point: Point, request: Request, settings: Settings) -> None:
         self.point, self.request, self.settings = point, request, settings
         self.codec, self.ledger = point.codec, point.ledger
-        self.made = Fork(point)
+        self.made = Fork(point, secrets=[*secrets_in(settings.context), *secrets_in(settings.configurable)])
         root = point.nesting[0]
         if root.entry.ns:
             raise ForkpointError(
@@ -264,7 +267,7 @@ class _Forking:
             return []
         answers = questions.answers_of(point, old)
         asking, value = self.answers.get(old.id, (None, None))
-        asked = questions.asked_by(point, old)
+        asked = asked_by(point, old)
         own_ids = [layout.interrupt_id(old.ns, position) for position in range(len(answers) + 1)]
         if asking:
             went_on = old.finished or (asking.position is not None and asking.position < len(answers))
