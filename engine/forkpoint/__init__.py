@@ -31,6 +31,7 @@ from forkpoint.travel.apply import Application
 from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.messages import compose as compose_message
 from forkpoint.travel.messages import revise as revise_message
+from forkpoint.travel.pruning import Deletion
 from forkpoint.travel.regression import Verdict
 from forkpoint.travel.repeat import Repeats
 
@@ -44,6 +45,7 @@ __all__ = [
     "DamagedError",
     "Debugger",
     "Decision",
+    "Deletion",
     "Diagram",
     "Field",
     "ForkpointError",

@@ -10,6 +10,7 @@ from langgraph.types import Command
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import recipe_for
+from forkpoint.history import branches
 from forkpoint.history.point import Point
 from forkpoint.run import Run
 from forkpoint.snapshot_view import SnapshotView
@@ -200,22 +201,40 @@ class Snapshot(SnapshotView):
         return self.thread.notes().get(self.id, "")
 
     def set_note(self, text: str) -> None:
-        self._label("note", text)
+        self.thread._opened.workspace.set_note(self.thread.id, self.id, "note", self._label("note", text))
+
+    @property
+    def branch_name(self) -> str:
+        """The name given to the branch in whose lane this snapshot lies, or nothing."""
+        point = self._saved("name")
+        return branches.branch_of(point.history, branches.row_of(point.history, point.entry)).name
 
     def name_branch(self, name: str) -> None:
-        self._label("name", name)
+        """Name that whole branch, from any of its snapshots. An empty name removes it."""
+        name, point = self._label("name", name), self._saved("name")
+        branches.rename(point.history, point.entry, name)
 
-    def _label(self, kind: str, text: str) -> None:
+    def _label(self, kind: str, text: str) -> str:
         if self.is_preview or len(text) > LONGEST_NOTE:
             raise ForkpointError(
                 f"A {kind} goes on a saved snapshot, and has at most {LONGEST_NOTE:,} characters."
             )
-        self.thread._opened.workspace.set_note(self.thread.id, self.id, kind, text.strip())
+        return text.strip()
+
+    def _saved(self, what: str) -> Point:
+        if self.is_preview:
+            raise ForkpointError(f"A preview is on no branch yet, so it has no {what}. Call save() first.")
+        self._point.history.refresh()
+        return self._point
+
+    def deletion(self) -> pruning.Deletion:
+        """What `delete_branch` would remove."""
+        return pruning.preview(self._saved("steps to delete"))
 
     def branch_size(self) -> int:
         """How many steps `delete_branch` would remove."""
-        return pruning.size(self._point)
+        return len(self.deletion().steps)
 
     def delete_branch(self) -> str | None:
-        """Remove this snapshot's branch, back to where it forked. Gives the id of that fork point."""
-        return pruning.delete(self._point)
+        """Remove this snapshot's branch, less the steps that others share. Gives the id of the fork point."""
+        return pruning.delete(self._saved("steps to delete"))

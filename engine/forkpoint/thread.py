@@ -11,7 +11,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs import diagram, topology
 from forkpoint.graphs.diagram import Diagram
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import lanes, search, timeline, usage
+from forkpoint.history import branches, lanes, search, timeline, usage
 from forkpoint.history.plain import brief
 from forkpoint.history.point import History
 from forkpoint.history.search import Hit
@@ -23,8 +23,9 @@ from forkpoint.snapshot import Snapshot
 from forkpoint.stores import archive, layout
 from forkpoint.stores.records import Progress
 from forkpoint.stores.secrets import secrets_in
+from forkpoint.travel import pruning
 from forkpoint.travel.settings import Settings
-from forkpoint.workspace import exporting
+from forkpoint.workspace import exporting, trash
 
 if TYPE_CHECKING:
     import pandas
@@ -174,21 +175,26 @@ class Thread:
         return self._opened.workspace.notes(self.id, "note")
 
     def names(self) -> dict[str, str]:
-        """The names given to branches, by the step that was named."""
-        return self._opened.workspace.notes(self.id, "name")
+        """The names given to branches, each by its branch's last step."""
+        return branches.names(self._history)
 
     def branch_names(self) -> dict[str, str]:
-        """A distinct name for each branch, by its tip: the one given on its lane, or else its number."""
+        """A distinct name for each branch, by its tip: the one it was given, or else its number."""
         given, found = self.names(), dict[str, str]()
-        by_lane: dict[int, str] = {}
-        rows = self.rows()
-        numbers = {tip: n for n, tip in enumerate(sorted(row.step.id for row in rows if row.is_tip), 1)}
-        for row in rows:
-            by_lane[row.lane] = given.get(row.step.id) or ("" if row.opens else by_lane.get(row.lane, ""))
-            if row.is_tip:
-                name, number = by_lane.pop(row.lane), f"branch {numbers[row.step.id]}"
-                found[row.step.id] = f"{name} ({number})" if name in found.values() else name or number
+        tips = [row.step.id for row in self.rows() if row.is_tip]
+        numbers = {tip: f"branch {n}" for n, tip in enumerate(sorted(tips), 1)}
+        for tip in tips:
+            name = given.get(tip) or numbers[tip]
+            found[tip] = f"{name} ({numbers[tip]})" if name in found.values() else name
         return found
+
+    @property
+    def can_undo_delete(self) -> bool:
+        return trash.last(self._opened.workspace, self.id) is not None
+
+    def undo_delete(self) -> Snapshot:
+        """Bring back the branch that this debugger deleted last here, and give its tip."""
+        return self.snapshot(pruning.undo(self._history))
 
     def runs(self) -> list[Run]:
         """The runs that this debugger has under way here."""

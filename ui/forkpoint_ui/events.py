@@ -240,6 +240,12 @@ def _stop(session: Session, _: str) -> None:
 
 
 @_handles
+def _undo(session: Session, _: str) -> None:
+    tip = session.snapshot.thread.undo_delete()
+    session.open_thread(tip.thread, tip.id)
+
+
+@_handles
 def _decline(session: Session, _: str) -> None:
     session.tell("Declined: nothing ran and nothing was saved. The thread stays paused.")
 

@@ -67,6 +67,10 @@ class Workspace(Reader):
     def namespaces(self, thread: str) -> list[str]:
         return [ns for (ns,) in self.select("SELECT DISTINCT ns FROM checkpoints WHERE {thread}", thread)]
 
+    def inner(self, thread: str) -> list[tuple[str, str, str]]:
+        """Each subgraph checkpoint: its namespace, its id, and that of the root checkpoint it ran under."""
+        return self.select("SELECT ns, id, root_id FROM checkpoints WHERE {thread} AND ns != ''", thread)
+
     def links(self, thread: str, ns: str) -> list[tuple[str, str | None]]:
         return self.select(
             "SELECT id, parent_id FROM checkpoints WHERE {thread} AND ns = ? ORDER BY id", thread, ns
@@ -217,25 +221,6 @@ class Workspace(Reader):
         with self.changing(thread) as key:
             sql = "UPDATE threads SET settings = ?, context = ? WHERE key = ?"
             self.database.rows(sql, json.dumps(rest), context, key)
-
-    def delete(self, thread: str, root_ids: Collection[str], reopened: str | None) -> None:
-        """Remove root checkpoints with all that ran from them, and the results of `reopened`'s step."""
-        with self.changing(thread):
-            self.database.begin_era()
-            sql = """DELETE FROM checkpoints WHERE {thread} AND (root_id IN (SELECT value FROM json_each(?))
-                OR (root_id = ? AND ns != '' AND origin IS NULL)) RETURNING id"""
-            gone = json.dumps(
-                [found for (found,) in self.select(sql, thread, json.dumps([*root_ids]), reopened)]
-            )
-            for table, column, also in (
-                ("writes", "checkpoint_id", "checkpoint_id = ?4 AND NOT given"),
-                ("events", "checkpoint_id", "checkpoint_id = ?4"),
-                ("notes", "checkpoint_id", "?4 AND 0"),
-                ("runs", "stop_id", "?4 AND 0"),
-            ):
-                sql = f"""DELETE FROM {table}
-                    WHERE {{thread}} AND ({column} IN (SELECT value FROM json_each(?3)) OR {also})"""
-                self.select(sql, thread, gone, reopened)
 
     def delete_thread(self, thread: str) -> None:
         with self.database.transaction():

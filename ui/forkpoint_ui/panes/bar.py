@@ -96,6 +96,7 @@ def general(session: Session) -> Iterator[Child]:
         yield tag(
             f".note.line.{kind}",
             tag("span", prose(text)),
+            button("Undo", "undo", look="link") if kind == "undoable" else None,
             button("×", "dismiss", look="quiet", title="Dismiss"),
             role="alert",
         )

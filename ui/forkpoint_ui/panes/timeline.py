@@ -48,6 +48,7 @@ def head(session: Session) -> None:
         button("Export this thread", "form", "export"),
         button("Import a thread", "form", "import"),
         button("Download the diagram", "svg"),
+        button("Bring back the deleted branch", "undo") if thread.can_undo_delete else None,
         button("Delete this thread", "form", "delete thread"),
     ]
     line = [

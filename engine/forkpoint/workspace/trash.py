@@ -1,0 +1,111 @@
+"""Removes a branch's rows, and holds them for Undo in temporary tables, which end with the connection."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from forkpoint.errors import ForkpointError
+from forkpoint.stores.database import Database
+from forkpoint.stores.workspace import Workspace
+
+DELETIONS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Each list holds the ids of checkpoints."""
+
+    tip_id: str
+    parent_id: str | None
+    checkpoints: list[str]
+    """These go, with all that is stored about them."""
+    results: list[str]
+    """These stay, without what runs from them wrote."""
+    events: list[str]
+    """These stay, without what runs from them recorded."""
+    names: list[str]
+    """These stay, without the branch's name."""
+
+
+def _in(part: str) -> str:
+    return f"IN (SELECT value FROM json_each(?2, '$.{part}'))"
+
+
+_GONE = _in("checkpoints")
+_ROWS = {
+    "checkpoints": f"id {_GONE}",
+    "writes": f"checkpoint_id {_GONE} OR (checkpoint_id {_in('results')} AND NOT given)",
+    "events": f"checkpoint_id {_GONE} OR checkpoint_id {_in('events')}",
+    "notes": f"checkpoint_id {_GONE} OR (checkpoint_id {_in('names')} AND kind = 'name')",
+    "runs": f"stop_id {_GONE}",
+}
+"""Which rows of each table a `Removal`, given as JSON, takes."""
+
+
+def _prepare(database: Database) -> None:
+    database.rows("CREATE TEMP TABLE IF NOT EXISTS deletions (number INTEGER PRIMARY KEY, thread, removal)")
+    for table in _ROWS:
+        columns = f"SELECT 0 AS deletion, 0 AS place, * FROM {table} WHERE 0"
+        database.rows(f"CREATE TEMP TABLE IF NOT EXISTS deleted_{table} AS {columns}")
+
+
+def remove(workspace: Workspace, thread: str, removal: Removal) -> None:
+    database, text = workspace.database, json.dumps(asdict(removal))
+    with workspace.changing(thread) as key:
+        database.begin_era()
+        _prepare(database)
+        ((number,),) = database.rows("INSERT INTO deletions VALUES (NULL, ?, ?) RETURNING number", key, text)
+        for table, condition in _ROWS.items():
+            rows = f"FROM {table} WHERE thread = ?1 AND ({condition})"
+            database.rows(f"INSERT INTO deleted_{table} SELECT ?3, rowid, * {rows}", key, text, number)
+            database.rows(f"DELETE {rows}", key, text)
+        _forget(database, number - DELETIONS_KEPT)
+
+
+def _forget(database: Database, number: int) -> None:
+    for table in _ROWS:
+        database.rows(f"DELETE FROM deleted_{table} WHERE deletion = ?", number)
+    database.rows("DELETE FROM deletions WHERE number = ?", number)
+
+
+def _last(workspace: Workspace, thread: str) -> list[tuple[int, str]]:
+    if not workspace.database.rows("SELECT 1 FROM sqlite_temp_master WHERE name = 'deletions'"):
+        return []
+    sql = "SELECT number, removal FROM deletions WHERE {thread} ORDER BY number DESC LIMIT 1"
+    return workspace.select(sql, thread)
+
+
+def last(workspace: Workspace, thread: str) -> Removal | None:
+    return next((Removal(**json.loads(text)) for _, text in _last(workspace, thread)), None)
+
+
+def forget_last(workspace: Workspace, thread: str) -> None:
+    with workspace.changing(thread):
+        for number, _ in _last(workspace, thread):
+            _forget(workspace.database, number)
+
+
+def restore_last(workspace: Workspace, thread: str) -> None:
+    database = workspace.database
+    with workspace.changing(thread) as key:
+        for number, text in _last(workspace, thread):
+            if database.rows(f"SELECT 1 FROM writes WHERE thread = ?1 AND ({_ROWS['writes']})", key, text):
+                raise ForkpointError(
+                    "The step that the branch grew from has run again since, so it cannot be brought back."
+                )
+            database.begin_era()
+            for table in _ROWS:
+                _put_back(database, table, number)
+            _forget(database, number)
+
+
+def _put_back(database: Database, table: str, number: int) -> None:
+    """Rowids give the order of branches and runs, so rows get theirs back unless newer rows took them."""
+    rows = f"FROM deleted_{table} WHERE deletion = ?"
+    is_taken = database.rows(f"SELECT 1 FROM {table} WHERE rowid IN (SELECT place {rows})", number)
+    names = [name for _, name, *_ in database.rows(f"PRAGMA main.table_info({table})")]
+    # A run's id is its rowid.
+    columns = ", ".join(name for name in names if (table, name) != ("runs", "id"))
+    place = "NULL" if is_taken else "place"
+    # A name given since then stays.
+    sql = f"INSERT OR IGNORE INTO {table} (rowid, {columns}) SELECT {place}, {columns} {rows} ORDER BY place"
+    database.rows(sql, number)
