@@ -87,6 +87,14 @@ def test_graphs_that_cannot_be_told_apart_are_never_guessed(app, debug):
     assert texts(step.thread.snapshot(step.parent_id).run())[1:] == ["one: ", "two: "]
 
 
+def test_an_edit_that_an_unknown_subgraph_would_undo_is_refused(started):
+    node = {"sub": lambda s: build("start>a").compile(interrupt_before=["a"]).invoke(s)}
+    paused = started(build("start>sub", node).compile(), {"x": 0})
+    with pytest.raises(ForkpointError, match="its own copy of `x`"):
+        paused.edit({"x": 1})
+    assert paused.goto("sub").edit({"x": 1}).run().run().values["x"] == 1
+
+
 def test_an_agent_built_at_run_time_is_not_taken_for_one_in_the_code(app, debug):
     known = says("known", name="known")
     node = {"both": lambda s: says("fresh", name="fresh").invoke(known.invoke(s))}

@@ -16,7 +16,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, continuations, is_open, tasks_of
 from forkpoint.stores import layout
 from forkpoint.travel import given, routing
-from forkpoint.travel.changes import drop_full_joins, sent_calls, take_pending_input
+from forkpoint.travel.changes import drop_full_joins, take_pending_input
 from forkpoint.travel.conform import conform
 from forkpoint.travel.draft import Draft, Plan, Work
 from forkpoint.travel.settings import Settings
@@ -63,7 +63,7 @@ def _replaced(point: Point, node: str, output: Any, task_id: str | None, done: l
     ]
     answered = {message.call_id for value in lists for item in value if (message := chat.read(item))}
     return [
-        t for t in own if t.send and any(call["id"] in answered for call in sent_calls(t.send.arg))
+        t for t in own if t.send and any(call["id"] in answered for call in layout.sent_calls(t.send.arg))
     ] or own
 
 

@@ -23,7 +23,7 @@ from forkpoint.history.timeline import step_of
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
 from forkpoint.stores.secrets import secrets_in
-from forkpoint.travel import changes, pairing, routing, subgraphs
+from forkpoint.travel import changes, pairing, routing, server_gaps, subgraphs
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
 
@@ -64,12 +64,6 @@ def unpassed(root: Point) -> tuple[str, ...]:
     """The nodes that an action made pending, if no run has stopped before them since."""
     origin = root.entry.origin
     return origin.fresh if origin and not root.started_a_run else ()
-
-
-def _lacks_arguments(draft: Draft) -> bool:
-    return any(
-        type(send.arg) is str and send.arg == layout.UNKNOWN for send in layout.sends(draft.checkpoint)
-    )
 
 
 class _Forking:
@@ -113,17 +107,12 @@ class _Forking:
         if is_target and self.request.change:
             self.said = self.request.change(draft)
             self.summary = self.said.pop("summary", "") or self._describe(draft)
-        elif outer_edit and point.graph:
+        elif outer_edit:
             self._hand_down(draft, outer_edit)
-        if _lacks_arguments(draft):
-            changes.decide_again(draft, self.settings)
-        if _lacks_arguments(draft):
-            raise ForkpointError(
-                'The server does not give out the arguments of this Send. Use "go to" or an earlier step.'
-            )
+        carrying = not draft.restarts and self._keeps_results(point)
+        server_gaps.close(draft, self.settings, keeps_results=carrying, is_target=is_target)
         plan, tasks = draft.plan or routing.stored_plan(point), draft.tasks()
         writes, held = pairing.held_writes(draft, tasks, plan)
-        carrying = not draft.restarts and self._keeps_results(point)
         edit = {name: (old, draft.value(name)) for name, old in draft.edited.items()}
         for old, new in () if draft.completed or draft.restarts else pairing.pairs(draft, tasks):
             if new.path not in held:
@@ -231,6 +220,13 @@ class _Forking:
 
     def _hand_down(self, draft: Draft, edit: Mapping[str, Any]) -> None:
         """A subgraph under way has its own copy of the edited keys, and would hand the old values back."""
+        if draft.point.graph is None:
+            if shared := edit.keys() & draft.checkpoint["channel_versions"].keys():
+                raise ForkpointError(
+                    f"A subgraph is under way with its own copy of `{layout.state_key(min(shared))}`, which "
+                    f'cannot be edited. {draft.point.author.doubt} Use "go to" to start it again first.'
+                )
+            return
         for name, (old, new) in edit.items():
             if name in draft.graph.channels and name in draft.values:
                 if diff.differ(draft.value(name), old, self.codec):
