@@ -22,13 +22,19 @@ class Author(NamedTuple):
     """Why there is no graph."""
 
 
-def first_of_call(ledger: Ledger, entry: Entry) -> Entry:
-    """Where the subgraph began the call that this checkpoint, or the one it was forked from, is part of."""
+def first_of_call(ledger: Ledger, entry: Entry, known: dict[str, Entry]) -> Entry:
+    """Where the subgraph began the call that this checkpoint, or the one it was forked from, is part of.
+
+    `known` holds earlier results, so that stepping through a long call walks its ancestry once.
+    """
+    passed, first = [], entry
     for each in ledger.ancestry(entry):
-        entry = each
-        if layout.is_memory(entry.ns) and ledger.kind(entry) == "input":
+        passed.append(each.id)
+        first = known.get(each.id, each)
+        if each.id in known or (layout.is_memory(each.ns) and ledger.kind(each) == "input"):
             break
-    return entry
+    known.update(dict.fromkeys(passed, first))
+    return first
 
 
 def author_of(program: Program, ledger: Ledger, first: Entry, outer_graph: Graph | None) -> Author:

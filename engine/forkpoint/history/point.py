@@ -85,11 +85,14 @@ class History:
             f"Thread `{self.ledger.thread}` has no snapshot `{checkpoint_id}`. Pick one from its timeline."
         )
 
+    def first_of_call(self, entry: Entry) -> Entry:
+        return first_of_call(self.ledger, entry, self.derived("first of call", dict))
+
     def author(self, entry: Entry) -> Author:
         program = self.program
         if program is None or not entry.ns:
             return Author(program.graph) if program else Author(None, "The graph is not open.")
-        first = first_of_call(self.ledger, entry)
+        first = self.first_of_call(entry)
         outer = self.ledger.enclosing(first)
         return self.derived(
             ("author", first.id),

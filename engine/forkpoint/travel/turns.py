@@ -8,7 +8,6 @@ from typing import Any
 
 from forkpoint.history import askers, questions
 from forkpoint.history.askers import Asker
-from forkpoint.history.authors import first_of_call
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, tasks_of
 from forkpoint.pregel import tool_counters
@@ -56,7 +55,7 @@ def _callers(task: Task, heads: Sequence[Point]) -> dict[int, str]:
     found = {}
     for head in heads:
         number = layout.call_number(task.ns, head.entry.ns)
-        call_id = head.ledger.metadata(first_of_call(head.ledger, head.entry)).get(layout.TOOL_CALL_ID)
+        call_id = head.ledger.metadata(head.history.first_of_call(head.entry)).get(layout.TOOL_CALL_ID)
         if number is not None and call_id:
             found[number] = call_id
     return found
