@@ -1,5 +1,6 @@
 """Keys and passwords reach neither the workspace nor an export, whatever holds them."""
 
+import enum
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Any, NamedTuple, TypedDict
 
 import pytest
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretBytes, SecretStr
 
+from forkpoint import plain
 from forkpoint.stores.codec import Codec
 from forkpoint.stores.secrets import MASK, is_secret, left_out, scrub, storable_metadata
 from forkpoint.workspace.redacting import redacted
@@ -97,7 +101,7 @@ def test_a_key_in_the_apps_own_error_is_not_exported(app, debug, monkeypatch, kn
     assert key.encode() not in exported(thread)
     assert f"401 for {MASK}" in debug(workspace="colleague").import_thread("t.forkpoint").snapshot().error
     thread.snapshot().edit({"x": 1})
-    assert key.encode() not in stored() or known_from == "context"
+    assert key.encode() not in stored()
 
 
 def test_a_redacted_call_keeps_its_types_and_all_that_is_no_secret():
@@ -118,15 +122,55 @@ class Vault(TypedDict, total=False):
     log: list
 
 
-def test_a_secretstr_in_state_is_not_exported(app, debug):
-    held = [SecretStr(KEY), Model(vendor=KEY), "Secret Santa"]
+class Licence(SecretStr):
+    pass
+
+
+class SortKey(enum.Enum):
+    NAME = "name"
+
+
+class OnlyPickled:
+    def __init__(self):
+        self.key = SecretStr(KEY)
+
+
+@pytest.mark.parametrize("has_graph", [True, False])
+@pytest.mark.parametrize("secret", [SecretStr(KEY), Model(vendor=KEY), Licence(KEY), OnlyPickled()], ids=type)
+def test_a_secretstr_in_state_is_not_exported(app, debug, secret, has_graph):
     own = app(build("start>a", state=Vault).compile())
-    own.run({"held": held})
-    assert KEY.encode() not in exported(debug(own.graph, own.path).thread("t"))
-    assert (
-        debug(workspace="colleague").import_thread("t.forkpoint").snapshot().values["held"][2]
-        == "Secret Santa"
+    own.graph.checkpointer.serde = JsonPlusSerializer(pickle_fallback=True)
+    own.run({"held": [secret, "Secret Santa", SortKey.NAME]})
+    assert KEY.encode() not in exported(debug(own.graph if has_graph else None, own.path).thread("t"))
+    imported = debug(workspace="colleague").import_thread("t.forkpoint").snapshot()
+    _, text, member = plain(imported.values["held"])
+    assert (text, "name" in str(member)) == ("Secret Santa", True)
+
+
+def test_a_run_on_an_import_never_gets_the_mask_for_the_secret(debug):
+    graph = build("start>a", {"a": lambda s: {"log": [s["held"].get_secret_value()]}}, Vault).compile()
+    paused = debug(graph).start({"held": SecretStr(KEY)}, pause_before=["a"])
+    imported = (
+        debug(graph, workspace="colleague").import_thread(paused.thread.export("t.forkpoint")).snapshot()
     )
+    assert "that an export left out" in imported.run().error
+    assert imported.edit({"held": "mine"}).run().values["log"] == ["mine"]
+
+
+def test_a_context_key_is_masked_in_recorded_tool_calls(debug):
+    @tool
+    def fetch(url: str, headers: dict) -> str:
+        """Fetch a page."""
+        return f"fetched with {headers['x-vendor']}"
+
+    def node(state, runtime):
+        key = runtime.context["vendor"].get_secret_value()
+        fetch.invoke({"url": f"http://127.0.0.1:9/?k={key}", "headers": {"x-vendor": key}})
+
+    end = debug(build("start>a", {"a": node}).compile()).start({"x": 0}, context={"vendor": SecretStr(KEY)})
+    (call,) = end.calls()
+    assert (call.input["headers"], call.output) == ({"x-vendor": MASK}, f"fetched with {MASK}")
+    assert KEY.encode() not in exported(end.thread) + stored()
 
 
 @pytest.mark.parametrize("name", ["tenant_key", "tenantKey", "TENANT-KEY", "customer_key", "routing_key"])

@@ -65,7 +65,7 @@ def _log(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output
         placed = (
             [(row.step, "| " * row.lane) for row in thread.rows()] if is_tree else [(s, "") for s in steps]
         )
-        labels = thread.names() | {key: f"note: {note}" for key, note in thread.notes().items()}
+        names, notes = thread.names(), {key: f"note: {note}" for key, note in thread.notes().items()}
         return table(
             [
                 [
@@ -73,7 +73,8 @@ def _log(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output
                     step.id[-12:],
                     _when(step.time),
                     "+".join(step.nodes) if step.kind == "loop" else step.kind.replace("_", " "),
-                    step.summary + "".join(f" [{x}]" for x in (step.mark, labels.get(step.id)) if x),
+                    step.summary
+                    + "".join(f" [{x}]" for x in (step.mark, names.get(step.id), notes.get(step.id)) if x),
                 ]
                 for step, lanes in placed
             ]

@@ -121,7 +121,7 @@ def storable_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = without_secrets(metadata)
     kept |= {name: metadata[name] for name in _STRUCTURE if name in metadata}
     # LangGraph up to 0.2 kept each node's output under `writes`, which no run needs.
-    if names := [name for name in left_out(metadata) if name != "writes"]:
+    if kept != metadata and (names := [name for name in left_out(metadata) if name != "writes"]):
         kept[LEFT_OUT] = names
     return kept
 

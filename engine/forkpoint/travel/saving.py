@@ -41,12 +41,12 @@ def store(ledger: Ledger, fork: Fork, kept: list[Stored]) -> None:
         ledger.workspace.reveal(ledger.thread, shown)
 
 
-def _whole(point: Point) -> Stored:
+def _whole(point: Point, secrets: list[str]) -> Stored:
     entry, codec, step = point.entry, point.codec, step_of(point)
     checkpoint = Draft(point).checkpoint | {"id": entry.id, "ts": point.checkpoint.get("ts")}
     # A caller's writes are in the values by now.
     writes = [write for write in point.writes if write not in state.caller_writes([write])]
-    known = secrets_in(point.ledger.metadata(entry))
+    known = [*secrets, *secrets_in(point.ledger.metadata(entry))]
     return Stored(
         entry.ns,
         entry.id,
@@ -71,7 +71,7 @@ def _kept(history: History, fork: Fork) -> Iterator[Stored]:
             ledger.thread, entry.ns, entry.id
         ):
             try:
-                yield _whole(point)
+                yield _whole(point, fork.secrets)
             except DamagedError:
                 continue
     if root.entry.reader is ledger.source:

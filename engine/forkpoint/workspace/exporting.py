@@ -50,7 +50,7 @@ class _Content:
     def __init__(self, ledger: Ledger, secrets: Sequence[str]) -> None:
         self._ledger, self._codec, self._workspace = ledger, ledger.codec, ledger.layers[0]
         self._secrets, self._pool = secrets, _Pool()
-        self._without_wrapped = Redactor()
+        self._without_wrapped = Redactor(ledger.codec)
 
     def _pooled(self, value: Any) -> bytes:
         return self._without_wrapped(fingerprint(self._pool.add(value)))
@@ -90,7 +90,7 @@ class _Content:
             return None
 
     def events(self) -> Iterator[list[Any]]:
-        thread, codec, without_known = self._ledger.thread, self._codec, for_calls(self._secrets)
+        thread, codec, without_known = self._ledger.thread, self._codec, for_calls(self._codec, self._secrets)
         for event in self._workspace.events(thread, self._workspace.event_kinds(thread)):
             with suppress(DamagedError):
                 value = codec.packed(event.blob)

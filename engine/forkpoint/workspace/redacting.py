@@ -10,9 +10,13 @@ from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec, fingerprint
 from forkpoint.stores.records import Blob, Write
 from forkpoint.stores.secrets import MASK, mask_known, scrub, secrets_in_environment
+from forkpoint.values import fallback
+from forkpoint.values.encoding import FALLBACK, Inert, Packed, is_secret
 
-_WRAPPER = b"Secret"
-"""In the class names of `SecretStr`, `SecretBytes` and `Secret`, which LangGraph stores with their value."""
+_SIGNS = (bytes([jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, 0x93]), b"_secret_value", b"Inert")
+"""How a `SecretStr` shows: as a class with one argument, in a pickle, or as format 1 stored it."""
+_LONGEST_MEMBER = 15
+"""Of an enum, which is stored as a secret is and whose class may have a name such as `SortKey`."""
 _SHORTEST_WITHIN_TEXT = 8
 _SHORTEST_FROM_ENVIRONMENT = 16
 """A development password such as `postgres` is also a plain word, which a recording must keep."""
@@ -29,10 +33,10 @@ _NAMED = {
 class Redactor:
     """Masks each `SecretStr` and the like, and the known texts wherever they stand."""
 
-    def __init__(self, known: Iterable[str] = ()) -> None:
-        self._known = {*known}
+    def __init__(self, codec: Codec, known: Iterable[str] = ()) -> None:
+        self._codec, self._known = codec, {*known}
         self._long = [text for text in self._known if len(text) >= _SHORTEST_WITHIN_TEXT]
-        self._signs = [_WRAPPER, *(text.encode(errors="replace") for text in self._known)]
+        self._signs = [*_SIGNS, *(text.encode(errors="replace") for text in self._known)]
 
     def __call__(self, data: bytes) -> bytes:
         """Takes and gives msgpack."""
@@ -47,22 +51,30 @@ class Redactor:
     def _object(self, code: int, data: bytes) -> ormsgpack.Ext:
         if code == jsonplus.EXT_DELTA_SNAPSHOT:
             return ormsgpack.Ext(code, self(data))
-        if code not in _NAMED or not self._may_hold_one(data):
+        if code == FALLBACK and any(sign in data for sign in self._signs[1:]):
+            # No import opens it anyway.
+            return ormsgpack.Ext(*fallback.wrapped(("pickle", b"")))
+        is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
+        if code not in _NAMED or not (is_single or self._may_hold_one(data)):
             return ormsgpack.Ext(code, data)
         try:
             module, name, payload, *rest = self._unpack(data)
-        except (ValueError, TypeError):
+            if name == "Inert" and self._is_secret(Packed(code, data), payload["name"], payload["data"]):
+                payload["data"] = _mask_for(payload["data"])
+        except (ValueError, TypeError, KeyError):
             # Damaged, and it may hold a secret. It stays damaged, without its content.
             return ormsgpack.Ext(code, b"")
-        if code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG and _is_wrapper(module, name):
+        if is_single and self._is_secret(Packed(code, data), name, payload):
             payload = _mask_for(payload)
-        elif (
-            name == "Inert"
-            and type(payload) is dict
-            and _is_wrapper(payload.get("module"), payload.get("name"))
-        ):
-            payload["data"] = _mask_for(payload.get("data"))
         return ormsgpack.Ext(code, _pack([module, name, self._value(payload), *rest]))
+
+    def _is_secret(self, stored: Packed, name: object, payload: Any) -> bool:
+        """As on screen, except for what may as well be the member of an enum whose class is not at hand."""
+        value = self._codec.thaw(stored)
+        is_certain = not isinstance(value, Inert) or str(name).endswith(
+            ("Secret", "SecretStr", "SecretBytes")
+        )
+        return is_secret(value) and (is_certain or len(str(payload)) > _LONGEST_MEMBER)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -76,12 +88,6 @@ class Redactor:
         return value
 
 
-def _is_wrapper(module: object, name: object) -> bool:
-    """An enum is stored in the same way, and may have a name such as `SecretKind`."""
-    is_pydantics = str(module).startswith("pydantic") and "Secret" in str(name)
-    return is_pydantics or str(name).endswith(("SecretStr", "SecretBytes"))
-
-
 def _mask_for(secret: Any) -> str | bytes:
     return MASK.encode() if isinstance(secret, bytes) else MASK
 
@@ -90,14 +96,14 @@ def _pack(value: Any) -> bytes:
     return ormsgpack.packb(value, option=ormsgpack.OPT_NON_STR_KEYS)
 
 
-def for_calls(known: Iterable[str]) -> Redactor:
+def for_calls(codec: Codec, known: Iterable[str]) -> Redactor:
     long = [text for text in secrets_in_environment() if len(text) >= _SHORTEST_FROM_ENVIRONMENT]
-    return Redactor([*known, *long])
+    return Redactor(codec, [*known, *long])
 
 
 def redacted(codec: Codec, value: Any, known: Iterable[str]) -> Blob:
     """A recorded call as `codec.dump` stores it, without the known secrets or the environment's."""
-    data = for_calls(known)(fingerprint(codec.freeze(value)))
+    data = for_calls(codec, known)(fingerprint(codec.freeze(value)))
     return codec.dump(codec.verbatim(("msgpack", data)))
 
 
