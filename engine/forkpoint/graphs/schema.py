@@ -27,7 +27,7 @@ NOTHING: Any = type("Nothing", (), {"__repr__": lambda _: "nothing", "__bool__":
 class Field:
     name: str
     kind: str
-    """`messages`, `text`, `integer`, `number`, `boolean`, `choice` or `json`."""
+    """`messages`, `text`, `integer`, `number`, `boolean`, `choice`, `secret` or `json`."""
     type_name: str
     choices: tuple[Any, ...] = ()
     reducer: str = ""
@@ -101,6 +101,8 @@ def field(name: str, hint: Any, channel: Any = None, default: Any = NOTHING) -> 
         choices = tuple(member.value for member in only)
     simple = {str: "text", int: "integer", float: "number", bool: "boolean"}
     kind = "choice" if choices else simple.get(only, "json") if isinstance(only, type) else "json"
+    if hasattr(only, "get_secret_value"):
+        kind = "secret"
     if holds_messages(hint, channel) or (name == "messages" and kind == "json"):
         kind = "messages"
     label = type(channel).__name__ if channel else ""

@@ -1,13 +1,15 @@
 """The known formats of `interrupt()`: what each asks, and how a valid answer to it is built."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forkpoint.errors import ForkpointError
+from forkpoint.graphs.schema import Field
 from forkpoint.history.plain import brief, plain
 from forkpoint.history.questions import Question
 
+_KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 CHOICES = ("approve", "edit", "reject", "respond")
 _INBOX = {"approve": "accept", "edit": "edit", "reject": "ignore", "respond": "response"}
 _INBOX_FLAGS = dict(
@@ -23,6 +25,8 @@ class Review:
     args: Any
     description: str
     choices: tuple[str, ...]
+    fields: tuple[Field, ...] = ()
+    """The arguments that an edit must fit, where the question says."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +60,48 @@ def format_of(question: Question) -> str | None:
     return "inbox" if is_inbox else None
 
 
+def _inside(root: Any, schema: Any, *names: str) -> dict[str, Any]:
+    """The JSON schema of a nested property, following references within `root`."""
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(reference := schema.get("$ref"), str) and isinstance(root.get("$defs"), dict):
+        target = root["$defs"].get(reference.removeprefix("#/$defs/"))
+        schema = target if isinstance(target, dict) else {}
+    properties = schema.get("properties")
+    if not names:
+        return schema  # type: ignore[no-any-return]
+    return _inside(root, properties.get(names[0]), *names[1:]) if isinstance(properties, dict) else {}
+
+
+def _branches(schema: Any) -> dict[str, dict[str, Any]]:
+    """A per-call question's schema for each decision that it allows."""
+    options = (schema.get("oneOf") or schema.get("anyOf") or [schema]) if isinstance(schema, dict) else []
+    named = [(_inside(schema, option, "type").get("const"), _inside(schema, option)) for option in options]
+    return {name: branch for name, branch in named if name in CHOICES}
+
+
+def field_of(name: str, schema: Any) -> Field:
+    """What to ask for, given a JSON schema."""
+    schema = schema if isinstance(schema, dict) else {}
+    kind, choices = str(schema.get("type", "any")), schema.get("enum")
+    return Field(name, _KINDS.get(kind, "json"), kind, tuple(choices) if isinstance(choices, list) else ())
+
+
+def fields_in(schema: Any) -> tuple[Field, ...]:
+    """One for each property of a JSON schema's object."""
+    names = schema.get("properties") if isinstance(schema, dict) else None
+    return tuple(field_of(n, _inside(schema, schema, n)) for n in names) if isinstance(names, dict) else ()
+
+
 def reviews(question: Question) -> list[Review]:
     value, form = question.value, format_of(question)
     if form == "batched":
         allowed = {c["action_name"]: c.get("allowed_decisions", CHOICES) for c in value["review_configs"]}
         return [_review(action, allowed.get(action["name"], CHOICES)) for action in value["action_requests"]]
     if form == "per_call":
-        trials = {
-            choice: _middleware(Decision(choice, value.get("args"), "x"), value["name"]) for choice in CHOICES
-        }
-        return [
-            _review(value, [choice for choice, trial in trials.items() if not _violation(question, trial)])
-        ]
+        branches = _branches(question.schema)
+        review = _review(value, [*branches] if branches else CHOICES)
+        arguments = _inside(question.schema, branches.get("edit"), "edited_action", "args")
+        return [replace(review, fields=fields_in(arguments))]
     found = []
     for item in ([value] if isinstance(value, dict) else value) if form else ():
         request, config = item["action_request"], item.get("config")
@@ -116,13 +150,19 @@ def _violation(question: Question, value: Any) -> str | None:
     if not isinstance(question.schema, dict):
         return None
     import jsonschema
-    import referencing
+    import referencing.exceptions
 
-    # An empty registry, since by default a schema's `$ref` to a URL would be fetched.
-    validator = jsonschema.Draft202012Validator(question.schema, registry=referencing.Registry())
+    schema = question.schema
+    if format_of(question) == "per_call" and (branch := _branches(schema).get(value["type"])):
+        # Against all decisions at once, the only complaint would be that it is none of them.
+        schema = branch | {"$defs": schema.get("$defs", {})}
     try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+        # An empty registry, since by default a schema's `$ref` to a URL would be fetched.
+        validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
         worst = jsonschema.exceptions.best_match(validator.iter_errors(plain(value)))
-    except Exception:
+    except (jsonschema.SchemaError, referencing.exceptions.Unresolvable, RecursionError):
+        # The question is at fault, and no answer could be given if that counted against it.
         return None
     return worst and f"{'.'.join(map(str, worst.absolute_path)) or 'it'}: {worst.message}"
 

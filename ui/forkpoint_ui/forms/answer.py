@@ -1,6 +1,6 @@
 """Answers to `interrupt()`: decisions for the known formats, and text or JSON for any other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -13,12 +13,19 @@ from forkpoint_ui.panes.tree import tree
 from forkpoint_ui.session import Form, Session
 
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
+_TYPES = {"text": [str], "integer": [int], "number": [int, float], "boolean": [bool]}
 
 
 def _field(name: str, schema: Any) -> Field:
     schema = schema if isinstance(schema, dict) else {}
     kind, choices = str(schema.get("type")), schema.get("enum")
     return Field(name, _KINDS.get(kind, "json"), kind, tuple(choices) if isinstance(choices, list) else ())
+
+
+def _fitting(arguments: dict[str, Any], known: Sequence[Field]) -> dict[str, Any]:
+    """Without what the model gave in a wrong type, so that its box asks for the right one."""
+    wanted = {field.name: _TYPES[field.kind] for field in known if field.kind in _TYPES}
+    return {name: value for name, value in arguments.items() if type(value) in wanted.get(name, [type(value)])}
 
 
 def _decision(session: Session, key: str, review: Review) -> Callable[[], Decision]:
@@ -30,11 +37,10 @@ def _decision(session: Session, key: str, review: Review) -> Callable[[], Decisi
     )
     arguments, message = review.args, ""
     if choice == "edit":
-        is_flat = (
-            isinstance(arguments, dict) and arguments and not st.toggle("JSON", key=f"{key}|whole", **KEPT)
-        )
+        has_parts = isinstance(arguments, dict) and (arguments or review.fields)
+        is_flat = has_parts and not st.toggle("JSON", key=f"{key}|whole", **KEPT)
         arguments = (
-            fields.named_boxes(f"{key}|arg", arguments)
+            fields.named_boxes(f"{key}|arg", _fitting(arguments, review.fields), review.fields)
             if is_flat
             else fields.json_box("arguments", key, arguments)
         )

@@ -43,6 +43,7 @@ def whole(session: Session, form: Form) -> None:
         raise ForkpointError("This subgraph's code was not found, so its snapshots can only be inspected.")
     if st.toggle("Edit as JSON", key=form.key("as json"), **fields.KEPT):
         state = {key: snapshot.at(write_path([key])) for key in snapshot.peek()}
+        state |= {} if snapshot.input is None else {_INPUT: snapshot.input}
         typed = fields.json_box("state", form.key("state"), state)
         gone = [key for key in state if isinstance(typed, dict) and key not in typed]
         typed = (

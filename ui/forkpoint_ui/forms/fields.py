@@ -1,6 +1,8 @@
 """Widgets for single values. Each keeps what was typed, and gives the value or a `Mistake`."""
 
+import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,8 +48,23 @@ def say(key: str, *content: Child) -> None:
     )
 
 
+def with_line_ends_of(stored: str, typed: str) -> str:
+    """A browser makes every line end a `\\n`. Each line gets its own back, and a new one its neighbour's."""
+    if "\r" not in stored or "\r" in typed:
+        return typed
+    pieces = re.split(r"(\r\n|\r|\n)", stored)
+    old, ends, new = pieces[::2], pieces[1::2], typed.split("\n")
+    lines = []
+    for _, first, stop, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        for position in range(start, end):
+            nearest = max(min(first + position - start, stop - 1, len(ends) - 1), 0)
+            lines.append(new[position] + (ends[nearest] if position < len(new) - 1 else ""))
+    return "".join(lines)
+
+
 def text_box(name: str, key: str, text: str = "", **more: Any) -> str:
-    return st.text_area(label(name), text, key=key, height="content", **KEPT | more) or ""
+    typed = st.text_area(label(name), text, key=key, height="content", **KEPT | more) or ""
+    return with_line_ends_of(text, typed)
 
 
 def json_box(name: str, key: str, value: Any = NOTHING, **more: Any) -> Any:
@@ -83,8 +100,16 @@ def _number(name: str, key: str, value: Any, kind: str) -> Any:
     )
 
 
+def _secret_box(name: str, key: str, value: Any, if_unset: str) -> Any:
+    hint = "Set. Type to replace it" if value else if_unset
+    typed = st.text_input(label(name), key=key, type="password", placeholder=hint, **KEPT) or ""
+    return typed.strip() or value
+
+
 def value_box(name: str, key: str, value: Any = NOTHING, field: Field | None = None) -> Any:
     """The widget that suits the field, or else the value. Left blank with no value, it gives `NOTHING`."""
+    if hasattr(value, "get_secret_value") or (field and field.kind == "secret"):
+        return _secret_box(name, key, value, "Not set")
     kind = _KINDS.get(type(value)) or (
         field.kind if field and (value is NOTHING or value is None) else "json"
     )
@@ -107,10 +132,7 @@ def setting_box(name: str, key: str, value: Any = NOTHING, field: Field | None =
     """As `value_box`, but a secret is never sent to the browser, and is typed unseen."""
     if not is_secret(name, value if value is not NOTHING and value is not None else ""):
         return value_box(name, key, value, field)
-    hint = "Set. Type to replace it" if value else "Kept in memory only"
-    return (
-        st.text_input(label(name), key=key, type="password", placeholder=hint, **KEPT) or ""
-    ).strip() or value
+    return _secret_box(name, key, value, "Kept in memory only")
 
 
 def named_boxes(key: str, values: Mapping[str, Any], fields: Sequence[Field] = ()) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def _side(session: Session, part: str, value: Any, kind: str, unpack: Callable[[
 
 def _change(session: Session, change: Change, unpack: Callable[[Any], Any], *, blames: bool) -> Markup:
     path = change.path
-    can_blame = blames and change.kind != "removed"
+    can_blame = blames and change.kind != "removed" and change.segments[0] != "__start__"
     tools = tag(
         "span.tools", button("blame", "blame", path, look="quiet"), button("pin", "pin", path, look="quiet")
     )
