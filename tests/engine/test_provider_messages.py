@@ -89,7 +89,9 @@ def openai_model():
         server.chats = {}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/v1"
-        yield lambda **more: ChatOpenAI(model="m", base_url=address, api_key="none", use_responses_api=True, **more)
+        yield lambda **more: ChatOpenAI(
+            model="m", base_url=address, api_key="none", use_responses_api=True, **more
+        )
         server.shutdown()
 
 

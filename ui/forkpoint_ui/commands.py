@@ -99,7 +99,9 @@ def _value_lines(key: str, value: Any) -> Iterable[str]:
 
 def _show(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     snapshot = debugger.thread(arguments.thread).snapshot(arguments.snapshot)
-    status, values = snapshot.status, snapshot.values
+    status, stored, whole = snapshot.status, plain(snapshot.peek(), snapshot.unpack), snapshot.values
+    has_keys = isinstance(whole, dict) and whole.keys() == stored.keys()
+    values = stored if has_keys else next(iter(stored.values()), None)
     facts: dict[str, Any] = _step(snapshot.step) | {
         "status": status.name,
         "next": snapshot.next,
@@ -108,7 +110,7 @@ def _show(debugger: Debugger, arguments: Namespace, progress: Progress) -> Outpu
         "inexact": snapshot.inexact,
         "note": snapshot.note,
     }
-    keyed = values if isinstance(values, dict) else dict.fromkeys(snapshot.peek(), values)
+    keyed = values if isinstance(values, dict) else stored
 
     def lines() -> list[str]:
         listed = {name: ", ".join(facts[name]) for name in ("nodes", "next", "inexact")}

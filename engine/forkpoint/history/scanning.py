@@ -26,7 +26,7 @@ def scan(
             found = reading.values(Point(history, entry, decode))
         except DamagedError:
             continue
-        yield entry, found
+        yield entry, history.codec.masked(found)
 
 
 class _Reading:

@@ -122,7 +122,12 @@ def readable(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Ch
 
 
 def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
-    """The values by key; a bare list goes by `messages`. With no `load`, objects may stay packed."""
+    """The values by key, for showing; a bare list goes by `messages`. With no `load`, objects stay packed."""
+    shown: dict[str, Any] = point.codec.masked(_keyed(point, load))
+    return shown
+
+
+def _keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
     if load is None and "values" in point.cache:
         cached: dict[str, Any] = point.cache["values"]
         return cached
@@ -141,7 +146,9 @@ def keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
 def editable(point: Point) -> dict[str, Any]:
     """The values by key, and the input that waits here, if one does."""
     stored = point.checkpoint["channel_values"]
-    return keyed(point) | ({layout.START: stored[layout.START]} if layout.START in stored else {})
+    return keyed(point) | (
+        {layout.START: point.codec.masked(stored[layout.START])} if layout.START in stored else {}
+    )
 
 
 def changes(before: Point | None, after: Point) -> Iterator[diff.Change]:
@@ -155,7 +162,7 @@ def changes(before: Point | None, after: Point) -> Iterator[diff.Change]:
 
 def values(point: Point) -> Any:
     """The caller's own copy, in the state's own shape."""
-    found = point.codec.copy(keyed(point))
+    found = point.codec.copy(_keyed(point))
     if point.graph:
         whole = point.graph.stream_channels_asis
     else:

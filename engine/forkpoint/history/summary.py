@@ -43,7 +43,7 @@ def of_messages(value: Any, codec: Codec) -> str | None:
 
 
 def of_input(value: Any, codec: Codec) -> str:
-    value = codec.thaw(value)
+    value = codec.masked(codec.thaw(value))
     if not isinstance(value, dict) or chat.fields_of(value):
         return of_messages(value, codec) or brief(value, WIDTH, codec.thaw)
     said = [text for item in value.values() if (text := of_messages(item, codec))]
@@ -71,7 +71,8 @@ def of_writes(writes: Sequence[Write], codec: Codec, signs: Mapping[str, str]) -
             first.append(said)
         elif write.channel != layout.PREVIOUS:
             sign = signs.get(write.channel, "←")
-            rest.append(f"{layout.state_key(write.channel)} {sign} {brief(value, 40, codec.thaw)}")
+            text = brief(codec.masked(value, write.channel), 40, codec.thaw)
+            rest.append(f"{layout.state_key(write.channel)} {sign} {text}")
     return shorten(", ".join(first + rest) or ("→ " + ", ".join(routes) if routes else "no change"), WIDTH)
 
 
@@ -87,5 +88,5 @@ def of_changes(changes: Iterable[Change]) -> str:
         elif change.kind == "added" and (text := of_messages(change.new, codec)):
             said.append(text)
         else:
-            said.append(f"{name} = {brief(change.new, 60, codec.thaw)}")
+            said.append(f"{name} = {brief(codec.masked(change.new, name), 60, codec.thaw)}")
     return shorten(", ".join(said), WIDTH) or "no change"

@@ -13,6 +13,7 @@ import ormsgpack
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.base import CipherProtocol, SerializerProtocol
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
+from pydantic import SecretStr
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.stores.records import Blob, Load
@@ -102,6 +103,20 @@ class Codec:
     def thaw(self, value: Any) -> Any:
         """The shared object behind a `Packed`. Any other value is given back."""
         return self._shared_hook(*value) if type(value) is Packed else value
+
+    def masked(self, value: Any, key: Any = None) -> Any:
+        """The value for showing. An input can leave plain text where a Pydantic state declares a secret.
+
+        `key` is the state key or channel that holds the value.
+        """
+        if not self.classes.secret_fields:
+            return value
+        is_secret = type(key) is str and key in self.classes.secret_fields
+        if type(value) is dict:
+            return {name: self.masked(item, key if is_secret else name) for name, item in value.items()}
+        if type(value) is list and value and (is_secret or type(value[0]) is dict):
+            return [self.masked(item, key) for item in value]
+        return SecretStr(value) if is_secret and type(value) is str else value
 
     def copy(self, value: Any, *, runnable: bool = False) -> Any:
         """The value with nothing `Packed` or shared left in it."""

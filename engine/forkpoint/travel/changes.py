@@ -49,11 +49,7 @@ def _calls_by_id(values: Any, draft: Draft) -> dict[Any, chat.ToolCall]:
     return {call.id: call for message in read if message for call in message.calls}
 
 
-def sent_calls(argument: Any) -> list[dict[str, Any]]:
-    """The tool calls in a `Send`'s argument, as prebuilt agents pass them to their tool node."""
-    inner = argument.get("tool_call", argument) if isinstance(argument, dict) else argument
-    items = inner if isinstance(inner, list) else [inner]
-    return [item for item in items if isinstance(item, dict) and {"id", "name", "args"} <= item.keys()]
+sent_calls = layout.sent_calls
 
 
 def _with_edited_calls(draft: Draft, work: Sequence[Work]) -> Iterator[Work]:
@@ -62,7 +58,7 @@ def _with_edited_calls(draft: Draft, work: Sequence[Work]) -> Iterator[Work]:
     new = {key: call for name in draft.edited for key, call in _calls_by_id(draft.value(name), draft).items()}
     for each in work:
         send = draft.codec.freeze(each.value) if old and isinstance(each.value, Send) else None
-        copies = [call for call in sent_calls(send.arg) if call["id"] in old] if send else []
+        copies = [call for call in layout.sent_calls(send.arg) if call["id"] in old] if send else []
         if all(call["id"] in new for call in copies):
             for call in copies:
                 call.update(name=new[call["id"]].name, args=new[call["id"]].args)

@@ -22,7 +22,7 @@ from forkpoint.stores.codec import Codec
 from forkpoint.stores.secrets import MASK
 from forkpoint.travel import messages
 from forkpoint.values import records
-from forkpoint.values.encoding import UNREADABLE, Inert, Packed, is_secret
+from forkpoint.values.encoding import UNREADABLE, Inert, Packed
 from forkpoint.values.matching import counterparts, shows_a_mask
 
 _JSON = (dict, list, str, int, float, bool, type(None))
@@ -60,6 +60,9 @@ def is_untouched(value: Any, like: Any, codec: Codec) -> bool:
 def conform(value: Any, hint: Any, like: Any, at: At, codec: Codec) -> Any:
     """`like` is the value now in that place, or `NOTHING`. What is not changed stays that very value."""
     if is_untouched(value, like, codec):
+        return like
+    shown = codec.masked(like, next((key for key in at if key in codec.classes.secret_fields), None))
+    if shown is not like and is_untouched(value, shown, codec):
         return like
     if len(at) > DEEPEST:
         raise Misfit(at[:3], f"is nested more than {DEEPEST} levels deep")
@@ -259,11 +262,7 @@ def _to_record(value: Any, kind: Any, like: Any, at: At, codec: Codec) -> Any:
     except Exception as error:  # The class's own code can raise any error.
         raise Misfit(at, f"is not a valid {kind.__name__}: {error}") from None
     # The class may refuse the values, but not change them: its code runs again when a run reads them.
-    for name, item in real_or_inert(fields, codec).items():
-        made = getattr(built, name, NOTHING)
-        if not same(plain(made), plain(item)) or (is_secret(made) and is_secret(item)):
-            built = records.with_field(built, name, item)
-    return built
+    return records.put_back(built, real_or_inert(fields, codec), defaults=True)
 
 
 def real_or_inert(fields: dict[str, Any], codec: Codec) -> Any:

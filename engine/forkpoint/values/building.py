@@ -8,9 +8,9 @@ from langgraph.checkpoint.serde import jsonplus
 from langgraph.types import Send
 
 from forkpoint.errors import DamagedError
-from forkpoint.stores.secrets import is_secret_name
+from forkpoint.stores.secrets import MASK
 from forkpoint.values import records
-from forkpoint.values.classes import Classes, at_top_level, harmless
+from forkpoint.values.classes import Classes, harmless, is_secrets_class
 from forkpoint.values.encoding import UNREADABLE, Inert
 
 
@@ -77,6 +77,11 @@ def _misfit(cls: Any, data: Any, error: Exception) -> str:
 def build(classes: Classes, purpose: Purpose, code: int, module: str, name: str, data: Any) -> Any:
     if purpose.is_for_code and (module, name) == ("", UNREADABLE):
         raise DamagedError(f"A stored value cannot be read ({data}). Edit it, or pick another snapshot.")
+    is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
+    if purpose is Purpose.RUN and is_single and type(data) in (str, bytes) and data in (MASK, MASK.encode()):
+        raise DamagedError(
+            f"The state holds a {name} that an export left out. Edit the value, and type the secret."
+        )
     known = harmless(module, name)
     cls = known or classes.own(module, name, data)
     if cls is None and purpose.is_for_code and (cls := classes.imported(module, name, data)) is None:
@@ -93,14 +98,5 @@ def build(classes: Classes, purpose: Purpose, code: int, module: str, name: str,
                     f"A stored {name} cannot be rebuilt: it {_misfit(cls, data, error)}. "
                     "Edit the value, or make the class accept it."
                 ) from None
-    is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
-    secret = is_single and (hasattr(cls, "get_secret_value") or _is_secrets_class(module, name))
+    secret = is_single and (hasattr(cls, "get_secret_value") or is_secrets_class(module, name))
     return Inert(module, name, data, code, secret=secret)
-
-
-def _is_secrets_class(module: str, name: str) -> bool:
-    """A secret is stored just like an enum's member. Without its class, only the name tells them apart."""
-    cls = at_top_level(module, name)
-    if cls is not None:
-        return hasattr(cls, "get_secret_value")
-    return "secret" in name.lower() or name.lower().endswith("key") or is_secret_name(name)

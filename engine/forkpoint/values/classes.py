@@ -8,13 +8,16 @@ import importlib
 import ipaddress
 import pathlib
 import sys
+import typing
 import uuid
 import zoneinfo
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
+from pydantic import BaseModel
 
+from forkpoint.stores.secrets import is_secret_name
 from forkpoint.values import records
 from forkpoint.values.encoding import Packed
 
@@ -49,6 +52,18 @@ def _is_stored_by_name(candidate: Any) -> bool:
         return False
     dumps_itself = any(callable(getattr(candidate, name, None)) for name in ("model_dump", "dict", "_asdict"))
     return is_data_class(candidate) or issubclass(candidate, _VALUE_TYPES) or dumps_itself
+
+
+def _names_a_secret(hint: Any) -> bool:
+    return hasattr(hint, "get_secret_value") or any(map(_names_a_secret, typing.get_args(hint)))
+
+
+def is_secrets_class(module: str, name: str) -> bool:
+    """A secret is stored just like an enum's member. Without its class, only the name tells them apart."""
+    cls = at_top_level(module, name)
+    if cls is not None:
+        return hasattr(cls, "get_secret_value")
+    return "secret" in name.lower() or name.lower().endswith("key") or is_secret_name(name)
 
 
 def harmless(module: str, name: str) -> Any:
@@ -99,6 +114,8 @@ class Classes:
     def __init__(self, types: Iterable[type]) -> None:
         self._own: dict[str, list[type]] = {}
         self._inner: dict[tuple[str, str], list[type]] = {}
+        self.secret_fields: set[str] = set()
+        """The names of the fields that a model declares as `SecretStr` or the like."""
         self.learn(types)
 
     def learn(self, types: Iterable[type]) -> bool:
@@ -106,6 +123,9 @@ class Classes:
         new = [cls for cls in types if cls not in self._own.get(cls.__name__, ())]
         for cls in new:
             self._own[cls.__name__] = [*self._own.get(cls.__name__, ()), cls]
+            for name, field in cls.model_fields.items() if issubclass(cls, BaseModel) else ():
+                if _names_a_secret(field.annotation):
+                    self.secret_fields.add(name)
         return bool(new)
 
     def own(self, module: str, name: str, data: Any = None) -> type | None:

@@ -12,7 +12,7 @@ import ormsgpack
 from langgraph.store.base import Item
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from forkpoint.values.encoding import pack
+from forkpoint.values.encoding import is_secret, pack
 
 
 def _is_model(cls: type) -> bool:
@@ -91,7 +91,7 @@ def _with_records(value: Any, hint: Any) -> Any:
         return rebuilt(max(classes, key=lambda cls: len(value.keys() & {*(field_names(cls) or ())})), value)
 
 
-def with_field(record: Any, name: str, value: Any) -> Any:
+def _with_field(record: Any, name: str, value: Any) -> Any:
     """The record with this field set, past its class's checks. Only a named tuple is copied."""
     if isinstance(record, tuple):
         return record._replace(**{name: value})  # type: ignore[attr-defined]
@@ -122,7 +122,7 @@ def put_back(built: Any, stored: Any, *, defaults: bool) -> Any:
         dumped = _dumped(built, fields)
         for name, item in stored.items():
             if name not in dumped or not _stored_alike(dumped[name], item):
-                built = with_field(built, name, put_back(fields.get(name), item, defaults=defaults))
+                built = _with_field(built, name, put_back(fields.get(name), item, defaults=defaults))
         for name in fields.keys() - stored.keys() if not defaults and _is_model(type(built)) else ():
             vars(built).pop(name, None)
         return built
@@ -130,4 +130,4 @@ def put_back(built: Any, stored: Any, *, defaults: bool) -> Any:
         return {key: put_back(built.get(key), item, defaults=defaults) for key, item in stored.items()}
     if type(built) in (list, tuple) and type(stored) is list and len(built) == len(stored):
         return type(built)(put_back(a, b, defaults=defaults) for a, b in zip(built, stored, strict=True))
-    return stored
+    return built if is_secret(built) and not is_secret(stored) else stored

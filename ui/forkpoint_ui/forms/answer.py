@@ -13,7 +13,7 @@ from forkpoint_ui.panes.tree import tree
 from forkpoint_ui.session import Form, Session
 
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
-_TYPES = {"text": [str], "integer": [int], "number": [int, float], "boolean": [bool]}
+_TYPES: dict[str, list[type]] = {"text": [str], "integer": [int], "number": [int, float], "boolean": [bool]}
 
 
 def _field(name: str, schema: Any) -> Field:
@@ -25,7 +25,9 @@ def _field(name: str, schema: Any) -> Field:
 def _fitting(arguments: dict[str, Any], known: Sequence[Field]) -> dict[str, Any]:
     """Without what the model gave in a wrong type, so that its box asks for the right one."""
     wanted = {field.name: _TYPES[field.kind] for field in known if field.kind in _TYPES}
-    return {name: value for name, value in arguments.items() if type(value) in wanted.get(name, [type(value)])}
+    return {
+        name: value for name, value in arguments.items() if type(value) in wanted.get(name, [type(value)])
+    }
 
 
 def _decision(session: Session, key: str, review: Review) -> Callable[[], Decision]:
@@ -85,6 +87,8 @@ def draw(session: Session, form: Form) -> None:
                 f" It was answered {brief(question.answer, 200)}." if question.answer is not NOTHING else ""
             )
             fields.say(f"asker {question.id}", tag("b", question.node), tag("span", f" asks.{before}"))
+            if question.note:
+                fields.say(f"note {question.id}", question.note)
             is_default = question.pending or question is questions[-1]
             if len(questions) == 1 or st.checkbox(
                 "Answer this one", is_default, key=form.key(question.id, "now"), **KEPT

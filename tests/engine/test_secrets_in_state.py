@@ -1,0 +1,124 @@
+"""A `SecretStr` in the state is never shown, and no edit beside it changes it."""
+
+import json
+import subprocess
+import sys
+from typing import Any, TypedDict
+
+import pytest
+from pydantic import BaseModel, SecretBytes, SecretStr, v1
+
+from forkpoint import ForkpointError, brief, plain
+from forkpoint.values import lacking
+from graphs import before, build, snapshots
+
+MASK = "••••••"
+
+
+class VendorKey(SecretStr):
+    pass
+
+
+class Account(BaseModel):
+    name: str
+    token: SecretStr
+
+
+class State(TypedDict, total=False):
+    key: SecretStr
+    accounts: list[Account]
+    others: Any
+    n: int
+
+
+def secrets():
+    others = {"bytes": SecretBytes(b"hunter3"), "old": v1.SecretStr("hunter4"), "own": VendorKey("hunter5")}
+    accounts = [Account(name=name, token=SecretStr(f"hunter-{name}")) for name in "abc"]
+    return {"key": SecretStr("hunter2"), "accounts": accounts, "others": others | {"note": "x"}}
+
+
+def graph(seen, state=State, made=secrets):
+    return build("start>a a>b", {"a": lambda s: made(), "b": lambda s: seen.append(s)}, state).compile()
+
+
+def everything_shown(thread):
+    shown = [thread.overview(), [*thread.search("hunter")]]
+    for each in snapshots(thread):
+        views = [each.peek(), each.raw(), each.input, each.tasks, each.explain()]
+        views += [[change.before, change.after] for change in each.diff()]
+        shown += [
+            each.step.summary,
+            plain(views, each.unpack),
+            brief(views, 5000, each.unpack),
+            repr(each.input),
+        ]
+    shown += [thread.watch(f"str({key})") for key in each.peek()]
+    return repr(shown)
+
+
+def from_the_command_line(own, *more):
+    command = [sys.executable, "-m", "forkpoint_ui", "show", "t", "--db", own.path, *more]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("with_graph", [False, True])
+def test_no_view_shows_a_secret(app, debug, with_graph):
+    own = app(graph([]))
+    own.run({"key": SecretStr("hunter1")})
+    debugger = debug(own.graph if with_graph else None, own.path)
+    thread = debugger.thread("t")
+    assert "hunter" not in everything_shown(thread) + repr(thread.snapshot().values)
+    assert debugger.threads("hunter") == thread.find('"hunter" in str(key)') == []
+    assert "key" in [change.path for change in before(thread.snapshot(), "b").diff()]
+
+
+def test_the_command_line_and_generated_code_show_no_secret(app, debug):
+    own = app(graph([]))
+    own.run({"n": 0})
+    assert json.loads(from_the_command_line(own, "--json"))["values"]["key"] == MASK
+    assert "hunter" not in from_the_command_line(own)
+    past = before(debug(own.graph, own.path).thread("t").snapshot(), "b")
+    for change in ({"n": 1}, {"key": "hunter9"}, past.changed_at({"accounts[0].name": "z"})):
+        assert "hunter" not in past.edit(change).as_python()
+
+
+def test_an_edit_beside_a_secret_leaves_it_intact(started):
+    seen = []
+    past = before(started(graph(seen), {"n": 0}), "b")
+    form = plain(past.values)
+    form["others"]["note"] = "y"
+    form["others"]["renamed"] = form["others"].pop("own")
+    _, second, third = form["accounts"]
+    past.edit(form | {"accounts": [third, second], "n": 1}).run()
+    expected = secrets()
+    own = expected["others"].pop("own")
+    expected["others"] |= {"note": "y", "renamed": own}
+    assert seen[-1] == expected | {"accounts": expected["accounts"][:0:-1], "n": 1}
+
+
+def test_a_typed_secret_replaces_the_old_one_unseen(started):
+    seen = []
+    past = before(started(graph(seen), {"n": 0}), "b")
+    typed = {"key": "hunter7", "accounts[1].token": "hunter8", "others.old": "hunter9"}
+    edited = past.edit(past.changed_at(typed))
+    assert {change.path for change in edited.diff()} == {*typed}
+    assert "hunter" not in everything_shown(edited.run().thread)
+    got = seen[-1]["key"], seen[-1]["accounts"][1].token, seen[-1]["others"]["old"]
+    assert [each.get_secret_value() for each in got] == [*typed.values()]
+
+
+def test_a_mask_that_could_be_either_of_two_secrets_is_refused(started):
+    past = before(
+        started(graph([], made=lambda: {"others": [SecretStr("a"), SecretStr("b")]}), {"n": 0}), "b"
+    )
+    for others in ([MASK], [MASK, MASK, MASK], {"copied": [MASK]}):
+        with pytest.raises(ForkpointError, match="mask of a secret"):
+            past.edit({"others": others})
+    assert past.edit({"others": past.values["others"][1:]}).values["others"] == [SecretStr("b")]
+
+
+def test_a_run_says_that_an_export_left_a_secret_out(debug):
+    made = debug(graph([], made=lambda: {"key": SecretStr("hunter2")}))
+    past = before(made.import_thread(made.start({"n": 0}).thread.export("t.forkpoint")).snapshot(), "b")
+    assert "SecretStr that an export left out" in lacking.values_of(past._point)[0]
+    assert lacking.values_of(past.edit({"key": "hunter2"})._point) == []
