@@ -11,6 +11,7 @@ from forkpoint.history.plain import text_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, runs_in, tasks_of
 from forkpoint.stores import layout
+from forkpoint.stores.codec import one_of_many
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.secrets import scrub, secrets_in
 
@@ -123,10 +124,13 @@ def report(point: Point, task: Task) -> TaskReport:
     output: dict[str, Any] = {}
     for write in task.output:
         if layout.is_state(write.channel):
-            key, value = layout.state_key(write.channel), codec.fresh(write.blob)
+            key, value = (
+                layout.state_key(write.channel),
+                codec.masked(one_of_many(codec.fresh, write.blob), write.channel),
+            )
             both_lists = isinstance(output.get(key), list) and isinstance(value, list)
             output[key] = output[key] + value if both_lists else value
-    given = codec.copy(task.send.arg) if task.send else None
+    given = codec.copy(codec.masked(task.send.arg)) if task.send else None
     return TaskReport(task.id, task.node, given, output if task.finished else None, _error_of(point, task))
 
 
