@@ -76,6 +76,35 @@ def new_database():
 
 
 @contextlib.contextmanager
+def pgbouncer(address):
+    """Gives the database's address behind a pooler that shares its sessions among all transactions."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    if program is None:
+        unavailable("pgbouncer is not installed")
+    port, (server, _, name) = free_port(), address.rpartition(":")[2].partition("/")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        settings = Path(folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={server} user=owner\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        owner = {"user": "nobody"} if os.geteuid() == 0 else {}
+        with subprocess.Popen([program, "-q", settings], **owner) as process:
+            try:
+                wait_until(lambda: _listens(port))
+                yield f"postgresql://owner@127.0.0.1:{port}/{name}"
+            finally:
+                process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
 def agent_server(folder, graphs, **settings):
     """Gives the address of `langgraph dev` on these graphs. `settings` are more keys of langgraph.json."""
     (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs, **settings}))
@@ -99,8 +128,7 @@ def agent_server(folder, graphs, **settings):
 
     def is_up():
         assert process.poll() is None, (folder / "log").read_text()[-3000:]
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return _listens(port)
 
     try:
         wait_until(is_up)

@@ -10,6 +10,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import dict_row
 
 from forkpoint.errors import ForkpointError
+from forkpoint.sources import langgraph_js
 from forkpoint.sources.postgres_connection import Address, ReadOnlyConnection
 from forkpoint.stores.layout import TASKS
 from forkpoint.stores.postgres_states import States
@@ -116,6 +117,9 @@ class PostgresSource(Source):
         return dict(self._rows(sql, thread, ns, [*ids]))
 
     def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
+        return langgraph_js.translated_writes(self, thread, ns, self._writes(thread, ns, ids))
+
+    def _writes(self, thread: str, ns: str, ids: Collection[str] | None) -> list[Write]:
         sql = f"""SELECT checkpoint_id, task_id, {self._task_path}::text, idx, channel, type, blob
             FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s"""
         if ids is None:
@@ -129,11 +133,18 @@ class PostgresSource(Source):
 
     def _sends(self, thread: str, ns: str, checkpoint_id: str) -> list[Blob]:
         return [
-            write.blob for write in sorted(self.writes(thread, ns, [checkpoint_id])) if write.channel == TASKS
+            write.blob
+            for write in sorted(self._writes(thread, ns, [checkpoint_id]))
+            if write.channel == TASKS
         ]
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
+        sql = """SELECT FROM (SELECT checkpoint FROM checkpoints LIMIT 1) any_row
+            WHERE checkpoint ->> 'v' = '4'
+            AND jsonb_typeof(checkpoint #> '{channel_versions,__start__}') = 'number'"""
+        if self._rows(sql):
+            raise ForkpointError(f"{self.label} {langgraph_js.REFUSAL}")
         if not self._has_paths:
             raise ForkpointError(
                 f"{self.label} has an older LangGraph's tables. Upgrade the app, then apply."

@@ -6,7 +6,9 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Any, LiteralString, NamedTuple
 
+from forkpoint.sources import langgraph_js
 from forkpoint.stores import layout
+from forkpoint.stores.codec import one_of_many
 from forkpoint.stores.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
 from forkpoint.stores.records import Blob, Decode, Keys, Load
 
@@ -102,8 +104,8 @@ class States:
             data = (small or large[channel].data(row.id, version)) if size else b""
             if data is None:
                 return None
-            values[channel] = load((kind, data))
+            values[channel] = one_of_many(load, (kind, data))
         if checkpoint.get("v", 4) < 4:
             # Before format 4, pending Sends were stored only as the parent's writes.
             checkpoint["pending_sends"] = [*map(load, self._sends(thread, ns, row.parent_id or ""))]
-        return checkpoint
+        return langgraph_js.translated(checkpoint)

@@ -1,5 +1,6 @@
 """Reads any `BaseCheckpointSaver`, sync or async, through its public interface."""
 
+import asyncio
 import copy
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -28,6 +29,13 @@ class _VerbatimSerializer:
         return self._codec.verbatim(data)
 
 
+def _own_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
 class SaverSource(WholeThreadSource):
     def __init__(self, saver: BaseCheckpointSaver[Any], identity: str, codec: Codec) -> None:
         super().__init__()
@@ -48,14 +56,25 @@ class SaverSource(WholeThreadSource):
             return [saved async for saved in self._saver.alist(config, limit=limit)]
 
         try:
+            # An async saver's `list` waits for the loop that made the saver, which may be ours or have ended.
+            if isinstance(loop := getattr(self._saver, "loop", None), asyncio.AbstractEventLoop):
+                if loop.is_running() and loop is not _own_loop():
+                    return asyncio.run_coroutine_threadsafe(listed(), loop).result()
+                return background.wait(listed())
             try:
-                return [*self._saver.list(config, limit=limit)]
+                return [*map(self._revived, self._saver.list(config, limit=limit))]
             except NotImplementedError:
                 return background.wait(listed())
         except DamagedError:
             raise
         except Exception as error:
             raise ForkpointError(f"{self.label} failed to list checkpoints: {scrub(repr(error))}") from error
+
+    def _revived(self, saved: CheckpointTuple) -> CheckpointTuple:
+        """`RedisSaver.list` leaves the values as the JSON that is stored, where its `get` revives them."""
+        if revive := getattr(self._saver, "_recursive_deserialize", None):
+            saved.checkpoint["channel_values"] = revive(saved.checkpoint["channel_values"])
+        return saved
 
     def look(self, thread: str) -> Hashable:
         newest = self._list(thread, 1, "") + self._list(thread, 1)
@@ -79,7 +98,10 @@ class SaverSource(WholeThreadSource):
         return [self._stored(saved) for saved in self._list(thread)]
 
     def _stored(self, saved: CheckpointTuple) -> Stored:
-        checkpoint_id = saved.checkpoint["id"]
+        checkpoint_id, checkpoint = saved.checkpoint["id"], dict(saved.checkpoint)
+        if saved.checkpoint.get("v", 1) >= 4:
+            # Some savers still add the parent's Sends, which an update may since have dropped.
+            checkpoint.pop("pending_sends", None)
         # The public interface gives no task paths. The position keeps the saver's order instead.
         writes = tuple(
             Write(checkpoint_id, task_id, "", position, channel, self._codec.dump(value))
@@ -90,7 +112,7 @@ class SaverSource(WholeThreadSource):
             checkpoint_id,
             saved.parent_config["configurable"]["checkpoint_id"] if saved.parent_config else None,
             self._codec.fresh(self._codec.dump(saved.metadata)),
-            self._codec.dump(saved.checkpoint),
+            self._codec.dump(checkpoint),
             writes=writes,
         )
 

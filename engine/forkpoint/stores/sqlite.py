@@ -16,6 +16,7 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
+from forkpoint.sources import langgraph_js
 from forkpoint.stores.records import Decode, Keys, Load, Write
 from forkpoint.stores.source import Source
 
@@ -152,7 +153,8 @@ class SqliteSource(Source):
         else:
             sql += " AND checkpoint_id IN (SELECT value FROM json_each(?))"
             rows = self._query(sql, thread, ns, json.dumps([*ids]))
-        return [Write(a, b, c, d, e, (kind or "", data or b"")) for a, b, c, d, e, kind, data in rows]
+        found = [Write(a, b, c, d, e, (kind or "", data or b"")) for a, b, c, d, e, kind, data in rows]
+        return langgraph_js.translated_writes(self, thread, ns, found)
 
     def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
         return (partial(self._checkpoint, thread, ns, key) for key in ids)
@@ -162,7 +164,7 @@ class SqliteSource(Source):
         sql = "SELECT type, length(checkpoint) > ?4, CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END"
         for kind, is_large, data in self._query(sql + row, thread, ns, checkpoint_id, _LARGE):
             data = self._large("SELECT rowid" + row, thread, ns, checkpoint_id) if is_large else data
-            return load((kind or "", data or b""))
+            return langgraph_js.translated(load((kind or "", data or b"")))
         return None
 
     def _large(self, sql: str, *parameters: Any) -> bytes:
@@ -180,6 +182,9 @@ class SqliteSource(Source):
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
         from langgraph.checkpoint.sqlite import SqliteSaver
 
+        sql = "SELECT type, hex(substr(checkpoint, 1, 6)) FROM {checkpoints} ORDER BY rowid DESC LIMIT 1"
+        if self._query(sql) == [("json", b'{"v":4'.hex().upper())]:
+            raise ForkpointError(f"{self.label} {langgraph_js.REFUSAL}")
         if "task_path" not in self._columns("writes"):
             raise ForkpointError(
                 f"{self.label} has an older LangGraph's tables. Upgrade the app, then apply."

@@ -20,8 +20,10 @@ from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph
 from forkpoint.stores.codec import Codec
 from forkpoint.travel.conform import conform
+from forkpoint.values.encoding import unreadable
 
 _AS_IN_JSON = (Any, object, str, int, float, bool, type(None), typing.Literal)
+_MASKED = "*" * 10
 _BY_ARGUMENTS = (datetime.date, datetime.time, datetime.timedelta, pathlib.Path)
 _CONTAINERS = (list, tuple, dict, abc.Sequence, abc.Mapping)
 """A checkpoint holds a tuple as a list too."""
@@ -61,6 +63,8 @@ def _is_lossless(hint: Any, seen: tuple[Any, ...] = ()) -> bool:
 def _unflattened(value: Any, hint: Any) -> Any:
     """The server writes bytes as base64, and some objects as the arguments that make them."""
     arms = schema.arms(hint)
+    if value == _MASKED and any(hasattr(arm, "get_secret_value") for arm in arms):
+        return unreadable("the server does not give out this secret")
     if isinstance(value, str) and bytes in arms and str not in arms:
         with contextlib.suppress(binascii.Error):
             return base64.b64decode(value, validate=True)

@@ -30,6 +30,10 @@ def sqlite_store(path: Path, index: Any) -> Iterator[SqliteStore]:
             raise ForkpointError(f"{path} has no LangGraph store. Pick SqliteStore's file.")
         connection.isolation_level = None
         if index and "store_vectors" in tables:
+            if not hasattr(connection, "enable_load_extension"):
+                raise ForkpointError(
+                    f"{path} has a vector index, and this Python's SQLite loads no extensions."
+                )
             connection.enable_load_extension(True)
             sqlite_vec.load(connection)
             connection.enable_load_extension(False)
