@@ -3,12 +3,15 @@
 import contextlib
 import operator
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, interrupt
 
@@ -17,7 +20,7 @@ from forkpoint import ForkpointError
 from graphs import Log, before, build, snapshots
 from servers import wait_until
 from test_subgraphs import nested, with_memory
-from test_values import Deltas
+from test_values import RICH, Deltas, Rich, looking
 
 CONFIG = {"configurable": {"thread_id": "t"}}
 
@@ -329,3 +332,34 @@ def test_a_subgraphs_memory_of_changes_goes_back_as_shown(deployed, turns):
     assert [c.before for c in plan.inner_changes["sub"] if c.segments[0] == "log"] == [1, 2, 3][turns:]
     plan.confirm()
     assert graph.invoke({"x": 9}, CONFIG)["log"][-1] == ([1, 9] if turns else [9])
+
+
+def test_values_of_every_kind_reach_the_app_as_its_own_would(deployed):
+    graph, end = deployed(looking(Rich, []), RICH)
+    theirs = graph.get_state(CONFIG).values
+    plan = snapshots(end.thread)[1].edit(end.changed_at({"place.city": "Rome"})).run().apply_to_source()
+    assert [change.path for change in plan.changes] == ["place.city"]
+    plan.confirm()
+    now = graph.get_state(CONFIG).values
+    assert now.pop("place").city == "Rome"
+    assert {key: repr(value) for key, value in now.items()} == {key: repr(theirs[key]) for key in now}
+
+
+def test_values_that_the_app_pickles_are_pickled(deployed):
+    deployed.saver.serde = JsonPlusSerializer(pickle_fallback=True)
+    nodes = {name: lambda s: {"log": [Fraction(s["x"], 3)]} for name in "abc"}
+    graph, end = deployed(build("start>a a>b b>c", nodes).compile(), {"x": 1})
+    before(end, "b").edit({"x": 2}).run(single_step=True).apply_to_source().confirm()
+    assert graph.invoke(None, CONFIG)["log"] == [Fraction(1, 3), Fraction(2, 3), Fraction(2, 3)]
+
+
+def test_a_source_whose_clock_is_ahead_gets_the_tip_or_nothing(deployed, monkeypatch):
+    with monkeypatch.context() as ahead:
+        now = time.time_ns
+        ahead.setattr(time, "time_ns", lambda: now() + 3600 * 10**9)
+        ahead.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
+        graph, end = deployed(build("start>a a>b").compile(), {"x": 0})
+    tip = before(end, "a").edit({"x": 1}).run()
+    refused(graph, tip, "clock may be ahead")
+    tip.edit({"x": 1}).apply_to_source().confirm()
+    assert graph.get_state(CONFIG).values == {"x": 1, "log": ["a", "b"]}

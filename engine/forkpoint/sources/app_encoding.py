@@ -5,8 +5,9 @@ objects of unknown classes. And it names a class by the module that Forkpoint im
 that runs as a script knows it as `__main__.Order`.
 """
 
-import inspect
 import itertools
+import linecache
+import pickletools
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,21 +15,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import ormsgpack
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde import jsonplus
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.modules import ALIAS
 from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, Inert
+from forkpoint.stores.codec import Codec
 from forkpoint.stores.records import Blob
 from forkpoint.stores.source import Source
+from forkpoint.values import fallback
+from forkpoint.values.encoding import FALLBACK
 
 ClassName = tuple[str, str]
 """A module and a name in it."""
 
 _OTHER_THREADS = 20
-_NAMELESS = (jsonplus.EXT_NUMPY_ARRAY, jsonplus.EXT_TRANSCRIPT_REF)
+_NAMELESS = (jsonplus.EXT_NUMPY_ARRAY, jsonplus.EXT_TRANSCRIPT_REF, FALLBACK)
+_INERT_OF_FORMAT_1 = ("forkpoint.stores.codec", "Inert")
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__["']""", re.MULTILINE)
 _PLAIN = Codec()
 
@@ -61,7 +67,7 @@ class _Translator:
     def _translated(self, code: int, module: str, name: str, payload: Any, *method: str) -> Any:
         if (module, name) == ("builtins", "tuple"):
             return tuple(payload)
-        if (module, name) == (Inert.__module__, Inert.__name__):
+        if (module, name) == _INERT_OF_FORMAT_1:
             return self._translated(payload["code"], payload["module"], payload["name"], payload["data"])
         self.names[module, name] = None
         parts = [self._modules.get((module, name), module), name, payload, *method]
@@ -81,16 +87,36 @@ class AppEncoding:
         return _Translator(self.codec, self.modules)
 
     def dumps_typed(self, value: Any) -> Blob:
-        return (self.codec if self.is_encrypted else _PLAIN).dump(value)
+        kind, data = self.codec.for_app(value)
+        if kind == "pickle":
+            _refuse_pickled_scripts(data)
+        elif fallback.is_inside(data):
+            raise ForkpointError(
+                "A value needs the app's own serializer, so nothing was written. "
+                "Compile the graph with the app's saver."
+            )
+        if self.is_encrypted and self.codec.cipher:
+            cipher, data = self.codec.cipher.encrypt(data)
+            return f"{kind}+{cipher}", data
+        return kind, data
 
     def loads_typed(self, blob: Blob) -> Any:
         return self.codec.fresh(blob)
 
 
 def app_encoding(
-    source: Source, thread: str, ours: Iterable[Blob], codec: Codec, *, saver_encrypts: bool | None
+    source: Source, thread: str, ours: Iterable[Blob], codec: Codec, saver: object
 ) -> AppEncoding:
-    """Learn from the source how to write `ours`. `saver_encrypts` is None if the graph has no saver."""
+    """Learn from the source how to write `ours`. `saver` is the graph's checkpointer, if it has one."""
+    saver_encrypts = None
+    if isinstance(saver, BaseCheckpointSaver):
+        saver_encrypts = isinstance(saver.serde, EncryptedSerializer)
+        serde = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
+        if not isinstance(serde, jsonplus.JsonPlusSerializer):
+            raise ForkpointError(
+                f"The graph's saver stores values with {type(serde).__name__}. "
+                "Apply to source writes only what LangGraph's own serializer reads."
+            )
     reader = _Translator(codec, {})
     for blob in ours:
         reader(blob)
@@ -146,7 +172,7 @@ def _module_in_app(name: ClassName, source: Source, thread: str, codec: Codec) -
             is_namesake = stored[0] != "__main__" and _class(stored) not in (None, here)
             if getattr(here, "__module__", None) == module and not is_namesake:
                 return stored[0]
-    if module != "__main__" and (module.startswith(ALIAS) or _is_script(module)):
+    if _may_have_another_name(module):
         raise ForkpointError(
             f"This branch holds a `{own}`, and no row of {source.label} tells under which module your app "
             "knows that class. Apply a snapshot from before it was made, and let the app make it."
@@ -160,9 +186,19 @@ def _threads_mentioning(text: str, source: Source) -> Iterator[str]:
     yield from itertools.islice(newest_first, _OTHER_THREADS)
 
 
-def _is_script(module: str) -> bool:
-    """Whether the app may run this file as `__main__`."""
-    try:
-        return bool(_MAIN_GUARD.search(inspect.getsource(sys.modules[module])))
-    except OSError:
+def _may_have_another_name(module: str) -> bool:
+    """Whether Forkpoint made up the module's name, or the app may run its file as `__main__`."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if module == "__main__" or not file or is_installed(file):
         return False
+    return module.startswith(ALIAS) or bool(_MAIN_GUARD.search("".join(linecache.getlines(file))))
+
+
+def _refuse_pickled_scripts(data: bytes) -> None:
+    """The modules that a pickle names cannot be changed."""
+    for text in {argument for _, argument, _ in pickletools.genops(data) if isinstance(argument, str)}:
+        if _may_have_another_name(text):
+            raise ForkpointError(
+                f"A pickled value names the module `{text}`, which your app may know as `__main__`, so "
+                "nothing was written. Move its classes to a file that the app imports."
+            )

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, empty_checkpoint
-from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history import diff, questions, state, status
@@ -91,14 +90,24 @@ class Application:
         if saved is None or (point and not head.is_copy and saved.checkpoint["id"] != point.entry.id):
             raise ForkpointError(
                 "Your app would take another checkpoint as the thread's newest, so nothing was written. "
-                "Its clock may be ahead of this machine's."
+                "Its clock may be ahead of this machine's. Save an edit at the branch's tip, then apply."
             )
         found = _named(app_reading.channel_values(point.graph if point else None, saver, saved))
-        if wrong := next(diff.changes(expected, found, ledger.codec), None):
+        differing = diff.changes(expected, found, ledger.codec)
+        if wrong := next((change for change in differing if not _only_in_form(change)), None):
             raise ForkpointError(
                 f"Your app would read `{wrong.path}` differently from the preview, so nothing was written. "
                 "Edit that value at the branch's tip, then apply."
             )
+
+
+def _only_in_form(change: diff.Change) -> bool:
+    """A pickled value has other bytes inside a whole checkpoint than on its own, and keeps its tuples."""
+    codec = change.codec
+    if change.kind != "changed":
+        return False
+    old, new = (codec.for_app(codec.copy(side, runnable=True)) for side in (change.old, change.new))
+    return old == new
 
 
 def _moved_on(thread: str) -> ForkpointError:
@@ -248,7 +257,7 @@ def plan(point: Point) -> Application:
     if has_moved:
         raise _moved_on(thread)
     inner = [entry for entry, _ in lineage.steps(ledger, tip.entry, own_step=True) if entry.ns and entry.ours]
-    entries = sorted([*ours, *inner], key=lambda entry: entry.id)
+    entries = [*ours, *reversed(inner)]
     parents = [parent for parent in map(ledger.parent, entries) if parent and parent.reader is source]
     forked = [app.at(app.entry(parent.id, parent.ns)) for parent in parents]
     for each in (*forked, *filter(None, [newest])):
@@ -257,10 +266,7 @@ def plan(point: Point) -> Application:
     kept = {entry.id for entry in branch}
     left = [entry for entry in app.ledger.ancestry(newest.entry) if entry.id not in kept] if newest else []
     saver = history.program.graph.checkpointer if history.program else None
-    encrypts = (
-        isinstance(saver.serde, EncryptedSerializer) if isinstance(saver, BaseCheckpointSaver) else None
-    )
-    encoding = app_encoding(source, thread, _blobs(ledger, entries), ledger.codec, saver_encrypts=encrypts)
+    encoding = app_encoding(source, thread, _blobs(ledger, entries), ledger.codec, saver)
     return Application(
         destination=source.label,
         steps=steps(history, ours),
