@@ -76,6 +76,12 @@ def test_images_and_reasoning_survive_an_edit_of_the_text(started):
     assert [part.text for part in read_message(edited).parts] == ["hmm", "data:image/png;base64,AAAA"]
 
 
+def test_an_edit_of_one_text_block_leaves_the_others():
+    blocks = [{"type": "text", "text": text, "cache_control": text} for text in ("rules", "old", "last")]
+    revised = revise_message(HumanMessage(blocks), text="rules\nnew\nlines\nlast")
+    assert revised.content == [blocks[0], blocks[1] | {"text": "new\nlines"}, blocks[2]]
+
+
 def test_plain_dict_messages_stay_dicts(started):
     end = holding(started, {"role": "assistant", "content": None, "tool_calls": [OPENAI], "extra": 1})
     revised = revise_message(end.values["messages"][0], calls=[ToolCall("f", {"q": "NEW"}, "c1")])

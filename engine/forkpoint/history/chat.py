@@ -104,21 +104,23 @@ def _part(block: dict[str, Any]) -> Part:
     return Part(kind, "")
 
 
+def text_in(block: Any) -> str | None:
+    """What a block of content adds to the message's text, if it is text."""
+    if not isinstance(block, dict):
+        return str(block)
+    if "type" not in block:
+        return json.dumps(block, default=str, ensure_ascii=False, skipkeys=True)
+    return str(block.get("text", "")) if block["type"] in TEXT_BLOCKS else None
+
+
 def read(value: Any) -> Message | None:
     fields = fields_of(value)
     if fields is None:
         return None
     role, content = str(fields.get("role") or fields.get("type")), fields.get("content")
-    texts, parts = [], []
-    for block in content if isinstance(content, list) else [content or ""]:
-        if not isinstance(block, dict):
-            texts.append(str(block))
-        elif block.get("type") in TEXT_BLOCKS:
-            texts.append(str(block.get("text", "")))
-        elif "type" not in block:
-            texts.append(json.dumps(block, default=str, ensure_ascii=False, skipkeys=True))
-        elif block["type"] not in CALL_BLOCKS:
-            parts.append(_part(block))
+    blocks = content if isinstance(content, list) else [content or ""]
+    texts = [text for block in blocks if (text := text_in(block)) is not None]
+    parts = [_part(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
     return Message(
         ROLES.get(role, role),
         "\n".join(texts),
@@ -145,7 +147,9 @@ def unanswered(messages: Sequence[Message]) -> list[tuple[int, ToolCall]]:
 
 
 def orphans(messages: Sequence[Message]) -> list[int]:
-    """The positions of results that follow no call of theirs."""
+    """The positions of results that follow no call of theirs. With no sign of any call, it may be mere data."""
+    if not any(message.calls or message.call_id for message in messages):
+        return []
     found: list[int] = []
     calls: list[str | None] = []
     for position, message in enumerate(messages):

@@ -18,7 +18,7 @@ from forkpoint.history import chat, paths
 from forkpoint.history.chat import ToolCall
 from forkpoint.history.diff import same
 from forkpoint.history.plain import brief
-from forkpoint.stores.codec import Codec
+from forkpoint.stores.codec import Codec, Packed
 
 _BY_CALL_ID = {"__gemini_function_call_thought_signatures__", "__openai_function_call_ids__"}
 """What providers keep about each call in `additional_kwargs`."""
@@ -116,16 +116,21 @@ def _with_calls(
 
 
 def _with_text(content: Any, text: str) -> Any:
+    """Text blocks at either end that are unchanged stay as they are. Those between become one."""
     if not isinstance(content, list):
         return text
-    is_text = [not isinstance(b, dict) or b.get("type", "text") in chat.TEXT_BLOCKS for b in content]
-    first = is_text.index(True) if any(is_text) else None
-    block = content[first] if first is not None else {}
+    texts = [(n, old) for n, block in enumerate(content) if (old := chat.text_in(block)) is not None]
+    while len(texts) > 1 and text.startswith(texts[0][1] + "\n"):
+        text = text[len(texts.pop(0)[1]) + 1 :]
+    while len(texts) > 1 and text.endswith("\n" + texts[-1][1]):
+        text = text[: -len(texts.pop()[1]) - 1]
+    replaced = [position for position, _ in texts]
+    calls = [n for n, b in enumerate(content) if isinstance(b, dict) and b.get("type") in chat.CALL_BLOCKS]
+    place = min(replaced or calls, default=len(content))
+    block = content[place] if replaced else {}
     written = {"type": "text", **block, "text": text} if isinstance(block, dict) else text
-    others = [block for block, was_text in zip(content, is_text, strict=True) if not was_text]
-    calls = [n for n, block in enumerate(others) if block.get("type") in chat.CALL_BLOCKS]
-    others.insert(first if first is not None else min(calls, default=len(others)), written)
-    return [block for block in others if text or block is not written]
+    later = [block for n, block in enumerate(content) if n >= place and n not in replaced]
+    return [*content[:place], *([written] if text else []), *later]
 
 
 def _changed(value: Any, changes: Mapping[str, Any]) -> Any:
@@ -247,6 +252,8 @@ def _agreeing(item: Any, was: Any) -> Any:
 
 def unchained(value: Any, codec: Codec) -> Any:
     """The reply without the id by which OpenAI's server would continue the chat as it was before an edit."""
+    if type(value) is Packed and b"resp_" not in value.data:
+        return value
     message = codec.thaw(value)
     about = (chat.fields_of(message) or {}).get("response_metadata")
     if not isinstance(about, dict) or not str(about.get("id")).startswith("resp_"):

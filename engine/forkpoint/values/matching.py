@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.history.diff import common_start
 from forkpoint.history.paths import id_of
 from forkpoint.history.plain import Thaw, plain
 from forkpoint.stores.secrets import MASK
@@ -22,8 +23,12 @@ def shows_a_mask(value: Any) -> bool:
 
 def counterparts(new: Sequence[Any], old: Sequence[Any], thaw: Thaw) -> list[Any]:
     """For each new item, the old one that it is or is a changed form of, or else `NOTHING`."""
-    matching = _Matching(new, old, thaw)
-    return [old[matching.found[n]] if n in matching.found else NOTHING for n in range(len(new))]
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    new_part, old_part = new[start : len(new) - end], old[start : len(old) - end]
+    found = _Matching(new_part, old_part, thaw).found
+    between = [old_part[found[n]] if n in found else NOTHING for n in range(len(new_part))]
+    return [*old[:start], *between, *old[len(old) - end :]]
 
 
 def _grouped(keys: dict[int, Any]) -> dict[Any, list[int]]:

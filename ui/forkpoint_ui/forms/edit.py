@@ -17,6 +17,9 @@ def _typed_fields(form: Form, snapshot: Snapshot) -> Callable[[], dict[str, Any]
     stored = snapshot.peek()
     focus = re.fullmatch(r"(.*)\[(\d+)\]", form.argument)
     chats, others = {}, dict[str, Any]()
+    if (waiting := snapshot.input) is not None:
+        typed = fields.json_box("The input that waits here", form.key(_INPUT), waiting)
+        others |= {_INPUT: typed} if typed is not waiting and typed is not NOTHING else {}
     for field in snapshot.fields():
         name, value = field.name, stored.get(field.name, NOTHING)
         holds_chat = type(value) is list and value and read_message(snapshot.unpack(value[-1]))
@@ -28,9 +31,6 @@ def _typed_fields(form: Form, snapshot: Snapshot) -> Callable[[], dict[str, Any]
             now = NOTHING if value is NOTHING else snapshot.at(write_path([name]))
             typed = fields.value_box(name, form.key(name), now, field)
             others |= {name: typed} if typed is not now and typed is not NOTHING else {}
-    if (waiting := snapshot.input) is not None:
-        typed = fields.json_box("The input that waits here", form.key(_INPUT), waiting)
-        others |= {_INPUT: typed} if typed is not waiting else {}
     return lambda: (
         fields.checked(others)
         | {name: built for name, build in chats.items() if (built := build()) or name in stored}
