@@ -167,8 +167,11 @@ class Snapshot(SnapshotView):
         """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""
         return as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
 
-    def as_test(self, folder: str | os.PathLike[str] = ".") -> str:
-        """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output."""
+    def as_test(self, folder: str | os.PathLike[str] = ".", *, allow: str | Iterable[str] = ()) -> str:
+        """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output.
+
+        It is skipped if it comes to a tool that is not allowed.
+        """
         point, settings = self._ready()
         opened = self.thread._opened
         holders = (
@@ -179,11 +182,13 @@ class Snapshot(SnapshotView):
         recipe = opened.loaded.recipe or next(
             filter(None, (recipe_for(m, opened.given) for m in holders)), None
         )
-        return pytest_file(point, recipe, settings, Path(folder).absolute())
+        return pytest_file(
+            point, recipe, settings, Path(folder).absolute(), [allow] if isinstance(allow, str) else [*allow]
+        )
 
-    def save_as_test(self, path: str | os.PathLike[str]) -> Path:
+    def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
         file = Path(os.fspath(path).strip()).expanduser()
-        text = self.as_test(file.parent)
+        text = self.as_test(file.parent, allow=allow)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("x", encoding="utf-8") as stream:

@@ -22,6 +22,7 @@ from forkpoint.history import paths
 from forkpoint.history.diff import common_start, same
 from forkpoint.history.plain import parts_of
 from forkpoint.stores.codec import Codec, Inert, fingerprint
+from forkpoint.values.encoding import is_secret
 
 _WIDTH = 88
 
@@ -43,8 +44,10 @@ def joined(opening: str, items: Iterable[str], closing: str) -> str:
 
 
 class Literals:
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, defined: Mapping[str, Any] | None = None) -> None:
+        """`defined` holds the names that the generated file has already."""
         self._codec = codec
+        self._defined = dict(defined or {})
         self.imports: set[str] = set()
 
     def name(self, cls: type, of: str = "") -> str:
@@ -57,8 +60,14 @@ class Literals:
             ("__main__", "_graph_")
         ):
             raise Unwritable(f"the class {cls.__qualname__!r} cannot be imported from another file")
-        self.imports.add(f"from {module} import {cls.__name__}")
-        return cls.__name__
+        name = cls.__name__
+        while self._defined.get(name, cls) is not cls:
+            name += "_"
+        if name not in self._defined:
+            self._defined[name] = cls
+            alias = "" if name == cls.__name__ else f" as {name}"
+            self.imports.add(f"from {module} import {cls.__name__}{alias}")
+        return name
 
     def write(self, value: Any, like: Any = NOTHING, at: str = "") -> str:
         """`at` is an expression that holds `like`. What is unchanged is taken from there."""
@@ -109,6 +118,8 @@ class Literals:
         return joined("{", items, "}")
 
     def _object(self, value: Any, like: Any, at: str) -> str:
+        if is_secret(value):
+            raise Unwritable("the state holds a secret, which is never written into code")
         if isinstance(value, Inert):
             raise Unwritable(f"the state holds a {value.name!r}, which the graph's schema does not name")
         if hasattr(value, "dtype"):

@@ -1,90 +1,98 @@
 """A pytest file that pins what a step's nodes gave, and needs only the user's graph."""
 
+import inspect
+import itertools
 import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
+from forkpoint.codegen import harness
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.loading import Recipe
-from forkpoint.history import questions, state, status
+from forkpoint.history import questions, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.stores import layout
+from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 from forkpoint.writing.literals import Literals, Unwritable, joined
 
-_TEMPLATE = '''"""Fails when a node no longer gives what it gave in a recorded step.
+_TEMPLATE = '''"""Fails when a node no longer gives what it gave in a recorded step, or routes elsewhere.
 
 To pin other behaviour, change `expected`. Message ids, call ids and usage do not count.
+Models really run. The long-term store starts empty.
 """
 
-import asyncio
 import importlib
-import sys
-from pathlib import Path
-
-from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.base import empty_checkpoint
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command
+{harness_imports}
 
 {path}graph = importlib.import_module({module!r}).{expression}
 {imports}
+# These tools run for real, or all with "*". A test that calls another is skipped.
+ALLOWED = {allowed}
+SETTINGS = {settings}
+{cases}
 
-def comparable(value):
-    if isinstance(value, BaseMessage):
-        calls = [(call["name"], call["args"]) for call in getattr(value, "tool_calls", [])]
-        return value.type, value.text, calls
-    if isinstance(value, dict):
-        return {{key: comparable(item) for key, item in value.items()}}
-    if isinstance(value, (list, tuple)):
-        return [comparable(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+{harness}'''
+_PATH = "sys.path.insert(0, str(Path(__file__).parent / {!r}))\n"
+_MOST_CASES = 20
 
 
-async def output_of(owner, node, channels, answers=()):
-    """Run one node of a graph from these channel values, and give what it writes to the state."""
-    saver = InMemorySaver()
-    runner = owner.copy({{"checkpointer": saver, "cache": None, "store": InMemoryStore()}})
-    thread = {{"configurable": {{**{configurable}, "thread_id": "test", "checkpoint_ns": ""}}}}
-    versions = dict.fromkeys(channels, saver.get_next_version(None, None))
-    checkpoint = {{**empty_checkpoint(), "channel_values": channels, "channel_versions": versions}}
-    start = saver.put(thread, checkpoint, {{"source": "update", "step": 0, "parents": {{}}}}, versions)
-    await runner.ainvoke(None, thread, context={context}, interrupt_after=[node])
-    for answer in answers:
-        resume = Command(resume={{runner.get_state(thread).interrupts[0].id: answer}})
-        await runner.ainvoke(resume, thread, context={context}, interrupt_after=[node])
-    writes = saver.get_tuple(start).pending_writes
-    return [(name, value) for _, name, value in writes if ":" not in name and not name.startswith({hidden!r})]
-'''
-_HIDDEN = ("__pregel", "__interrupt", "__resume", "__no_writes", "__return")
+def _owner(point: Point) -> str:
+    """An expression for the graph or subgraph that the snapshot belongs to."""
+    expression = "graph"
+    for outer, inner in itertools.pairwise(point.nesting):
+        node, graph = inner.path[len(outer.path)], inner.graph
+        if outer.graph is None or graph is None:
+            raise Unwritable(f"the graph that `{':'.join(inner.path)}` runs cannot be found in the code")
+        if outer.graph.nodes[node].bound is graph:
+            expression += f".nodes[{node!r}].bound"
+            continue
+        name = harness.name_of(graph)
+        found = [each is graph for each in harness.graphs_in(outer.graph, node, name)]
+        if True not in found:
+            raise Unwritable(f"a test cannot reach the graph that `{':'.join(inner.path)}` runs")
+        expression = f"graphs_in({expression}, {node!r}, {name!r})[{found.index(True)}]"
+    return expression
 
 
-def _case(point: Point, task: Task, literals: Literals, number: int) -> str:
-    values = state.keyed(point)
-    names = {layout.state_key(name): name for name in (point.graph.channels if point.graph else ())}
-    channels = {names[key]: value for key, value in values.items()}
+def _channels(point: Point, task: Task) -> dict[str, Any]:
+    """The state, private keys included, with only this task pending."""
+    draft = Draft(point)
+    channels = draft.state()
     if task.send:
+        if type(task.send.arg) is str and task.send.arg == layout.UNKNOWN:
+            raise Unwritable("the server does not give out the argument of its Send")
         channels[layout.TASKS] = [task.send]
-    elif point.graph and layout.START in point.graph.nodes[task.node].triggers:
-        channels[layout.START] = point.checkpoint["channel_values"][layout.START]
+    elif layout.START in draft.graph.nodes[task.node].triggers:
+        channels[layout.START] = draft.values[layout.START]
     else:
-        is_deferred = point.graph and schema.is_deferred(point.graph.channels[layout.trigger(task.node)])
-        channels[layout.trigger(task.node)] = [None, True] if is_deferred else None
-    expected = [(w.channel, point.codec.packed(w.blob)) for w in task.output if layout.is_state(w.channel)]
-    owner = "graph" + "".join(f".nodes[{node!r}].subgraphs[0]" for node in point.path)
-    answers = questions.answers_of(point, task)
-    call = joined(
-        "output_of(", [owner, repr(task.node), "channels", *[literals.write(answers)] * bool(answers)], ")"
-    )
-    name = "".join(
-        character if character.isalnum() and character.isascii() else "_" for character in task.node
-    )
+        trigger = layout.trigger(task.node)
+        channels[trigger] = [None, True] if schema.is_deferred(draft.graph.channels[trigger]) else None
+    return channels
+
+
+def _knows_routes(start: Point, end: Point) -> bool:
+    """Old LangGraph versions wrote them in other ways, and an Agent Server gives out none."""
+    routes = [w for w in start.writes if w.channel == layout.TASKS or layout.target(w.channel)]
+    return start.checkpoint["v"] >= 4 and (bool(routes) or not tasks_of(end))
+
+
+def _case(start: Point, end: Point, task: Task, literals: Literals, number: int) -> str:
+    expected = harness.outcome([(write.channel, start.codec.packed(write.blob)) for write in task.output])
+    answers = questions.answers_of(start, task)
+    arguments = [_owner(start), repr(task.node), "channels", *([literals.write(answers)] if answers else [])]
+    call = joined("run_node(", [*arguments, "settings=SETTINGS", "allowed=ALLOWED"], ")")
+    pinned: Any = expected
+    if not _knows_routes(start, end):
+        pinned, call = expected["update"], f"{call}['update']"
+    name = "".join(each if each.isalnum() and each.isascii() else "_" for each in task.node)
     body = [
-        f"channels = {literals.write(channels)}",
-        f"expected = {literals.write(expected)}",
-        f"output = asyncio.run({call})",
+        f"channels = {literals.write(_channels(start, task))}",
+        f"expected = {literals.write(pinned)}",
+        f"output = {call}",
         "assert comparable(output) == comparable(expected)",
     ]
     return f"\n\ndef test_{name}_{number}():\n" + "".join(
@@ -92,36 +100,48 @@ def _case(point: Point, task: Task, literals: Literals, number: int) -> str:
     )
 
 
-def pytest_file(point: Point, recipe: Recipe | None, settings: Settings, folder: Path) -> str:
-    """`folder` is where the file will lie."""
+def _settings(point: Point, settings: Settings, literals: Literals) -> str:
+    stored, root = settings.storable(), point.nesting[0].graph
+    parts = {
+        "configurable": literals.write({**stored.get("configurable", {}), "thread_id": point.ledger.thread}),
+        "context": literals.write(stored.get("context", {} if root and root.context_schema else None)),
+        "context_schema": "graph.context_schema",
+    }
+    return joined("{", [f"{name!r}: {text}" for name, text in parts.items()], "}")
+
+
+def pytest_file(
+    point: Point, recipe: Recipe | None, settings: Settings, folder: Path, allow: Collection[str] = ()
+) -> str:
+    """`folder` is where the file will lie. `allow` names the tools that the test may really run."""
     start = point.parent if point.ledger.kind(point.entry) == "loop" else None
     ran = [t for t in (tasks_of(start) if start else ()) if t.finished and t.node != layout.START]
     if start is None or not (ran := [task for task in ran if task.path not in status.held(start)[0]]):
         raise ForkpointError("No node's recorded output made this step. Select a step that a node ran.")
-    if recipe is None or start.graph is None:
+    if recipe is None:
         raise ForkpointError(
             "A test must import the graph. Open it as agent.py:graph, with the graph in a variable."
         )
-    literals, stored = Literals(point.codec), settings.storable()
+    if missing := status.missing_nodes(start):
+        raise ForkpointError(f"The graph no longer has the node `{missing[0]}`. Select another step.")
+    literals = Literals(point.codec, {**vars(harness), **({"Path": Path} if recipe.folder else {})})
     try:
-        cases = [_case(start, task, literals, number) for number, task in enumerate(ran[:20], 1)]
+        cases = [_case(start, point, task, literals, n) for n, task in enumerate(ran[:_MOST_CASES], 1)]
+        written_settings = _settings(start, settings, literals)
     except Unwritable as reason:
         raise ForkpointError(f"This step cannot be written as a test: {reason}.") from None
     relative = recipe.folder and Path(os.path.relpath(recipe.folder, folder)).as_posix()
-    imports = sorted(literals.imports - {"from langgraph.types import Command"})
+    head, _, functions = inspect.getsource(harness).partition("\n\n\n")
+    harness_imports = head.partition("\n\n")[2]
+    imports = sorted(literals.imports)
     return _TEMPLATE.format(
-        path=f"sys.path.insert(0, str(Path(__file__).parent / {relative!r}))\n" if relative else "",
+        harness_imports=("import sys\nfrom pathlib import Path\n" if relative else "") + harness_imports,
+        path=_PATH.format(relative) if relative else "",
         module=recipe.module,
         expression=recipe.expression,
-        imports="".join(f"\n{line}  # noqa: E402" for line in imports) + "\n" * bool(imports),
-        configurable=literals.write(stored.get("configurable", {})),
-        context=literals.write(
-            stored.get(
-                "context",
-                {} if start.history.program and start.history.program.graph.context_schema else None,
-            )
-        ),
-        hidden=_HIDDEN,
-    ).replace(
-        "import sys\nfrom pathlib import Path\n", "import sys\nfrom pathlib import Path\n" * bool(relative), 1
-    ) + "".join(cases)
+        imports="".join(f"\n{line}  # noqa: E402" for line in imports) + ("\n" if imports else ""),
+        allowed=literals.write(sorted({name.strip() for name in allow})),
+        settings=written_settings,
+        cases="".join(cases),
+        harness=functions,
+    )

@@ -1,0 +1,172 @@
+"""A saved test passes on unchanged code, fails on changed code, and lets no tool act unless allowed."""
+
+import runpy
+import sys
+from pathlib import Path
+from unittest import SkipTest
+
+import pytest
+
+from agents.catalog import AGENTS
+from forkpoint import ForkpointError
+from graphs import snapshots
+
+ROUTING = """
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, Send, interrupt
+
+class State(TypedDict):
+    x: int
+
+def choose(state):
+    return Command(update={"x": 1}, goto=["left", Send("right", 5)])
+
+builder = StateGraph(State).add_node(choose).add_edge(START, "choose")
+graph = builder.add_node("left", lambda s: None).add_node("right", lambda s: None).compile()
+"""
+OWN_SAVER = """
+import sqlite3
+from typing import TypedDict
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
+from langgraph.store.memory import InMemoryStore
+
+class State(TypedDict):
+    x: int
+
+def note(state, runtime):
+    runtime.store.put(("notes",), "x", state)
+    return {"x": 2}
+
+saver, store = SqliteSaver(sqlite3.connect("app.sqlite", check_same_thread=False)), InMemoryStore()
+helper = StateGraph(State).add_node(note).add_edge(START, "note").compile(saver, store=store)
+
+def delegate(state):
+    return helper.invoke(state, {"configurable": {"thread_id": "helper"}})
+
+graph = StateGraph(State).add_node(delegate).add_edge(START, "delegate").compile(saver)
+"""
+
+
+@pytest.fixture(autouse=True)
+def own_modules(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+
+def outcomes(path):
+    """How each test of the file ends."""
+    found = []
+    for name, case in runpy.run_path(str(path)).items():
+        if name.startswith("test_"):
+            try:
+                case()
+                found.append("passed")
+            except SkipTest:
+                found.append("skipped")
+            except AssertionError:
+                found.append("failed")
+    return found
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"left", Send', '"right", Send'),
+        ('"right", 5', '"right", 6'),
+        ('"left", Send', "Send"),
+        ("    return C", "    interrupt(1)\n    return C"),
+    ],
+)
+def test_it_fails_when_the_node_goes_elsewhere(debug, monkeypatch, old, new):
+    Path("routing.py").write_text(ROUTING)
+    step = snapshots(debug("routing.py:graph").start({"x": 0}).thread)[2]
+    saved = step.save_as_test("test_choose.py")
+    assert outcomes(saved) == ["passed"]
+    Path("routing.py").write_text(ROUTING.replace(old, new))
+    monkeypatch.delitem(sys.modules, "routing")
+    assert outcomes(saved) == ["failed"]
+
+
+def test_an_async_node_that_asks_gets_its_answers(debug):
+    asking = ROUTING.replace(
+        "def choose(state):", "async def choose(state):\n    x = interrupt(1) + interrupt(2)"
+    )
+    Path("asking.py").write_text(asking.replace('{"x": 1}', '{"x": x}'))
+    end = debug("asking.py:graph").start({"x": 0}).answer(3).answer(4)
+    step = next(each for each in snapshots(end.thread) if each.nodes == ("choose",))
+    assert (step.values, outcomes(step.save_as_test("test_choose.py"))) == ({"x": 7}, ["passed"])
+
+
+def test_the_users_classes_may_share_a_name_with_what_the_test_imports(debug):
+    own = "import dataclasses\n@dataclasses.dataclass\nclass Collection:\n    size: int\n"
+    Path("museum.py").write_text(own + ROUTING.replace('{"x": 1}', '{"x": Collection(1)}'))
+    step = snapshots(debug("museum.py:graph").start({"x": 0}).thread)[2]
+    assert outcomes(step.save_as_test("test_choose.py")) == ["passed"]
+
+
+def test_a_secret_in_the_state_is_not_written_to_the_file(debug):
+    secretive = ROUTING.replace('{"x": 1}', '{"x": SecretStr("hunter" + "2")}')
+    Path("secretive.py").write_text("from pydantic import SecretStr\n" + secretive)
+    step = snapshots(debug("secretive.py:graph").start({"x": 0}).thread)[2]
+    with pytest.raises(ForkpointError, match="holds a secret"):
+        step.as_test()
+
+
+def with_inner(found):
+    for snapshot in found:
+        yield snapshot
+        for node in {task.node for task in snapshot.tasks}:
+            yield from with_inner(each for each in snapshot.inner(node) if each.enclosing[-1] == snapshot)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_step_of_an_agent_passes_or_is_skipped_and_no_tool_acts(name, debug, effects):
+    AGENTS[name].run("app.sqlite")
+    thread = debug(AGENTS[name].reference, "app.sqlite").thread("t")
+    effects.clear()
+    steps = [s for s in with_inner(snapshots(thread)) if s.made_by and (s.nodes != ("__start__",))]
+    assert steps
+    for step in steps:
+        calls_tools = {*step.nodes} & {"tools", "supervisor", "finder", "cashier", "graph"}
+        is_closing = name == "supervisor" and step.nodes == ("supervisor",) and not step.next
+        expected = "skipped" if calls_tools and not is_closing else "passed"
+        assert {*outcomes(step.save_as_test(f"test_{step.id}.py"))} == {expected}, (step.path, step.nodes)
+    assert effects == []
+
+
+def test_an_allowed_tool_runs(debug, effects):
+    AGENTS["sync"].run("app.sqlite")
+    thread = debug(AGENTS["sync"].reference, "app.sqlite").thread("t")
+    balance, pay, _ = (step for step in snapshots(thread) if step.nodes == ("tools",))
+    effects.clear()
+    assert outcomes(balance.save_as_test("test_balance.py", allow=["pay"])) == ["skipped"]
+    assert outcomes(pay.save_as_test("test_pay.py", allow=" PAY ")) == ["passed"]
+    assert effects == ["pay 70"]
+
+
+def test_a_subagents_test_fails_when_that_subagent_changes(debug, monkeypatch):
+    from agents import deep
+
+    AGENTS["deep"].run("app.sqlite")
+    thread = debug(AGENTS["deep"].reference, "app.sqlite").thread("t")
+    last = {
+        s.values["messages"][-1].text.partition(":")[0]: s
+        for s in with_inner(snapshots(thread))
+        if s.nodes == ("model",)
+    }
+    saved = [last[text].save_as_test(f"test_{text}.py") for text in ("Researched", "Operated")]
+    monkeypatch.setattr(deep.ops["model"], "turns", ["Gave up"])
+    assert [outcomes(path) for path in saved] == [["passed"], ["failed"]]
+
+
+def test_a_graph_with_a_saver_and_store_of_its_own_writes_to_neither(debug):
+    Path("delegating.py").write_text(OWN_SAVER)
+    debugger = debug("delegating.py:graph")
+    module = sys.modules["delegating"]
+    module.graph.invoke({"x": 1}, {"configurable": {"thread_id": "t"}})
+    module.store.delete(("notes",), "x")
+    stored = [*module.saver.list(None)]
+    assert outcomes(debugger.thread("t").snapshot().save_as_test("test_delegate.py")) == ["passed"]
+    assert ([*module.saver.list(None)], module.store.search(())) == (stored, [])
