@@ -5,18 +5,20 @@ import enum
 import itertools
 import operator
 import sys
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Generic, TypedDict, TypeVar, Union
 
 import ormsgpack
 import pandas
 import pytest
 from langgraph.channels import DeltaChannel
 from langgraph.store.memory import InMemoryStore
-from pydantic import BaseModel, Field, SecretStr, field_validator, v1
+from pydantic import BaseModel, Field, RootModel, SecretStr, field_validator, v1
 
 from forkpoint import ForkpointError, brief, plain
 from forkpoint.values import lacking
 from graphs import before, build
+
+T = TypeVar("T")
 
 
 class Holding(TypedDict, total=False):
@@ -65,6 +67,30 @@ class Limited(BaseModel):
     n: int = Field(ge=0)
 
 
+class Names(RootModel[list[str]]):
+    pass
+
+
+class Corner(enum.Enum):
+    TOP = 0, 1
+
+
+@dataclasses.dataclass(init=False)
+class Parsed:
+    words: list[str]
+
+    def __init__(self, text):
+        self.words = text.split()
+
+
+class Camel(BaseModel, serialize_by_alias=True):
+    first_name: str = Field(alias="firstName")
+
+
+class Box(BaseModel, Generic[T]):
+    item: T
+
+
 class ApiKey(SecretStr):
     pass
 
@@ -89,6 +115,12 @@ VALUES = {
     "pydantic 1": Old(size=3),
     "nested namesakes": [Shop.Settings(True), Bank.Settings(0.5), Shop.Kind.SMALL],
     "field outside init": changed(Line(5), total=15),
+    "root model": Names(["a"]),
+    "set of tuples": {(1, 2)},
+    "enum of tuples": Corner.TOP,
+    "own init": Parsed("a b"),
+    "stored by alias": Camel(firstName="Bob"),
+    "generic": Box[int](item=1),
     "alias": Aliased(Home=Address(city="Oslo")),
     "model that broke its rules": changed(Limited(home=Address(city="Oslo"), n=0), n=-1),
 }
@@ -107,6 +139,16 @@ def test_a_replay_gets_the_object_that_the_app_had(started, kind):
     assert past.run().status.name == past.edit({"n": 1}).run().status.name == "done"
     assert seen == [VALUES[kind]] * 3
     assert [*map(repr, seen)] == [repr(VALUES[kind])] * 3
+
+
+@pytest.mark.parametrize("kind", VALUES)
+def test_a_value_whose_class_the_schema_names_is_read_as_that_object(started, kind):
+    value = VALUES[kind]
+    hint = list[Union[tuple(map(type, value))]] if type(value) is list else type(value)  # noqa: UP007
+    end = started(passing_on(lambda: value, [], TypedDict("State", {"value": hint, "n": int})), {"n": 0})
+    assert end.values["value"] == value
+    assert shown(end) == plain(value)
+    assert end.edit({"value": plain(value)}).diff() == []
 
 
 @pytest.fixture

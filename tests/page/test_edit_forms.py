@@ -34,7 +34,8 @@ def reply(state):
     as_gemini = {"function_call": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
     return {"messages": [AIMessage("one\\r\\ntwo", tool_calls=calls, additional_kwargs=as_gemini)]}
 
-graph = StateGraph(State).add_sequence([reply, ("last", lambda s: None)]).add_edge("__start__", "reply").compile()
+builder = StateGraph(State).add_sequence([reply, ("last", lambda s: None)])
+graph = builder.add_edge("__start__", "reply").compile()
 approving = create_agent(
     Scripted(role="teller", turns=[[call("pay", amount="lots")], "Paid"]),
     [pay],

@@ -118,7 +118,7 @@ def read(value: Any) -> Message | None:
     if fields is None:
         return None
     role, content = str(fields.get("role") or fields.get("type")), fields.get("content")
-    blocks = content if isinstance(content, list) else [content or ""]
+    blocks: list[Any] = content if isinstance(content, list) else [content or ""]
     texts = [text for block in blocks if (text := text_in(block)) is not None]
     parts = [_part(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
     return Message(
@@ -147,7 +147,7 @@ def unanswered(messages: Sequence[Message]) -> list[tuple[int, ToolCall]]:
 
 
 def orphans(messages: Sequence[Message]) -> list[int]:
-    """The positions of results that follow no call of theirs. With no sign of any call, it may be mere data."""
+    """The positions of results that follow no call of theirs. With no call at all, it may be mere data."""
     if not any(message.calls or message.call_id for message in messages):
         return []
     found: list[int] = []

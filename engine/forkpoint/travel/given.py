@@ -1,26 +1,22 @@
 """Checks the values that a user hands in (an edit, a node's update, an input) against the graph's state."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from langgraph.types import Overwrite
 from pydantic import BaseModel, ValidationError
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
-from forkpoint.graphs.program import Graph, Program, node_names, pick
+from forkpoint.graphs.program import Graph, pick
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import chat, paths
 from forkpoint.history.diff import common_start
 from forkpoint.history.plain import brief, parts_of
+from forkpoint.messages import chat_keys
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec, Packed
 from forkpoint.travel import messages
-from forkpoint.travel.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert, with_types_of
-from forkpoint.values.matching import counterparts
+from forkpoint.travel.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert
 
 LARGEST = 256 * 2**20
 
@@ -41,101 +37,18 @@ def by_channel(graph: Graph, values: Any, allowed: list[str]) -> dict[str, Any]:
     }
 
 
-@functools.lru_cache(1024)
-def _is_declared_chat(graph: Graph, name: str) -> bool:
-    return schema.holds_messages(schema.state_hint(graph, name), graph.channels[name])
-
-
-@functools.lru_cache(32)
-def _may_chain_responses(graph: Graph) -> bool:
-    """Whether a model may have `use_previous_response_id`. Only seeing its models can rule that out."""
-    program = Program(graph)
-    named = [
-        item for _, inner in program.graphs for n in node_names(inner) for item in program.mentions(inner, n)
-    ]
-    models = [item for item in named if isinstance(item, BaseChatModel)]
-    flags = [getattr(model, "use_previous_response_id", None) for model in models]
-    return any(flags) or False not in flags
-
-
 def _combines(graph: Graph, name: str) -> bool:
     channel = graph.channels[name]
     return bool(schema.reducer_name(channel)) or type(channel).__name__ == "Topic"
 
 
-def _is_chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding: bool) -> bool:
-    if value is None or _is_declared_chat(graph, name):
-        return value is not None
-    if type(value) is not list and not (adding and type(old) is not dict):
-        return False
-    items = [*(old if type(old) is list else ()), *(value if type(value) is list else [value])]
-    return bool(items) and all(chat.fields_of(codec.thaw(item)) for item in (items[0], items[-1]))
-
-
-def _replaced(items: list[Any], before: list[Any], codec: Codec, *, adding: bool) -> list[Any]:
-    """The old message that each new one replaces, or `NOTHING`. Two with other ids are never the same."""
-    if adding:
-        ids = [paths.id_of(codec.thaw(item)) for item in items]
-        by_id = {paths.id_of(codec.thaw(each)): each for each in before} if any(ids) else {}
-        return [by_id.get(key, NOTHING) if key else NOTHING for key in ids]
-
-    def is_same_message(item: Any, was: Any) -> bool:
-        return (type(item) is Packed and item == was) or paths.id_of(codec.thaw(item)) in (
-            None,
-            paths.id_of(codec.thaw(was)),
-        )
-
-    pairs = zip(items, counterparts(items, before, codec.thaw), strict=True)
-    return [was if is_same_message(item, was) else NOTHING for item, was in pairs]
-
-
-def _chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, adding: bool) -> Any:
-    at, before = (layout.state_key(name),), old if type(old) is list else []
-    is_one = not isinstance(value, list | tuple) or bool(isinstance(value, tuple) and chat.fields_of(value))
-    if is_one and not adding:
-        raise Misfit(at, f"must be a list of messages, not {brief(value)}")
-    declared = _is_declared_chat(graph, name)
-    converts = "messages" in schema.reducer_name(graph.channels[name])
-    as_objects = converts or (type(before[-1]) not in (dict, list, tuple) if before else declared)
-    listed = [value] if is_one else [*value]
-    may_be_data = not declared and not as_objects
-    if may_be_data and not is_one and not before:
-        listed = conform(listed, schema.state_hint(graph, name), NOTHING, at, codec)
-    # Decoding a changed message would read its old tool calls back in from their other copies.
-    known = {item for item in before if type(item) is Packed}
-    items = [
-        frozen if type(frozen) is not Packed or frozen in known else item
-        for item, frozen in zip(listed, codec.freeze(listed), strict=True)
-    ]
-    olds = _replaced(items, before, codec, adding=adding)
-    items = [
-        was if type(item) is Packed and item == was else with_types_of(item, was, (*at, position), codec)
-        for position, (item, was) in enumerate(zip(items, olds, strict=True))
-    ]
-    earlier = before if adding else []
-    settled = messages.settle(items, olds, earlier, at, codec, as_objects=as_objects, may_be_data=may_be_data)
-    if not as_objects and before and all(type(item) is dict for item in before):
-        settled = [convert_to_openai_messages(m) if isinstance(m, BaseMessage) else m for m in settled]
-    # A reducer of the user's own may want one message rather than a list of one.
-    return settled[0] if is_one and not converts and (name == layout.ROOT or may_be_data) else settled
-
-
-def _unchained(graph: Graph, new: Any, start: int, codec: Codec) -> Any:
-    """With `use_previous_response_id`, the model gets only what follows its last reply with such an id."""
-    if type(new) is not list:
-        return new
-    tail = [messages.unchained(item, codec) for item in new[start:]]
-    is_chained = any(item is not was for item, was in zip(tail, new[start:], strict=True))
-    return [*new[:start], *tail] if is_chained and _may_chain_responses(graph) else new
-
-
 def exact(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
     """A value that is to be the channel's whole content."""
     value = value.value if isinstance(value, Overwrite) else value
-    if _is_chat(graph, name, value, old, codec, adding=False):
-        settled = _chat(graph, name, value, old, codec, adding=False)
+    if chat_keys.is_chat(graph, name, value, old, codec, adding=False):
+        settled = chat_keys.settled(graph, name, value, old, codec, adding=False)
         start = common_start(old if type(old) is list else [], settled)
-        settled = _unchained(graph, settled, start, codec)
+        settled = chat_keys.unchained(graph, settled, start, codec)
     else:
         settled = conform(value, schema.state_hint(graph, name), old, (layout.state_key(name),), codec)
     frozen = codec.freeze(settled)
@@ -151,8 +64,8 @@ def _written(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any
         whole = exact(graph, name, value, old, codec)
         return Overwrite(whole) if schema.reducer_name(graph.channels[name]) and old is not NOTHING else whole
     combines = _combines(graph, name)
-    if _is_chat(graph, name, value, old, codec, adding=combines):
-        return _chat(graph, name, value, old, codec, adding=combines)
+    if chat_keys.is_chat(graph, name, value, old, codec, adding=combines):
+        return chat_keys.settled(graph, name, value, old, codec, adding=combines)
     try:
         return conform(value, schema.state_hint(graph, name), old, (layout.state_key(name),), codec)
     except Misfit:
@@ -165,9 +78,9 @@ def _written(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any
 def update(graph: Graph, name: str, value: Any, old: Any, codec: Codec) -> Any:
     """A value that is to be written to the channel in a node's place, as the caller's own objects."""
     written = _written(graph, name, value, old, codec)
-    if type(written) is list and _is_chat(graph, name, written, old, codec, adding=True):
+    if type(written) is list and chat_keys.is_chat(graph, name, written, old, codec, adding=True):
         is_whole = type(old) is list and not _combines(graph, name)
-        written = _unchained(graph, written, common_start(old, written) if is_whole else 0, codec)
+        written = chat_keys.unchained(graph, written, common_start(old, written) if is_whole else 0, codec)
     return codec.copy(written, runnable=True)
 
 
@@ -196,7 +109,7 @@ def waiting_input(graph: Graph, value: Any, waiting: Any, state: Mapping[str, An
             return _written(graph, name, item, state.get(name, NOTHING), codec)
         if is_untouched(item, old, codec):
             return old
-        if not _is_declared_chat(graph, name):
+        if not chat_keys.is_declared(graph, name):
             return _written(graph, name, item, old, codec)
         # An input may give its messages in any form, so they keep theirs, and are only checked.
         made = conform(item, Any, old, (layout.START, layout.state_key(name)), codec)

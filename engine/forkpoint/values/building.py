@@ -6,6 +6,7 @@ from typing import Any
 
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.types import Send
+from pydantic import BaseModel, RootModel
 
 from forkpoint.errors import DamagedError
 from forkpoint.stores.secrets import MASK
@@ -29,9 +30,25 @@ class Purpose(enum.Enum):
         return self in (Purpose.RUN, Purpose.CHANGE)
 
 
+def _tupled(data: Any) -> Any:
+    return tuple(map(_tupled, data)) if type(data) is list else data
+
+
+def _is_one_value(cls: Any, data: Any) -> bool:
+    """Whether it is a model that is not stored field by field."""
+    is_model = isinstance(cls, type) and issubclass(cls, BaseModel)
+    return is_model and (issubclass(cls, RootModel) or type(data) is not dict)
+
+
 def _called(cls: Any, code: int, data: Any) -> Any:
     if code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG:
-        return cls(data)
+        try:
+            return cls(data)
+        except (TypeError, ValueError):
+            # A tuple is stored as a list, which neither a set nor an enum takes in its place.
+            return cls(_tupled(data))
+    if _is_one_value(cls, data):
+        return cls.model_validate(data)
     if code == jsonplus.EXT_METHOD_SINGLE_ARG:
         # pandas' own `fromisoformat` drops nanoseconds.
         return cls(data) if cls.__name__ == "Timestamp" else cls.fromisoformat(data)
@@ -52,13 +69,9 @@ def _copied(data: Any) -> Any:
 
 
 def _own(cls: type, code: int, data: Any, purpose: Purpose) -> Any:
-    names = records.field_names(cls)
-    if purpose is Purpose.RUN or names is None:
+    if purpose is Purpose.RUN or records.field_names(cls) is None or _is_one_value(cls, data):
         return _called(cls, code, data)
-    built = records.put_back(_called(cls, code, _copied(data)), data, defaults=purpose is not Purpose.VIEW)
-    if purpose is Purpose.VIEW and (records.fields_of(built) or {}).keys() - data.keys():
-        raise TypeError("the class has gained a field")
-    return built
+    return records.put_back(_called(cls, code, _copied(data)), data, defaults=purpose is not Purpose.VIEW)
 
 
 def _misfit(cls: Any, data: Any, error: Exception) -> str:

@@ -46,11 +46,10 @@ def validated(cls: Any, fields: Mapping[str, Any]) -> Any:
     """An instance, through the class's own checks."""
     if issubclass(cls, BaseModel):
         try:
-            built = cls(**fields)
+            return cls(**fields)
         except ValidationError:
             # Fields are stored under their names, and a class may take only their aliases.
             return cls.model_validate(fields, by_name=True)
-        return built
     if not dataclasses.is_dataclass(cls):
         return cls(**fields)
     derived = {field.name for field in dataclasses.fields(cls) if not field.init}
@@ -70,7 +69,14 @@ def rebuilt(cls: Any, fields: Mapping[str, Any]) -> Any:
             return cls.model_construct(**{n: _with_records(v, hints.get(n)) for n, v in fields.items()})
         if _is_model(cls):
             return cls.construct(**fields)
-        raise
+        # With `__post_init__`, the fields might not be all that the object had.
+        is_whole = fields.keys() == {*(field_names(cls) or ())} and not hasattr(cls, "__post_init__")
+        if not (is_whole and dataclasses.is_dataclass(cls)):
+            raise
+    record = object.__new__(cls)  # type: ignore[arg-type]
+    for name, item in fields.items():
+        object.__setattr__(record, name, item)
+    return record
 
 
 def _with_records(value: Any, hint: Any) -> Any:
@@ -115,16 +121,30 @@ def _dumped(record: Any, fields: dict[str, Any]) -> Mapping[str, Any]:
     return record.dict() if callable(getattr(record, "dict", None)) else fields
 
 
+def _drop_defaults(record: Any, stored: Mapping[str, Any], dumped: Mapping[str, Any]) -> None:
+    never_stored = dumped.keys() - stored.keys()
+    if never_stored and not _is_model(type(record)):
+        raise TypeError("the class has gained a field")
+    if isinstance(record, BaseModel):
+        never_stored |= {name for name, field in type(record).model_fields.items() if field.exclude}
+    for name in never_stored - stored.keys():
+        vars(record).pop(name, None)
+
+
 def put_back(built: Any, stored: Any, *, defaults: bool) -> Any:
-    """`built` with the values of `stored`. Without `defaults`, a model also loses what was never stored."""
+    """`built` with the values of `stored`.
+
+    Without `defaults`, a model also loses the fields that were never stored. Any other record cannot,
+    and then this raises `TypeError`.
+    """
     fields = fields_of(built)
     if fields is not None and type(stored) is dict:
         dumped = _dumped(built, fields)
         for name, item in stored.items():
             if name not in dumped or not _stored_alike(dumped[name], item):
                 built = _with_field(built, name, put_back(fields.get(name), item, defaults=defaults))
-        for name in fields.keys() - stored.keys() if not defaults and _is_model(type(built)) else ():
-            vars(built).pop(name, None)
+        if not defaults:
+            _drop_defaults(built, stored, dumped)
         return built
     if type(built) is dict and type(stored) is dict:
         return {key: put_back(built.get(key), item, defaults=defaults) for key, item in stored.items()}

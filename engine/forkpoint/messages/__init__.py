@@ -1,0 +1,1 @@
+"""Reading and revising messages."""
