@@ -3,8 +3,9 @@
 from forkpoint.debugger import Debugger
 from forkpoint.demos.catalog import demo_targets, seed_demo
 from forkpoint.demos.services import Services
-from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError
+from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
 from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.project import Target, targets
 from forkpoint.graphs.schema import NOTHING, Field
 from forkpoint.history.blame import Revision
@@ -21,6 +22,7 @@ from forkpoint.history.search import Hit
 from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.timeline import Step
 from forkpoint.history.usage import Call, to_csv
+from forkpoint.importing import Imported
 from forkpoint.overview import Overview
 from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
@@ -34,6 +36,7 @@ from forkpoint.travel.messages import revise as revise_message
 from forkpoint.travel.pruning import Deletion
 from forkpoint.travel.regression import Verdict
 from forkpoint.travel.repeat import Repeats
+from forkpoint.travel.settings import Lacking
 
 __all__ = [
     "NOTHING",
@@ -51,7 +54,11 @@ __all__ = [
     "ForkpointError",
     "GraphLoadError",
     "Hit",
+    "Imported",
+    "Lacking",
     "Message",
+    "MissingSettingsError",
+    "OtherGraph",
     "Overview",
     "Question",
     "Repeats",

@@ -1,6 +1,6 @@
 """The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
 
-import heapq
+import contextlib
 import itertools
 import os
 import time
@@ -8,20 +8,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from forkpoint import importing, listing
+from forkpoint.connected import Connections
 from forkpoint.errors import ForkpointError, GraphLoadError
-from forkpoint.graphs import code, diagram, schema, topology
+from forkpoint.graphs import code, diagram, modules, schema, topology
 from forkpoint.graphs.diagram import Diagram
-from forkpoint.graphs.program import node_names, qualified
+from forkpoint.graphs.program import Graph, node_names, qualified
+from forkpoint.history.point import History
+from forkpoint.importing import Imported
 from forkpoint.opened import Opened
 from forkpoint.run import Run
 from forkpoint.snapshot import Snapshot
-from forkpoint.stores.archive import Archive
 from forkpoint.stores.records import Progress
 from forkpoint.thread import Thread
-from forkpoint.travel import regression
+from forkpoint.travel import regression, restoring
 from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.runs import Execution
-from forkpoint.travel.settings import Settings
+from forkpoint.travel.settings import Settings, field_names
 
 LONGEST_ID = 1000
 
@@ -38,20 +41,32 @@ class Debugger:
         context: Any = None,
         configurable: Mapping[str, Any] | None = None,
         key: Any = None,
+        store: Any = None,
+        headers: Mapping[str, str] | Iterable[str] | None = None,
         trace: bool = False,
         tolerant: bool = False,
     ) -> None:
-        """`key` is an AES key or an `EncryptedSerializer`. `tolerant` keeps a `load_error` from raising."""
+        """`key` is an AES key or an `EncryptedSerializer`. `tolerant` keeps a `load_error` from raising.
+
+        `store` is the app's long-term store or its address, and `headers` go to an Agent Server.
+        """
+        connections = Connections(db=db, key=key, store=store, headers=headers)
         settings = Settings(context, configurable or {}, trace)
-        self._opened = Opened(graph, db, Path(workspace).expanduser().absolute(), settings, key, tolerant)
+        self._opened = Opened(graph, connections, Path(workspace).expanduser().absolute(), settings, tolerant)
         self._looked: tuple[object, object] = None, None
         self._looks_again = 0.0
+        self._export_stamp: object = None
         try:
-            if self._opened.export:
-                self.import_thread(self._opened.export)
+            self._open_export()
         except ForkpointError:
             self.close()
             raise
+
+    def _open_export(self) -> None:
+        export = self._opened.export
+        if export and (stamp := modules.stamp(export)) not in (None, self._export_stamp):
+            importing.open_export(self._opened, export)
+            self._export_stamp = stamp
 
     def __enter__(self) -> Self:
         return self
@@ -92,11 +107,19 @@ class Debugger:
 
     def reload(self) -> bool:
         """Load the graph again if one of its files has changed. A failure becomes `load_error`."""
+        if not self._opened.runs:
+            self._open_export()
         return self._opened.reload()
 
     def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
         """Set run-time values for every thread, in memory only. A thread's own go over them."""
-        self._opened.defaults = Settings(context, configurable or {}, self._opened.defaults.trace)
+        settings = self._opened.thread_settings
+        settings.defaults = Settings(context, configurable or {}, settings.defaults.trace)
+        self._opened.forget()
+
+    def accept_empty_store(self) -> None:
+        """Let this graph's runs go on without the app's long-term store. The workspace remembers it."""
+        self._opened.accept_empty_store()
 
     @property
     def nodes(self) -> list[str]:
@@ -106,8 +129,19 @@ class Debugger:
     def input_fields(self) -> list[schema.Field]:
         return [*schema.input_fields(self._opened.program.graph)]
 
-    def context_fields(self) -> list[schema.Field]:
-        return schema.context_fields(self._opened.program.graph)
+    def _graph_of(self, thread: Thread | None) -> Graph | None:
+        program = self._opened.history(thread.id).program if thread else self._opened.program
+        return program.graph if program else None
+
+    def context_fields(self, thread: Thread | None = None) -> list[schema.Field]:
+        """Those that a caller can give. A factory may build another graph for a `thread`."""
+        graph = self._graph_of(thread)
+        names = field_names(graph.context_schema) if graph else []
+        return [field for field in schema.context_fields(graph) if field.name in names] if graph else []
+
+    def required_context(self, thread: Thread | None = None) -> list[str]:
+        graph = self._graph_of(thread)
+        return sorted(restoring.required_names(graph.context_schema)) if graph else []
 
     def node_source(self, node: str) -> list[code.SourceCode]:
         graphs = self._opened.program.graphs if self.has_graph else []
@@ -124,16 +158,6 @@ class Debugger:
     def set_preference(self, name: str, value: Any) -> None:
         self._opened.database.set_preference(f"{name} of {self._opened.workspace.source}", value)
 
-    def _heads(self) -> Iterator[tuple[str, str]]:
-        source, seen = self._opened.source, set()
-        ours = sorted(self._opened.workspace.heads(), key=lambda head: head[1], reverse=True)
-        for thread, head in heapq.merge(
-            ours, source.heads() if source else (), key=lambda h: h[1], reverse=True
-        ):
-            if thread not in seen:
-                seen.add(thread)
-                yield thread, head
-
     def revision(self, newest: int) -> object:
         """Changes when the graph or one of the newest threads does. Cheap enough to poll."""
         opened = self._opened
@@ -148,35 +172,53 @@ class Debugger:
             self._looks_again = now + took * 5 if took > 0.1 else 0
         return opened.generation, opened.workspace.version(), self._looked[1]
 
-    def threads(self, search: str = "", *, offset: int = 0, limit: int | None = None) -> list[Thread]:
-        """Newest first. `search` keeps those whose id or content has that text, in any letter case."""
-        found: Iterable[Thread] = (Thread(self._opened, thread, head) for thread, head in self._heads())
+    def threads(
+        self, search: str = "", *, offset: int = 0, limit: int | None = None, others: bool = False
+    ) -> list[Thread]:
+        """This graph's threads, newest first; with `others`, those of other graphs in the same store.
+
+        `search` keeps those whose id or content has that text, in any letter case.
+        """
+        opened = self._opened
+        heads: Iterable[listing.Head] = listing.heads(opened)
         if needle := search.strip().casefold():
             source, ours = self._opened.source, dict(self._opened.workspace.heads())
             is_plain = needle.isascii() and not any(character.isdigit() for character in needle)
             word = max(needle.split(), key=len) if is_plain else max(_letters(needle), key=len, default="")
             likely = source.mentions(word) if source and len(word) > 1 else None
-            found = (
-                thread
-                for thread in found
-                if needle in thread.id.casefold()
-                or ((likely is None or thread.id in likely or thread.id in ours) and thread.mentions(needle))
+            heads = (
+                head
+                for head in heads
+                if needle in head.thread.casefold()
+                or (
+                    (likely is None or head.thread in likely or head.thread in ours)
+                    and Thread(opened, head.thread).mentions(needle)
+                )
             )
+        found = (
+            Thread(opened, head.thread, head.id)
+            for head in heads
+            if bool(opened.other_graph_at(head.thread, head.reader, head.id)) == others
+        )
         return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
+
+    @property
+    def has_seen_other_graphs(self) -> bool:
+        """Whether any thread listed or opened so far is another graph's."""
+        return any(other for _, other in [*self._opened.listed.graphs.values()])
 
     def thread(self, id: object) -> Thread:
         for candidate in dict.fromkeys((str(id), str(id).strip())):
             if self._exists(candidate):
                 return Thread(self._opened, candidate)
-        close = [thread for thread, _ in self._heads() if thread.casefold() == str(id).strip().casefold()]
+        meant = str(id).strip().casefold()
+        close = [head.thread for head in listing.heads(self._opened) if head.thread.casefold() == meant]
         if len(close) == 1:
             return Thread(self._opened, close[0])
         raise ForkpointError(f"There is no thread `{id}`. List them with `forkpoint threads` or threads().")
 
     def _exists(self, thread: str) -> bool:
-        history = self._opened.history(thread)
-        history.refresh()
-        return bool(history.ledger.entries())
+        return bool(self._opened.history(thread, is_urgent=True).ledger.entries())
 
     def _claim(self, prefix: str = "") -> str:
         """The next free id. Beside a source it has a prefix, since the app may use any plain number."""
@@ -195,7 +237,9 @@ class Debugger:
         configurable: Mapping[str, Any] | None = None,
     ) -> Run:
         """Start a new thread in the background."""
-        opened, program = self._opened, self._opened.program
+        opened = self._opened
+        if not opened.loaded.lacks_arguments:
+            opened.program  # noqa: B018 (refuses if there is no graph)
         thread = self._claim() if thread_id is None else str(thread_id).strip()
         if not 0 < len(thread) <= LONGEST_ID:
             raise ForkpointError(f"A thread's id has between 1 and {LONGEST_ID} characters.")
@@ -204,9 +248,8 @@ class Debugger:
                 f"Thread `{thread}` exists. To continue it, run one of its snapshots with an input."
             )
         try:
-            if context is not None or configurable:
-                opened.configure(thread, Settings(context, configurable or {}))
-            history, settings = opened.history(thread), opened.settings(thread)
+            program, settings = opened.ready_to_start(thread, Settings(context, configurable or {}))
+            history = opened.history(thread)
             execution = Execution(history, program, None, input, options or RunOptions(), settings)
         except ForkpointError:
             Thread(opened, thread).delete()
@@ -227,27 +270,58 @@ class Debugger:
             input, thread_id, RunOptions(**options), context=context, configurable=configurable
         ).wait()
 
+    def import_file(
+        self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
+    ) -> Imported:
+        """Add an exported thread to the workspace, under another id if its own is taken.
+
+        Importing the same file again restores what has been deleted from that thread.
+        """
+
+        def free_id(thread: str) -> str:
+            return self._claim(f"{thread}-") if self._exists(thread) else thread
+
+        return importing.import_file(self._opened, Path(path).expanduser(), free_id, progress)
+
     def import_thread(
         self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
     ) -> Thread:
-        """Add an exported thread to the workspace, under another id if its own is taken."""
-        workspace = self._opened.workspace
-        file = Archive(Path(path).expanduser(), workspace.codec)
-        thread = self.preference(f"import {file.checksum}")
-        if thread is None or not self._exists(thread):
-            thread = self._claim(f"{file.thread}-") if self._exists(file.thread) else file.thread
-            file.import_into(workspace, thread, progress)
-            self.set_preference(f"import {file.checksum}", thread)
-        return self.thread(thread)
+        """As `import_file`, and gives the thread."""
+        return self.thread(self.import_file(path, progress).thread_id)
 
     def check(
         self, nodes: Iterable[str], threads: Iterable[object] | None = None
     ) -> Iterator[regression.Verdict]:
         """Run each recorded task of these nodes again with today's code. Nothing is saved."""
-        names = self._opened.program.resolve(nodes)
-        for thread in self.threads() if threads is None else [self.thread(each) for each in threads]:
-            for step, point, task in regression.recorded_tasks(self._opened.history(thread.id), names):
-                yield regression.check(step, point, task, self._opened.settings(thread.id, point))
+        opened = self._opened
+        chosen = self.threads() if threads is None else [self.thread(each) for each in threads]
+        for history, names in self._with_nodes(chosen, [nodes] if isinstance(nodes, str) else [*nodes]):
+            for step, recorded, task in regression.recorded_tasks(history, names):
+                point, settings = opened.ready(recorded)
+                if settings.lacking:
+                    raise settings.lacking.error(history.ledger.thread)
+                yield regression.check(step, point, task, settings)
+
+    def _with_nodes(
+        self, threads: list[Thread], nodes: list[str]
+    ) -> Iterator[tuple[History, frozenset[str]]]:
+        """Each thread with those of the nodes that its graph has. A factory builds different ones."""
+        opened = self._opened
+        if opened.loaded.factory is None:
+            names = opened.program.resolve(nodes)
+            for thread in threads:
+                opened.program_of(thread.id)
+                yield opened.history(thread.id), names
+            return
+        unmet = {*nodes}
+        for thread in threads:
+            program, found = opened.program_of(thread.id), set[str]()
+            for node in nodes:
+                with contextlib.suppress(ForkpointError):
+                    found |= program.resolve(node)
+                    unmet.discard(node)
+            yield opened.history(thread.id), frozenset(found)
+        opened.program.resolve(unmet)
 
 
 def _letters(text: str) -> list[str]:

@@ -13,5 +13,13 @@ class GraphLoadError(ForkpointError):
         self.traceback = traceback
 
 
+class MissingSettingsError(ForkpointError):
+    """A run would lack context or other values that the app had."""
+
+    def __init__(self, message: str, lacking: str = "") -> None:
+        super().__init__(message)
+        self.lacking = lacking
+
+
 class DamagedError(ForkpointError):
     """One stored value cannot be read. The rest of its thread is unaffected."""

@@ -19,7 +19,7 @@ from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.fork import Fork
 from forkpoint.travel.repeat import Repeats
 from forkpoint.travel.runs import Execution
-from forkpoint.travel.settings import Settings
+from forkpoint.travel.settings import Lacking, Settings
 from forkpoint.writing.pytest_file import pytest_file
 from forkpoint.writing.script import as_python
 
@@ -38,12 +38,18 @@ class Snapshot(SnapshotView):
 
     def _ready(self, *, preview: bool = False) -> tuple[Point, Settings]:
         """The snapshot as it stands right now, for an action."""
-        opened = self.thread._opened
-        opened.program  # noqa: B018 (refuses if there is no graph)
         if self.is_preview and not preview:
             raise ForkpointError("This snapshot is a preview. Call save() on it first.")
         self._point.history.refresh()
-        return self._point, opened.settings(self.thread.id, self._point)
+        return self.thread._opened.ready(self._point)
+
+    def settings(self) -> Settings:
+        """The context and `configurable` values that a run from here gets."""
+        return self.thread._opened.settings(self.thread.id, self._point)
+
+    def lacking(self) -> Lacking:
+        """What the app had and a run from here would not. A run is refused until that is given."""
+        return self.settings().lacking
 
     def _made(self, fork: Fork, preview: bool) -> "Snapshot":
         history = fork.base.history
@@ -112,7 +118,7 @@ class Snapshot(SnapshotView):
         fork = actions.answer(point, answers, settings, hidden=True) if answers else None
         execution = Execution(
             point.history,
-            opened.program,
+            point.history.program or opened.program,
             point,
             input,
             options or RunOptions(),

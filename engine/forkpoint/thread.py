@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import diagram, topology
 from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import branches, lanes, search, timeline, usage
 from forkpoint.history.plain import brief
@@ -49,9 +50,7 @@ class Thread:
 
     @property
     def _history(self) -> History:
-        history = self._opened.history(self.id)
-        history.refresh()
-        return history
+        return self._opened.history(self.id, is_urgent=True)
 
     @property
     def revision(self) -> object:
@@ -65,15 +64,28 @@ class Thread:
 
     @property
     def updated(self) -> datetime | None:
-        return layout.time_of(self.head_id or max(self._history.ledger.entries(), default=""))
+        """When the app last wrote to it. Work done here counts only in a thread that was started here."""
+        if self.head_id:
+            return layout.time_of(self.head_id)
+        head = self._opened.head(self._history)
+        return layout.time_of(head.id) if head else None
 
     def overview(self) -> Overview:
-        return overview_of(self._opened, self.id)
+        return overview_of(self._opened, self.id, self.head_id)
 
     @property
     def status(self) -> str:
-        """That of the newest snapshot."""
+        """That of the app's newest snapshot. In a thread started here, that of the newest of all."""
         return self.overview().status
+
+    @property
+    def other_graph(self) -> OtherGraph | None:
+        """Set if the thread is not the open graph's. It then shows as stored, and cannot be run."""
+        return self._opened.other_graph(self.id)
+
+    def adopt(self) -> None:
+        """Count the thread as the open graph's, whose code has changed past recognition."""
+        self._opened.adopt(self.id)
 
     def timeline(self) -> list[Step]:
         """The root graph's steps on all branches, oldest first."""
@@ -245,4 +257,4 @@ class Thread:
         if any(run.status == "running" for run in self._history.ledger.runs()):
             raise ForkpointError("A run is under way in this thread. Stop it first.")
         self._opened.workspace.delete_thread(self.id)
-        self._opened.in_memory.pop(self.id, None)
+        self._opened.forget(self.id)

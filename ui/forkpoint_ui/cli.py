@@ -3,11 +3,12 @@
 import argparse
 import contextlib
 import gc
+import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from forkpoint_ui.terminal import Progress, inert
 
@@ -37,8 +38,36 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
+def _values(text: str) -> dict[str, Any]:
+    """A JSON object, `@file` for one in a file, or NAME=VALUE. No error repeats the text: it may be a key."""
+    text = text.strip().removeprefix("\ufeff")
+    name, equals, value = text.partition("=")
+    if equals and not text.startswith(("{", "@")) and name.strip():
+        return {name.strip(): value.strip()}
+    try:
+        found = json.loads(Path(text[1:].strip()).expanduser().read_bytes() if text.startswith("@") else text)
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{error.filename} cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise argparse.ArgumentTypeError(f"it is neither NAME=VALUE nor JSON ({error})") from None
+    if not isinstance(found, dict):
+        raise argparse.ArgumentTypeError('the JSON must be an object, such as {"user_id": "42"}')
+    return found
+
+
+def _merged(given: list[dict[str, Any]] | None) -> dict[str, Any] | None:
+    return None if given is None else {name: value for each in given for name, value in each.items()}
+
+
 def _with_source(parser: _Parser) -> _Parser:
     parser.add_argument("--db", help="a SQLite file, postgresql://..., an Agent Server's URL, or an export")
+    parser.add_argument(
+        "--header", action="append", metavar="'NAME: VALUE'", help="for an Agent Server; may be repeated"
+    )
+    parser.add_argument("--store", help="the app's long-term store: a SQLite file, a URL, or `empty`")
+    for flag, what in (("--context", "the graph's context"), ("--configurable", "`configurable` values")):
+        text = f"{what}, for runs: NAME=VALUE, a JSON object or @FILE; may be repeated"
+        parser.add_argument(flag, action="append", type=_values, metavar="VALUES", help=text)
     parser.add_argument("--name", help="which graph of a project, or which demo")
     parser.add_argument("--workspace", default=".forkpoint", metavar="DIR", help="default: .forkpoint")
     parser.add_argument("--trace", action="store_true", help="let runs send LangSmith traces")
@@ -73,6 +102,7 @@ def _command_parser(name: str) -> _Parser:
         parser.add_argument("--search", default="", metavar="TEXT", help="in ids and contents")
         parser.add_argument("--limit", type=_whole_number, default=50, help="default: 50; 0 for all")
         parser.add_argument("--offset", type=_whole_number, default=0)
+        parser.add_argument("--others", action="store_true", help="those of other graphs in the same store")
     if name == "log":
         parser.add_argument("--search", metavar="TEXT", help="only steps that bring in this text")
         parser.add_argument("--where", metavar="CONDITION", help="only steps where this holds")
@@ -108,7 +138,14 @@ def _parse(words: list[str]) -> argparse.Namespace:
 def _project(arguments: argparse.Namespace) -> "Project":
     from forkpoint_ui.project import Project
 
-    settings = {"trace": arguments.trace, "tolerant": arguments.command is None}
+    settings = {
+        "context": _merged(arguments.context),
+        "configurable": _merged(arguments.configurable),
+        "store": arguments.store,
+        "headers": arguments.header,
+        "trace": arguments.trace,
+        "tolerant": arguments.command is None,
+    }
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
     if arguments.lesson:
         project.add_lesson(arguments.lesson)

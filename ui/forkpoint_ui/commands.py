@@ -28,18 +28,31 @@ def _when(moment: datetime | None) -> str:
 
 def _threads(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     progress.now("Reading threads")
-    found = debugger.threads(arguments.search, offset=arguments.offset, limit=arguments.limit or None)
-    rows = []
-    for thread in found:
-        rows.append((thread, thread.overview()))
-        progress(len(rows), len(found))
-    more = [f"For more, pass --offset {arguments.offset + len(found)}."] * (0 < arguments.limit == len(found))
-    return Output(
-        lambda: [{"id": t.id, "status": o.status, "updated": t.updated, "title": o.title} for t, o in rows],
-        lambda: (
-            table([[t.id, o.status, _when(t.updated), o.title] for t, o in rows]) + more or ["No threads."]
-        ),
+    found = debugger.threads(
+        arguments.search, offset=arguments.offset, limit=arguments.limit or None, others=arguments.others
     )
+    rows: list[dict[str, Any]] = []
+    for thread in found:
+        overview = thread.overview()
+        row = {"id": thread.id, "status": overview.status, "updated": thread.updated, "title": overview.title}
+        other = thread.other_graph if arguments.others else None
+        rows.append(row | {"local": overview.local or None} | ({"graph": other.name} if other else {}))
+        progress(len(rows), len(found))
+
+    def lines() -> Iterable[str]:
+        yield from table([_thread_cells(row) for row in rows]) or ["No threads."]
+        if 0 < arguments.limit == len(found):
+            yield f"For more, pass --offset {arguments.offset + len(found)}."
+        if debugger.has_seen_other_graphs and not arguments.others:
+            yield "The store also has threads of other graphs. List them with --others."
+
+    return Output(lambda: rows, lines)
+
+
+def _thread_cells(row: dict[str, Any]) -> list[str]:
+    status = f"{row['status']} (here: {row['local']})" if row["local"] else row["status"]
+    graph = [row["graph"] or "unknown graph"] if "graph" in row else []
+    return [row["id"], *graph, status, _when(row["updated"]), row["title"]]
 
 
 def _step(step: Step) -> dict[str, Any]:
@@ -109,6 +122,8 @@ def _show(debugger: Debugger, arguments: Namespace, progress: Progress) -> Outpu
         "interrupts": [{"id": item.id, "value": item.value} for item in snapshot.interrupts],
         "inexact": snapshot.inexact,
         "note": snapshot.note,
+        "graph": f"This thread {other}." if (other := snapshot.thread.other_graph) else None,
+        "lacking": str(snapshot.lacking()) or None,
     }
     keyed = values if isinstance(values, dict) else stored
 
@@ -147,8 +162,9 @@ def _export(debugger: Debugger, arguments: Namespace, progress: Progress) -> Out
 
 
 def _import(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
-    thread = debugger.import_thread(arguments.file, progress.now("Importing"))
-    return Output(lambda: {"thread": thread.id}, lambda: [f"Imported as thread {thread.id}."])
+    imported = debugger.import_file(arguments.file, progress.now("Importing"))
+    facts = {"thread": imported.thread_id, "new": imported.is_new, "added": imported.added}
+    return Output(lambda: facts, lambda: [str(imported)])
 
 
 def _check(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:

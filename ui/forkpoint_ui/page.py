@@ -12,7 +12,7 @@ from forkpoint import ForkpointError
 from forkpoint_ui import components, events
 from forkpoint_ui.forms import catalog
 from forkpoint_ui.markup import join, note
-from forkpoint_ui.panes import inspector, lesson, live, threads, timeline
+from forkpoint_ui.panes import inspector, lesson, live, needs, threads, timeline
 from forkpoint_ui.project import Project
 from forkpoint_ui.session import Form, Session
 
@@ -102,7 +102,11 @@ def _right(session: Session) -> None:
         return
     inspector.draw(session)
     live.stream(session)
-    if session.thread and debugger.has_graph and any(f.kind == "messages" for f in debugger.input_fields()):
+    if (
+        session.thread
+        and needs.can_run(session)
+        and any(f.kind == "messages" for f in debugger.input_fields())
+    ):
         if unsent := session.drafts.pop("unsent", None):
             st.session_state["chat"] = unsent
         st.chat_input(

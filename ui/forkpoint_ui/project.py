@@ -20,7 +20,9 @@ class Project:
     first: str = ""
     lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
-    services: dict[str, Any] = field(default_factory=lambda: {"offline": False})
+    services: dict[str, Any] = field(
+        default_factory=lambda: {"offline": False, "openai_api_key": None, "tavily_api_key": None}
+    )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
     _debuggers: dict[str, Debugger] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -65,14 +67,17 @@ class Project:
                 )
                 if self.are_demos:
                     seed_demo(debugger)
-                    debugger.configure(configurable=self.services)
+                    self._configure(debugger)
                 self._debuggers[name] = debugger
             return self._debuggers[name]
 
     def use_services(self, chosen: dict[str, Any]) -> None:
         self.services |= chosen
         for debugger in [*self._debuggers.values()]:
-            debugger.configure(configurable=self.services)
+            self._configure(debugger)
+
+    def _configure(self, demo: Debugger) -> None:
+        demo.configure(configurable=self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
         for debugger in self._debuggers.values():

@@ -5,6 +5,7 @@ import functools
 import inspect
 import re
 import traceback
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -15,13 +16,13 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from forkpoint import background
 from forkpoint.errors import ForkpointError, GraphLoadError
-from forkpoint.graphs import modules
+from forkpoint.graphs import factories, modules
 from forkpoint.graphs.code import is_installed
+from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.graphs.project import Reference, Target
-from forkpoint.stores.secrets import scrub
+from forkpoint.stores.secrets import scrub, secrets_in
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,36 @@ class Recipe:
     module: str
     expression: str
 
+    @property
+    def variable(self) -> str:
+        return re.split(r"[.(]", self.expression)[0]
+
 
 def recipe_for(module: ModuleType, value: Any) -> Recipe | None:
     name = next((name for name, each in vars(module).items() if each is value), None)
-    if name is None or module.__name__ == "__main__" or inspect.iscoroutinefunction(inspect.unwrap(value)):
+    if name is None or module.__name__ == "__main__":
+        return None
+    function = inspect.unwrap(value)
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         return None
     call = ".compile()" if isinstance(value, StateGraph) else ""
-    if not isinstance(value, Pregel | StateGraph):
-        call = '({"configurable": {}})' if "config" in inspect.signature(value).parameters else "()"
+    if factories.is_factory(value):
+        call = '({"configurable": {}})' if factories.takes_only_config(value) else "()"
     file = Path(module.__file__ or "")
     dotted = file.stem if module.__name__.startswith(modules.ALIAS) else module.__name__
     depth = dotted.count(".") + (file.stem == "__init__")
     is_ours = dotted.startswith("forkpoint.") or is_installed(str(file))
     return Recipe(None if is_ours else file.parents[depth], dotted, name + call)
+
+
+@dataclass(frozen=True)
+class Stores:
+    """Long-term stores from outside the graph's code."""
+
+    given: BaseStore | None = None
+    """Takes the place of the graph's own."""
+    fallback: BaseStore | None = None
+    """For a graph that has none."""
 
 
 @dataclass
@@ -55,6 +73,12 @@ class Loaded:
     saver: BaseCheckpointSaver[Any] | None = None
     error: GraphLoadError | None = None
     recipe: Recipe | None = None
+    factory: Callable[[Arguments], "Loaded"] | None = None
+    """Builds the graph again, if it comes from a factory that reads a run's config or context."""
+    lacks_arguments: bool = False
+    """The factory failed as it would on a config or a context that lacks a value."""
+    beside: dict[str, Graph] = field(default_factory=dict)
+    """The other graphs of the same module, by variable."""
     watched: dict[Path, object] = field(default_factory=dict)
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
@@ -62,28 +86,61 @@ class Loaded:
         return any(modules.stamp(file) != then for file, then in self.watched.items())
 
 
-def load(given: Any) -> Loaded:
+def load(given: Any, arguments: Arguments, stores: Stores) -> Loaded:
     """Load a `Target` or a live object. A failure is part of the outcome, so history stays open."""
     loaded = Loaded()
+    name = f"`{given.graph}`" if isinstance(given, Target) else "The graph"
     try:
         if isinstance(given, Target):
-            graph = _from_target(given, loaded)
-        else:
-            graph = _compiled(_made(given, loaded), "That object")
-        loaded.program = Program(graph)
-        if loaded.saver is None and isinstance(graph.checkpointer, BaseCheckpointSaver):
-            loaded.saver = graph.checkpointer
-    except ForkpointError as error:
-        loaded.error = GraphLoadError(str(error))
+            given, own_store = _from_target(given, loaded)
+            stores = Stores(stores.given or own_store, stores.fallback)
+        if factories.is_factory(given) and factories.parameters(given):
+            loaded.factory = lambda arguments: _build(given, name, arguments, stores, Loaded())
     except (Exception, SystemExit) as error:
-        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-        for file in (*files, getattr(error, "filename", None)):
-            if isinstance(file, str) and file.endswith(".py") and not is_installed(file):
-                loaded.watched[Path(file)] = modules.stamp(Path(file))
-        name = given.graph if isinstance(given, Target) else "The graph"
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())}".rstrip(".")
-        message = f"{name} failed to load. {cause}. {_remedy(error)}"
-        loaded.error = GraphLoadError(scrub(message), scrub(users_traceback(error)))
+        return _failed(loaded, name, error, _remedy(error))
+    return _build(given, name, arguments, stores, loaded)
+
+
+def _build(value: Any, name: str, arguments: Arguments, stores: Stores, loaded: Loaded) -> Loaded:
+    try:
+        made = factories.made(value, loaded.resources, arguments, stores.given or stores.fallback)
+        graph = made.compile() if isinstance(made, StateGraph) else made
+        if not isinstance(graph, Pregel):
+            raise ForkpointError(
+                f"{name} is a {type(made).__name__}. Give a graph, a StateGraph or a function that makes one."
+            )
+    except (Exception, SystemExit) as error:
+        remedy = _remedy(error)
+        is_lookup = isinstance(error, LookupError | AttributeError | TypeError | ValueError)
+        if is_lookup and factories.is_factory(value) and factories.parameters(value):
+            loaded.lacks_arguments = True
+            remedy = (
+                "If the factory lacks a value, give it with --configurable or --context "
+                f"(in Python, configurable= or context=). Otherwise: {remedy}"
+            )
+        return _failed(
+            loaded, name, error, remedy, [*secrets_in(arguments.config), *secrets_in(arguments.context)]
+        )
+    store = stores.given or (None if graph.store else stores.fallback)
+    loaded.program = Program(graph.copy({"store": store}) if store else graph)
+    if loaded.saver is None and isinstance(graph.checkpointer, BaseCheckpointSaver):
+        loaded.saver = graph.checkpointer
+    return loaded
+
+
+def _failed(
+    loaded: Loaded, name: str, error: BaseException, remedy: str, secrets: Collection[str] = ()
+) -> Loaded:
+    if isinstance(error, ForkpointError):
+        loaded.error = GraphLoadError(str(error))
+        return loaded
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    for file in (*files, getattr(error, "filename", None)):
+        if isinstance(file, str) and file.endswith(".py") and not is_installed(file):
+            loaded.watched[Path(file)] = modules.stamp(Path(file))
+    cause = f"{type(error).__name__}: {' '.join(str(error).split())}".rstrip(".")
+    message = f"{name} failed to load. {cause}. {remedy}"
+    loaded.error = GraphLoadError(scrub(message, secrets), scrub(users_traceback(error), secrets))
     return loaded
 
 
@@ -108,23 +165,26 @@ def _remedy(error: BaseException) -> str:
     return "Fix the code and save it."
 
 
-def _from_target(target: Target, loaded: Loaded) -> Graph:
+def _from_target(target: Target, loaded: Loaded) -> tuple[Any, BaseStore | None]:
+    """The object that the target names as its graph, and the project's long-term store."""
     if isinstance(target.env, Path):
         loaded.watched[target.env] = modules.stamp(target.env)
     modules.read_env(target.env)
 
-    def resolve(reference: Reference, store: BaseStore | None = None) -> Any:
+    def opened(reference: Reference | None) -> Any:
+        if reference is None:
+            return None
         module = modules.load(reference.module, target, loaded.watched)
-        value = _variable(module, reference)
-        made = _made(value, loaded, store)
-        loaded.recipe = recipe_for(module, value) if isinstance(made, Pregel | StateGraph) else None
-        return made
+        return factories.made(_variable(module, reference), loaded.resources, Arguments())
 
     # The saver comes first, so that its threads stay browsable when the graph is broken.
-    loaded.saver = resolve(target.checkpointer) if target.checkpointer else None
-    store = resolve(target.store) if target.store else None
-    graph = _compiled(resolve(target.graph, store), f"`{target.graph}`")
-    return graph.copy({"store": store}) if store else graph
+    loaded.saver = opened(target.checkpointer)
+    store = opened(target.store)
+    module = modules.load(target.graph.module, target, loaded.watched)
+    value = _variable(module, target.graph)
+    loaded.recipe = recipe_for(module, value)
+    loaded.beside = {n: v for n, v in vars(module).items() if isinstance(v, Pregel) and v is not value}
+    return value, store
 
 
 def _variable(module: ModuleType, reference: Reference) -> Any:
@@ -144,54 +204,3 @@ def _variable(module: ModuleType, reference: Reference) -> Any:
     if len(outermost) != 1:
         raise ForkpointError(f"Name the graph, as in {reference.module}:graph. Its graphs: {listing}.")
     return next(iter(outermost.values()))
-
-
-def _made(value: Any, loaded: Loaded, store: BaseStore | None = None) -> Any:
-    """Call a factory, of any kind that `langgraph.json` allows."""
-    if isinstance(value, Pregel | StateGraph | BaseCheckpointSaver | BaseStore):
-        return value
-    if callable(value) and not hasattr(value, "__enter__") and not hasattr(value, "__aenter__"):
-        arguments: dict[str, Any] = {
-            name: _server_runtime(store)
-            if "runtime" in f"{name} {p.annotation}".lower()
-            else {"configurable": {}}
-            for name, p in inspect.signature(value).parameters.items()
-            if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-            and (p.default is p.empty or name in ("config", "runtime"))
-        }
-        value = value(**arguments)
-    if inspect.iscoroutine(value):
-        value = background.wait(value)
-    if isinstance(value, BaseCheckpointSaver | BaseStore):
-        return value
-    if hasattr(value, "__aenter__"):
-        manager = value
-        value = background.wait(manager.__aenter__())
-        loaded.resources.callback(lambda: background.wait(manager.__aexit__(None, None, None)))
-    return (
-        loaded.resources.enter_context(value)
-        if hasattr(value, "__exit__") and not _is_final(value)
-        else value
-    )
-
-
-def _is_final(value: Any) -> bool:
-    return isinstance(value, BaseCheckpointSaver | BaseStore)
-
-
-def _server_runtime(store: BaseStore | None) -> Any:
-    from langgraph.store.memory import InMemoryStore
-    from langgraph_sdk.runtime import _ExecutionRuntime
-
-    return _ExecutionRuntime(
-        access_context="threads.create_run", store=store or InMemoryStore(), context=None
-    )
-
-
-def _compiled(value: Any, name: str) -> Graph:
-    graph = value.compile() if isinstance(value, StateGraph) else value
-    if not isinstance(graph, Pregel):
-        raise ForkpointError(
-            f"{name} is a {type(value).__name__}. Give a graph, a StateGraph or a function that makes one."
-        )
-    return graph

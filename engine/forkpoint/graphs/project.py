@@ -38,6 +38,10 @@ class Target:
     checkpointer: Reference | None = None
     store: Reference | None = None
     description: str = ""
+    index: Mapping[str, Any] | None = None
+    """How the project's long-term store embeds its items."""
+    project: Path | None = None
+    """The `langgraph.json` that lists it."""
 
 
 def targets(text: str | os.PathLike[str]) -> list[Target]:
@@ -50,15 +54,42 @@ def targets(text: str | os.PathLike[str]) -> list[Target]:
     reference = _reference(given, Path.cwd())
     here = Path.cwd()
     beside = reference.module.parent / ".env" if isinstance(reference.module, Path) else here / ".env"
+    env = beside if beside.is_file() else here / ".env"
+    return [Target(name_of(reference), reference, (here, here / "src"), env)]
+
+
+def name_of(reference: Reference) -> str:
+    """What a graph is called when no project names it."""
     name = reference.module.stem if isinstance(reference.module, Path) else reference.module
-    name += f":{reference.variable}" if reference.variable not in (None, "graph") else ""
-    return [Target(name, reference, (here, here / "src"), beside if beside.is_file() else here / ".env")]
+    return name if reference.variable in (None, "graph") else f"{name}:{reference.variable}"
 
 
 def target(text: str | os.PathLike[str], name: str | None = None) -> Target:
     """The named graph of a project, or else its first."""
     found = {each.name: each for each in targets(text)}
     return found[pick("graph", name, found)] if name else next(iter(found.values()))
+
+
+def listed_with(own: Target) -> list[Target]:
+    """The graphs of the project that a target lies in, also when it was opened by its file."""
+    module = own.graph.module
+    folders = module.parents if isinstance(module, Path) else own.folders
+    for file in [own.project] if own.project else (folder / CONFIG for folder in folders):
+        if file.is_file():
+            try:
+                return _project(file)
+            except ForkpointError:
+                break
+    return []
+
+
+def _index(store: Any, folder: Path) -> dict[str, Any] | None:
+    index = store.get("index") if isinstance(store, dict) else None
+    if not isinstance(index, dict):
+        return None
+    embed = index.get("embed")
+    is_file = isinstance(embed, str) and ".py:" in embed
+    return index | {"embed": str(folder / str(embed).strip())} if is_file else index
 
 
 def _reference(text: str, folder: Path) -> Reference:
@@ -109,6 +140,8 @@ def _project(file: Path) -> list[Target]:
             optional("checkpointer"),
             optional("store"),
             str(entry.get("description", "")) if isinstance(entry, dict) else "",
+            index=_index(config.get("store"), folder),
+            project=file.resolve(),
         )
         for name, entry in graphs.items()
     ]

@@ -15,7 +15,7 @@ from langgraph.pregel._write import ChannelWrite
 from langgraph.runtime import Runtime
 
 from forkpoint import background
-from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.errors import DamagedError, ForkpointError, MissingSettingsError
 from forkpoint.graphs.code import may_return_command
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
@@ -183,7 +183,7 @@ def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list
         names.CONFIG_KEY_SEND: writes.extend,
         # The values are final. A "fresh" read would clear those that last for one step only.
         names.CONFIG_KEY_READ: lambda select, fresh=False: read(select),
-        names.CONFIG_KEY_RUNTIME: Runtime(context=settings.context_for(root), store=store),
+        names.CONFIG_KEY_RUNTIME: Runtime(context=settings.context_for_routers(root), store=store),
     }
 
     async def decide() -> None:
@@ -193,6 +193,8 @@ def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list
 
     try:
         background.wait(decide())
+    except MissingSettingsError:
+        raise
     except (Exception, SystemExit) as error:
         raise ForkpointError(
             f"The router after `{node}` fails on these values: {settings.scrub(repr(error))}. "

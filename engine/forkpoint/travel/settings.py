@@ -1,21 +1,23 @@
 """What a graph needs at run time and no checkpoint holds: its context and `configurable` values."""
 
+import dataclasses
 import json
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel.main import _coerce_context
 
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, MissingSettingsError
+from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import NOTHING, context_fields, hints_of
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec
-from forkpoint.stores.secrets import scrub, secrets_in, without_secrets
+from forkpoint.stores.secrets import LEFT_OUT, left_out, scrub, secrets_in, without_secrets
 from forkpoint.travel.conform import conform
 
 _BOOKKEEPING = {
@@ -26,49 +28,148 @@ _BOOKKEEPING = {
     "run_id",
     "thread_id",
     "forkpoint",
+    LEFT_OUT,
     layout.DELTA_COUNTERS,
 }
 _BOOKKEEPING_PREFIXES = ("ls_", "lc_", "langgraph_", "checkpoint_", "thread_ts", "__", "x-")
 
 
 @dataclass(frozen=True)
+class Lacking:
+    """What the app's run had, or may have had, and a run here would not."""
+
+    context: tuple[str, ...] = ()
+    configurable: tuple[str, ...] = ()
+    store: bool = False
+    """The graph's code uses a long-term store, and none is open."""
+
+    def __bool__(self) -> bool:
+        return bool(self.context or self.configurable or self.store)
+
+    def __str__(self) -> str:
+        parts = [
+            f"the {kind} value{'s' if len(names) > 1 else ''} {', '.join(f'`{name}`' for name in names)}"
+            for kind, names in (("context", self.context), ("configurable", self.configurable))
+            if names
+        ]
+        return " and ".join([*parts, "the app's long-term store"] if self.store else parts)
+
+    def error(self, thread: str = "") -> MissingSettingsError:
+        run = f"A run of thread `{thread}`" if thread else "This run"
+        text = f"{run} would lack {self}, so it was not started."
+        if self.context:
+            text += (
+                " Give the context with --context, or with context= on Debugger or thread.configure;"
+                " {} stands for the graph's defaults."
+            )
+        if self.configurable:
+            text += " Give configurable values with --configurable or configurable=; null stands for none."
+        if self.store:
+            text += ' Give the store with --store or store=; "empty" stands for an empty one.'
+        return MissingSettingsError(text, str(self))
+
+
+@dataclass(frozen=True)
 class Settings:
     context: Any = None
+    """None while nobody has said what it is."""
     configurable: Mapping[str, Any] = field(default_factory=dict)
     trace: bool = False
+    left_out: frozenset[str] = frozenset()
+    """The names of values that a run once had and that were not stored, such as secrets."""
+    lacking: Lacking = Lacking()
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Settings":
+        """The reverse of `storable`. A value that lost a part to it counts as left out whole."""
+        context, configurable, names = (stored.get(part) for part in ("context", "configurable", "left_out"))
+        lost = frozenset(map(str, names)) if isinstance(names, list) else frozenset()
+        context = context if isinstance(context, dict) else None
+        configurable = configurable if isinstance(configurable, dict) else {}
+        return cls(context, configurable, left_out=lost).without(lost)
+
+    @property
+    def _mirrored(self) -> Mapping[str, Any]:
+        return self.context if isinstance(self.context, Mapping) else {}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {**_parts(self.context), **self.configurable}
+
+    @property
+    def names(self) -> set[str]:
+        is_object = self.context is not None and not isinstance(self.context, Mapping)
+        return {*self.values, "context"} if is_object else {*self.values}
+
+    def has(self, name: str, value: Any) -> bool:
+        return isinstance(value, str | dict | list) and _is_json(value) and self.values.get(name) == value
+
+    def without(self, names: Collection[str]) -> "Settings":
+        def rest(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in values.items() if name not in names}
+
+        context = rest(self.context) if isinstance(self.context, Mapping) else self.context
+        return replace(self, context=context, configurable=rest(self.configurable))
 
     def over(self, base: "Settings") -> "Settings":
-        both_dicts = isinstance(self.context, Mapping) and isinstance(base.context, Mapping)
-        context = {**base.context, **self.context} if both_dicts else self.context
-        merged = {**base.configurable, **self.configurable}
-        return Settings(base.context if context is None else context, merged, self.trace or base.trace)
+        """A name that is set here replaces the base's value in both its context and its `configurable`."""
+        context, configurable = self.context, {**base.without(self._mirrored).configurable}
+        if context is None or isinstance(context, Mapping):
+            if isinstance(base.context, Mapping):
+                earlier = {name: self.configurable.get(name, value) for name, value in base.context.items()}
+                context = earlier | {**self._mirrored}
+            elif base.context is not None:
+                context = _parts(base.context) | {**context} if context else base.context
+        else:
+            configurable |= {name: value for name, value in _parts(context).items() if name in configurable}
+        merged = Settings(context, configurable | {**self.configurable}, self.trace or base.trace)
+        return replace(merged, left_out=(self.left_out | base.left_out) - merged.names)
 
     def storable(self) -> dict[str, Any]:
         """Without secrets, and without objects such as clients, which live only as long as the process."""
-        parts = {"context": without_secrets(self.context), "configurable": without_secrets(self.configurable)}
-        return {
-            part: {name: value for name, value in values.items() if _is_json(value)}
-            for part, values in parts.items()
-            if isinstance(values, dict)
-        }
+        stored: dict[str, Any] = {}
+        lost = {*self.left_out}
+        if not lost.issuperset(self.lacking.context):
+            # Stored as a context, the known part would pass for the whole.
+            return Settings(None, self.values, left_out=self.left_out).storable()
+        for part, values in (("context", self.context), ("configurable", self.configurable)):
+            if isinstance(public := without_secrets(values), dict):
+                stored[part] = {name: value for name, value in public.items() if _is_json(value)}
+                lost |= {*left_out(_parts(values)), *(public.keys() - stored[part].keys())}
+            elif values is not None:
+                lost.add(part)
+        return stored | {"left_out": sorted(lost)} if lost else stored
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*secrets_in(self.context), *secrets_in(self.configurable)]
 
     def scrub(self, text: str) -> str:
-        return scrub(text, [*secrets_in(self.context), *secrets_in(self.configurable)])
+        return scrub(text, self.secrets)
 
     def config(self, thread: str) -> RunnableConfig:
         # An Agent Server mirrors the context there, and graphs written for it read it from there.
-        mirrored = self.context if isinstance(self.context, Mapping) else {}
-        return {"configurable": {**mirrored, **self.configurable, "thread_id": thread}}
+        configurable = {**self._mirrored, **self.configurable, "thread_id": thread}
+        # A checkpoint does not say which of the two held a value.
+        return {"configurable": configurable, "metadata": scalars(without_secrets(configurable))}
+
+    def for_a_factory(self, thread: str) -> Arguments:
+        """As on an Agent Server, the context also has the `configurable` values."""
+        if self.context is None or isinstance(self.context, Mapping):
+            return Arguments(self.config(thread), {**self.configurable, **self._mirrored} or None)
+        return Arguments(self.config(thread), self.context)
 
     def context_for(self, graph: Graph) -> Any:
+        """The context as a run of the graph takes it. Refuses if the run would lack something."""
+        if self.lacking:
+            raise self.lacking.error()
         schema, given = graph.context_schema, self.context
         if schema is None or not isinstance(given or {}, Mapping):
             return given
         hints = hints_of(schema)
         try:
             fitted = {
-                k: conform(v, hints.get(k, Any), NOTHING, ("context", k), Codec())
-                for k, v in (given or {}).items()
+                name: _typed(name, value, hints.get(name, Any)) for name, value in (given or {}).items()
             }
             return _coerce_context(schema, fitted)
         except (TypeError, ValueError) as error:
@@ -80,9 +181,53 @@ class Settings:
                 f"The context does not fit the graph: {cause}. Its fields: {needed}."
             ) from None
 
+    def context_for_routers(self, graph: Graph) -> Any:
+        """Most routers read no context, so an edit asks for what is lacking only when one does."""
+        if self.lacking.context:
+            return _Unknown(Lacking(self.lacking.context))
+        return replace(self, lacking=Lacking()).context_for(graph)
+
     def tracing(self) -> AbstractContextManager[Any]:
         """A project's `.env` often switches LangSmith on, which would upload the state being debugged."""
         return nullcontext() if self.trace else langsmith.tracing_context(enabled=False)
+
+
+class _Unknown:
+    """Stands in for a context that is known only in part."""
+
+    def __init__(self, lacking: Lacking) -> None:
+        self._lacking = lacking
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise self._lacking.error()
+
+    def __getitem__(self, name: str) -> Any:
+        raise self._lacking.error()
+
+
+def _typed(name: str, value: Any, hint: Any) -> Any:
+    """On a command line every value is text, and may stand for a number or a list."""
+    try:
+        return conform(value, hint, NOTHING, ("context", name), Codec())
+    except ForkpointError:
+        with suppress(ValueError, TypeError, ForkpointError):
+            return conform(json.loads(value), hint, NOTHING, ("context", name), Codec())
+        raise
+
+
+def _parts(context: Any) -> dict[str, Any]:
+    if isinstance(context, Mapping):
+        return {**context}
+    return {name: getattr(context, name) for name in field_names(type(context)) if hasattr(context, name)}
+
+
+def field_names(schema: Any) -> list[str]:
+    """The fields of a context that a caller can give."""
+    if dataclasses.is_dataclass(schema):
+        return [each.name for each in dataclasses.fields(schema) if each.init]
+    return [*hints_of(schema)]
 
 
 def _is_json(value: Any) -> bool:
@@ -93,12 +238,16 @@ def _is_json(value: Any) -> bool:
     return True
 
 
+def is_users(name: str) -> bool:
+    """Whether a name in a checkpoint's metadata is the app's own, and not LangGraph's or a server's."""
+    return name not in _BOOKKEEPING and not name.startswith(_BOOKKEEPING_PREFIXES)
+
+
+def scalars(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of a config that LangGraph copies into the metadata of each checkpoint."""
+    return {name: v for name, v in values.items() if isinstance(v, str | int | float) and is_users(str(name))}
+
+
 def recorded_configurable(metadata: Mapping[str, Any]) -> dict[str, Any]:
-    """The `configurable` values of the run that wrote a checkpoint. LangGraph copies scalars there."""
-    return {
-        name: value
-        for name, value in without_secrets(metadata).items()
-        if isinstance(value, str | int | float)
-        and name not in _BOOKKEEPING
-        and not name.startswith(_BOOKKEEPING_PREFIXES)
-    }
+    """The `configurable` values of the run that wrote a checkpoint, without secrets."""
+    return scalars(without_secrets(metadata))

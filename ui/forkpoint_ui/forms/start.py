@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from forkpoint import NOTHING, ForkpointError, compose_message
+from forkpoint import NOTHING, ForkpointError, MissingSettingsError, compose_message
 from forkpoint_ui.forms import fields, options, preview
 from forkpoint_ui.forms.fields import KEPT
 from forkpoint_ui.session import Form, Session
@@ -41,8 +41,7 @@ def new_thread(session: Session, form: Form) -> None:
     key = form.key(session.graph)
     build = _input(session, key)
     options.pause_before(session)
-    has_required = any(field.default is NOTHING for field in session.debugger.context_fields())
-    with st.expander("Thread id and context", expanded=has_required):
+    with st.expander("Thread id and context", expanded=bool(session.debugger.required_context())):
         thread_id = (
             st.text_input("Thread id", key=f"{key}|id", placeholder="The next free number", **KEPT) or ""
         )
@@ -50,12 +49,16 @@ def new_thread(session: Session, form: Form) -> None:
     if fields.actions().button("Start", type="primary", key="start"):
         offline = {"offline": True} if session.lesson and session.project.are_demos else {}
         settings = {
-            "context": fields.checked(context),
+            "context": fields.checked(context) or None,
             "configurable": fields.checked(configurable) | offline,
         }
-        session.follow(
-            session.debugger.launch(build(), thread_id.strip() or None, session.options(), **settings)
-        )
+        try:
+            run = session.debugger.launch(build(), thread_id.strip() or None, session.options(), **settings)
+        except MissingSettingsError as error:
+            raise ForkpointError(
+                f'The graph needs {error.lacking}. Look under "Thread id and context".'
+            ) from error
+        session.follow(run)
         preview.done(session, form)
 
 

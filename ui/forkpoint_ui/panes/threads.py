@@ -14,21 +14,22 @@ PAGE = 25
 SEARCH = "thread-search"
 
 
-def _listed(session: Session, search: str) -> list[tuple[Thread, Overview]]:
+def _listed(session: Session, search: str, *, others: bool) -> list[tuple[Thread, Overview]]:
     def read() -> list[tuple[Thread, Overview]]:
-        before = session.drafts.get("overviews", {})
         with st.spinner("Searching threads"):
-            found = session.debugger.threads(search, offset=session.page * PAGE, limit=PAGE + 1)
-            # A finished thread changes only by gaining a snapshot.
-            rows = [(t, before.get((session.graph, t.id, t.head_id)) or t.overview()) for t in found]
-        session.drafts["overviews"] = {
-            (session.graph, t.id, t.head_id): o for t, o in rows if o.status == "done"
-        }
-        return rows
+            found = session.debugger.threads(
+                search, offset=session.page * PAGE, limit=PAGE + 1, others=others
+            )
+            return [(thread, thread.overview()) for thread in found]
 
     changes = session.debugger.revision(PAGE + 1) if not search else None
     running = bool(session.thread and session.thread.runs())
-    return session.memo("threads", (session.graph, search, session.page, changes, running), read)
+    return session.memo("threads", (session.graph, search, others, session.page, changes, running), read)
+
+
+def _local(overview: Overview) -> Markup | None:
+    hint = "Your newest branch of this thread. The app has not seen it"
+    return tag("span.badge", f"here: {overview.local}", title=hint) if overview.local else None
 
 
 def _rows(session: Session, rows: list[tuple[Thread, Overview]]) -> Iterator[Markup]:
@@ -38,7 +39,7 @@ def _rows(session: Session, rows: list[tuple[Thread, Overview]]) -> Iterator[Mar
         first = tag(
             "span.line", tag("b.grow", thread.id), tag(f"span.badge.{overview.status}", overview.status)
         )
-        second = tag("small.line", tag("span.grow", overview.title), clock(thread.updated))
+        second = tag("small.line", tag("span.grow", overview.title), _local(overview), clock(thread.updated))
         key = {here - 1: "[", here + 1: "]"}.get(place)
         look = "item.on" if place == here else "item"
         yield button([first, second], "thread", thread.id, look=look, key=key, title=thread.id)
@@ -84,7 +85,11 @@ def draw(session: Session) -> None:
         label_visibility="collapsed",
         on_change=lambda: setattr(session, "page", 0),
     )
-    rows = _listed(session, search.strip())
+    switch = f"other graphs|{session.graph}"
+    others = bool(st.session_state.get(switch))
+    rows = _listed(session, search.strip(), others=others)
+    if others or session.debugger.has_seen_other_graphs:
+        st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session, "page", 0))
     pages = [
         button("‹ Newer", "page", str(session.page - 1), look="link") if session.page else None,
         tag("span.grow"),
