@@ -115,13 +115,15 @@ class Snapshot(SnapshotView):
         """Run from here in the background. `answers` gives values by interrupt id."""
         point, settings = self._ready()
         opened = self.thread._opened
-        fork = actions.answer(point, answers, settings, hidden=True) if answers else None
+        options, fork = options or RunOptions(), None
+        if answers:
+            fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
         execution = Execution(
             point.history,
             point.history.program or opened.program,
             point,
             input,
-            options or RunOptions(),
+            options,
             settings,
             fork=fork,
             apart=_apart,
@@ -138,11 +140,13 @@ class Snapshot(SnapshotView):
         single_step: bool = False,
         recorded: Iterable[str] = (),
         approve: bool = False,
+        replay_all: bool = False,
     ) -> "Snapshot":
         """Replay or continue, and give the root graph's snapshot where the run stopped. See `RunOptions`."""
-        return self.launch(
-            input, RunOptions(pause_before, pause_after, pause_when, single_step, recorded, approve)
-        ).wait()
+        options = RunOptions(
+            pause_before, pause_after, pause_when, single_step, recorded, approve, replay_all=replay_all
+        )
+        return self.launch(input, options).wait()
 
     def answer(
         self, value: Any, interrupt_id: str | None = None, *, run: bool = True, **options: Any

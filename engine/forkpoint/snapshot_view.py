@@ -141,6 +141,16 @@ class SnapshotView:
         return is_open(self._point)
 
     @property
+    def kept(self) -> list[str]:
+        """The finished tasks that a run from here does not repeat, unless it is told to `replay_all`."""
+        return status.kept(self._point)
+
+    @property
+    def graph_doubt(self) -> str:
+        """Why the graph that wrote this snapshot is not known. Empty if it is."""
+        return self._point.author.doubt
+
+    @property
     def interrupts(self) -> tuple[Interrupt, ...]:
         """As LangGraph gives them: each task's latest, answered or not."""
         return questions.interrupts(self._point)

@@ -44,6 +44,15 @@ def test_a_failed_step_keeps_its_finished_tasks_after_a_good_retry(failed):
     assert calls == []
 
 
+def test_replay_all_runs_the_finished_tasks_again(failed):
+    failed, calls = failed
+    assert failed.kept == ["a", "b"]
+    end = failed.edit({"x": 1}).run(replay_all=True)
+    assert (end.values, sorted(calls), end.kept) == ({"x": 1, "log": ["a", "b", "good"]}, ["a", "b"], [])
+    failed.run(replay_all=True)
+    assert sorted(calls) == ["a", "a", "b", "b"]
+
+
 def test_running_from_inside_a_subgraph_keeps_its_finished_sibling(started):
     calls = []
     sub = build("start>i i>j", calls=calls).compile()
@@ -54,8 +63,13 @@ def test_running_from_inside_a_subgraph_keeps_its_finished_sibling(started):
     assert (inside[2].run().values, calls) == (end.values, ["j"])
     assert (inside[2].edit({"log": ["me"]}).run().values["log"], calls) == (["pay", "me", "j"], ["j", "j"])
     assert step.inner("sub") == inside
+    assert (inside[2].kept, step.kept) == (["pay"], [])
     step.run()
     assert calls.count("pay") == 1
+    edited = inside[2].edit({"log": ["me"]})
+    for each in (edited, edited.outermost):
+        assert each.run(replay_all=True).values["log"] == ["pay", "me", "j"]
+    assert calls.count("pay") == 3
 
 
 def inline(calls):
@@ -114,6 +128,7 @@ def nested(calls):
 def test_an_answer_keeps_a_task_made_inside_its_entrypoint(started, flow):
     calls = []
     paused = started(flow(calls), 5)
+    assert len(paused.kept) == 1
     assert (paused.answer("y").values, paused.answer("n").values, calls) == ([5, "y"], [5, "n"], [5])
 
 
@@ -124,9 +139,11 @@ def test_a_task_whose_name_is_computed_is_not_repeated_unasked(started):
     def flow(n: int):
         return [task(name=f"pay {n}")(lambda: calls.append(n))().result(), interrupt("ok?")]
 
+    paused = started(flow, 5)
     with pytest.raises(ForkpointError, match="Replay all"):
-        started(flow, 5).answer("y")
+        paused.answer("y")
     assert calls == [5]
+    assert (paused.answer("y", replay_all=True).values, calls) == ([None, "y"], [5, 5])
 
 
 def subgraphs_in_tasks(inner):
@@ -158,3 +175,10 @@ def test_an_edit_in_a_subgraph_whose_task_has_written_nothing_yet(started):
     calls = []
     paused = started(subgraphs_in_tasks(build("start>a a>b", calls=calls).compile(interrupt_before=["b"])), 1)
     assert (paused.inner("flow")[-1].edit({"log": ["me"]}).run().values, calls) == ([["me", "b"]], ["a", "b"])
+
+
+def test_a_second_run_of_a_change_still_keeps_what_was_handed_on(failed):
+    failed, calls = failed
+    edited = failed.edit({"x": 1})
+    assert edited.run().values == edited.run().values == {"x": 1, "log": ["a", "b", "good"]}
+    assert (edited.edit({"x": 2}).run().values["x"], calls) == (2, [])

@@ -32,6 +32,8 @@ class RunOptions:
     """Pass a pause before a node that the last action made pending."""
     stream: bool = False
     """Have models stream, so that `Run.tokens` shows their reply as it comes."""
+    replay_all: bool = False
+    """Run the step's finished tasks again too. Otherwise those in `Snapshot.kept` keep their results."""
 
 
 class Breakpoints(Watcher):

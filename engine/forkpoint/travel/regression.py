@@ -113,6 +113,8 @@ def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
 
 def check(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:
     verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
+    if point.graph is None:
+        return replace(verdict, outcome="skipped", detail=point.author.doubt)
     try:
         again, redone = _rerun(point, task, settings)
     except ForkpointError as error:

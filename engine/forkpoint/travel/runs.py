@@ -19,14 +19,14 @@ from forkpoint.graphs.loading import users_traceback
 from forkpoint.graphs.program import Program
 from forkpoint.history import chat, state, status
 from forkpoint.history.point import History, Point
-from forkpoint.history.tasks import inner_heads, tasks_of
+from forkpoint.history.tasks import holds_handed_on, inner_heads, tasks_of
 from forkpoint.stores import layout, runs
 from forkpoint.stores.codec import fingerprint
 from forkpoint.stores.long_term import LayeredStore
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.tree import Entry
 from forkpoint.stores.view import LineageView
-from forkpoint.travel import actions, given, recorded, saving, sync_durability
+from forkpoint.travel import actions, given, recorded, saving, sync_durability, turns
 from forkpoint.travel.breakpoints import Breakpoints, RunOptions
 from forkpoint.travel.calls import CallRecorder
 from forkpoint.travel.fork import Fork, unpassed
@@ -46,6 +46,8 @@ def _continues_in_place(point: Point) -> bool:
         return False
     if status.status(root).name == "running":
         raise ForkpointError("A run is under way here. Wait for it, or stop it.")
+    if any(holds_handed_on(each) or each.is_outdated for each in point.nesting):
+        return False
     is_unused = root.entry.is_fork and not root.started_a_run
     return is_unused or all(write.channel not in (layout.ERROR, layout.INTERRUPT) for write in root.writes)
 
@@ -104,6 +106,7 @@ class Execution:
                     saving.store(ledger, fork, kept)
                 self._id = runs.begin(ledger.workspace, ledger.thread, request, self.start_id)
         self._view: LineageView | None = None
+        self._turns: dict[str, Any] = {}
 
     def _checked(self, history: History, point: Point | None, input: Any) -> Any:
         if isinstance(input, Command):
@@ -129,9 +132,10 @@ class Execution:
     def _fork(self, point: Point, apart: bool) -> Fork | None:
         """The clean child to run from, unless the run can start at the snapshot itself."""
         has_work = self._input is not None or bool(tasks_of(point.nesting[0]))
-        if self._gate or not has_work or (not apart and _continues_in_place(point)):
+        replay_all = self._options.replay_all
+        if self._gate or not has_work or (not apart and _continues_in_place(point) and not replay_all):
             return None
-        return actions.replay(point, self._settings, carries=self._input is None)
+        return actions.replay(point, self._settings, carries=self._input is None, replay_all=replay_all)
 
     @property
     def head_id(self) -> str:
@@ -147,6 +151,7 @@ class Execution:
             self._own.refresh()
             tip = self._own.entry(self.start_id, "") if self.start_id else None
             self._view = LineageView(self._own.ledger, tip, self._points)
+            self._turns = turns.configurable(self._own.ledger, tip and self._own.at(tip))
             if tip:
                 self._note_start(self._own.at(tip))
         except ForkpointError as error:
@@ -204,6 +209,7 @@ class Execution:
         config = self._settings.config(ledger.thread)
         # A subgraph has a node cache of its own, which only this switches off.
         config["configurable"][CONFIG_KEY_CACHE] = None
+        config["configurable"] |= self._turns
         config["callbacks"] = [CallRecorder(ledger, view, self._settings.scrub)]
         limit, input = ensure_config(root.config)["recursion_limit"], self._input
         while True:

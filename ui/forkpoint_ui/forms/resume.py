@@ -14,7 +14,7 @@ from forkpoint_ui.session import Form, Session
 
 def _nodes(snapshot: Snapshot) -> list[str]:
     if not (nodes := snapshot.graph_nodes()):
-        raise ForkpointError("This subgraph's code was not found, so its snapshots can only be inspected.")
+        raise ForkpointError(f"{snapshot.graph_doubt} So this snapshot can only be read or replayed.")
     return nodes
 
 

@@ -158,8 +158,9 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
             else None
         )
         stale = "It asked this before your change: Continue asks again." if question.stale else None
+        whose = tag("p.dim", prose(question.note)) if question.note else None
         yield note(
-            [tag("b", question.node), " asks: ", text, answered, again, stale],
+            [tag("b", question.node), " asks: ", text, answered, again, stale, whose],
             "warn" if question.pending else "info",
         )
     yield from upcoming(session, snapshot)
@@ -168,6 +169,8 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
             f"This snapshot is about to run `{node}`, which the graph no longer has. Use Go to a node.",
             "warn",
         )
+    if snapshot.path and session.debugger.has_graph and (doubt := snapshot.graph_doubt):
+        yield note(prose(f"{doubt} So this snapshot can only be read or replayed."), "warn")
     for key in snapshot.inexact:
         yield note(
             f"`{key}` is not exact without the graph: it is a DeltaChannel, shown as its writes appended.",
