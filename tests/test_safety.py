@@ -89,10 +89,8 @@ def test_no_row_or_export_can_have_anything_imported_or_called(app, debug, monke
             thread.snapshot(ids[4]).diff()
         thread.search("ran"), thread.find("x"), thread.calls()
     if with_graph:
-        assert (
-            "os.mkdir, which the graph's code does not import"
-            in debugger.thread("t").snapshot(ids[2]).run().error
-        )
+        with pytest.raises(ForkpointError, match=r"os\.mkdir, which the graph's code does not import"):
+            debugger.thread("t").snapshot(ids[2]).run()
     assert not Path("ran").exists()
     assert "planted_module" not in sys.modules
 

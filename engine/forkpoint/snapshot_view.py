@@ -10,7 +10,7 @@ from langgraph.types import Interrupt
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
-from forkpoint.history import blame, compare, diff, paths, questions, search, state, status, timeline, usage
+from forkpoint.history import blame, compare, paths, questions, search, state, status, timeline, usage
 from forkpoint.history.blame import Revision
 from forkpoint.history.compare import Comparison
 from forkpoint.history.diff import Change
@@ -20,6 +20,7 @@ from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.stores import layout
+from forkpoint.stores.codec import one_of_many
 from forkpoint.stores.long_term import LayeredStore, StoreItem
 from forkpoint.stores.secrets import MASK, without_secrets
 from forkpoint.stores.tree import Entry
@@ -100,12 +101,12 @@ class SnapshotView:
 
     def at(self, path: str) -> Any:
         """The caller's own copy of the value at a path such as `order.total`, or `NOTHING`."""
-        found = paths.follow(self.peek(), paths.parse(path), self.unpack)
+        found = paths.follow(state.editable(self._point), paths.parse(path), self.unpack)
         return found if found is schema.NOTHING else self._point.codec.copy(found)
 
     def changed_at(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The values to give `edit` so that just these paths change."""
-        values, keys = self.peek(), set()
+        values, keys = state.editable(self._point), set()
         for path, new in changes.items():
             values = paths.replaced(values, paths.parse(path), new, self.unpack)
             keys.add(paths.parse(path)[0])
@@ -120,7 +121,7 @@ class SnapshotView:
     def input(self) -> Any:
         """The input that waits at this snapshot, if one does. `edit` knows it as `__start__`."""
         point = self._point
-        return point.codec.copy(point.checkpoint["channel_values"].get(layout.START))
+        return point.codec.copy(point.codec.masked(point.checkpoint["channel_values"].get(layout.START)))
 
     @property
     def next(self) -> tuple[str, ...]:
@@ -191,16 +192,21 @@ class SnapshotView:
     def raw(self) -> dict[str, Any]:
         """The stored checkpoint, metadata and writes. Like `peek`, its parts go through `unpack`."""
         point = self._point
+        values = point.codec.masked(point.checkpoint["channel_values"])
         writes = [
             {
                 "task": w.task_id,
                 "path": w.task_path,
                 "channel": w.channel,
-                "value": point.codec.packed(w.blob),
+                "value": point.codec.masked(one_of_many(point.codec.packed, w.blob), w.channel),
             }
             for w in point.writes
         ]
-        return {"checkpoint": point.checkpoint, "metadata": self.metadata, "writes": writes}
+        return {
+            "checkpoint": point.checkpoint | {"channel_values": values},
+            "metadata": self.metadata,
+            "writes": writes,
+        }
 
     def fields(self) -> list[schema.Field]:
         """The state's keys with their types, reducers and channels. Empty if the graph is not known."""
@@ -220,7 +226,7 @@ class SnapshotView:
             before = parent and point.history.at(parent)
         else:
             before = (self.thread.snapshot(other) if isinstance(other, str) else other)._point
-        return [*diff.changes(state.keyed(before) if before else {}, state.keyed(point), point.codec)]
+        return [*state.changes(before, point)]
 
     def inner(self, node: str) -> list[Self]:
         """The snapshots of the subgraph that `node` ran from here, oldest first."""

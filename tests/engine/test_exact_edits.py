@@ -14,7 +14,7 @@ from langgraph.func import entrypoint
 from langgraph.graph import MessagesState
 from pydantic import BaseModel, field_validator, v1
 
-from forkpoint import plain
+from forkpoint import ForkpointError, plain
 from graphs import before, build, snapshots
 
 
@@ -43,6 +43,31 @@ def edited_as_json(snapshot, key, change):
 
 
 WAITING = {"when": date(2026, 1, 2), "tags": {"a"}, "by_id": {1: "x"}, "note": "old"}
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_an_edit_of_a_waiting_input_shows_and_keeps_what_was_not_touched(started, as_json):
+    first = snapshots(holding(started, {"value": WAITING, "items": [Decimal(1)], "n": 1}).thread)[0]
+    form = plain(first.input) if as_json else first.input
+    assert first.edit({"__start__": form}, preview=True).diff(first) == []
+    form["value"]["note"] = "new"
+    edited = first.edit({"__start__": form}, preview=True)
+    assert [(c.path, c.before, c.after) for c in edited.diff(first)] == [
+        ("__start__.value.note", "old", "new")
+    ]
+    values = edited.save().run().values
+    assert (values["value"], repr(values["items"])) == (WAITING | {"note": "new"}, repr([Decimal(1)]))
+
+
+def test_messages_that_wait_keep_their_form_and_are_checked(app, debug):
+    own = app(build("start>a", {"a": lambda s: None}, MessagesState).compile())
+    own.run({"messages": [{"role": "user", "content": "hi"}, "there"], "ignored": 1})
+    first = snapshots(debug(own.graph, own.path).thread("t"))[0]
+    edited = first.edit(first.changed_at({"__start__.messages[1]": "you"}))
+    assert edited.input == {"messages": [first.input["messages"][0], "you"], "ignored": 1}
+    assert [message.text for message in edited.run().values["messages"]] == ["hi", "you"]
+    with pytest.raises(ForkpointError, match="not a message"):
+        first.edit({"__start__": {"messages": [5]}})
 
 
 def test_an_entrypoints_waiting_input_keeps_its_types(started):

@@ -20,7 +20,6 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel, SecretStr
 
 from forkpoint import ForkpointError, plain
-from forkpoint.values import lacking
 from graphs import before, build, snapshots, texts
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -141,12 +140,9 @@ def test_an_import_is_shown_and_never_unpickled(debug, saver, made):
     thread = debugger.thread("t") if made == "by the app" else debugger.start({"n": 1}).thread
     past = before(debugger.import_thread(thread.export("t.forkpoint")).snapshot(), "use")
     assert plain(past.values["cursor"]) == {"row": 3}
-    assert "never opens one from an import" in lacking.values_of(past._point)[0]
-    try:
-        refusal = past.edit({"n": 2}).run().error
-    except ForkpointError as error:
-        refusal = str(error)
-    assert "never opens one from an import" in refusal
+    for start in (past, past.edit({"n": 2})):
+        with pytest.raises(ForkpointError, match="never opens one from an import"):
+            start.run()
     assert not Path("unpickled").exists()
 
 
@@ -157,5 +153,6 @@ def test_without_the_apps_serializer_a_run_says_so(debug):
     connection.close()
     past = before(debug(graph_on(None, []), "app.sqlite").thread("t").snapshot(), "use")
     assert texts(past) == ["hi", "fetched"]
-    assert "only the app's own serializer opens" in lacking.values_of(past._point)[0]
+    with pytest.raises(ForkpointError, match="only the app's own serializer opens"):
+        past.run()
     assert not Path("unpickled").exists()

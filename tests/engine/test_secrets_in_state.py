@@ -9,7 +9,6 @@ import pytest
 from pydantic import BaseModel, SecretBytes, SecretStr, v1
 
 from forkpoint import ForkpointError, brief, plain
-from forkpoint.values import lacking
 from graphs import before, build, snapshots
 
 MASK = "••••••"
@@ -117,8 +116,22 @@ def test_a_mask_that_could_be_either_of_two_secrets_is_refused(started):
     assert past.edit({"others": past.values["others"][1:]}).values["others"] == [SecretStr("b")]
 
 
-def test_a_run_says_that_an_export_left_a_secret_out(debug):
-    made = debug(graph([], made=lambda: {"key": SecretStr("hunter2")}))
-    past = before(made.import_thread(made.start({"n": 0}).thread.export("t.forkpoint")).snapshot(), "b")
-    assert "SecretStr that an export left out" in lacking.values_of(past._point)[0]
-    assert lacking.values_of(past.edit({"key": "hunter2"})._point) == []
+class Declared(BaseModel):
+    key: SecretStr
+    account: Account
+    n: int = 0
+
+
+def test_text_that_an_input_gave_for_a_declared_secret_is_masked_too(app, debug):
+    seen = []
+    own = app(graph(seen, Declared, lambda: {"n": 1}))
+    own.run({"key": "hunter2", "account": {"name": "a", "token": "hunter3"}})
+    thread = debug(own.graph, own.path).thread("t")
+    past, first = before(thread.snapshot(), "b"), snapshots(thread)[0]
+    form = plain(past.peek(), past.unpack)
+    assert [change.path for change in past.edit(form | {"n": 2}).diff()] == ["n"]
+    waiting = plain(first.input)
+    waiting["account"]["name"] = "b"
+    first.edit({"__start__": waiting}).run()
+    assert (seen[-1].key, seen[-1].account) == (SecretStr("hunter2"), Account(name="b", token="hunter3"))
+    assert "hunter" not in everything_shown(thread)

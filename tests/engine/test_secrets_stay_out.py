@@ -153,7 +153,8 @@ def test_a_run_on_an_import_never_gets_the_mask_for_the_secret(debug):
     imported = (
         debug(graph, workspace="colleague").import_thread(paused.thread.export("t.forkpoint")).snapshot()
     )
-    assert "that an export left out" in imported.run().error
+    with pytest.raises(ForkpointError, match="that an export left out"):
+        imported.run()
     assert imported.edit({"held": "mine"}).run().values["log"] == ["mine"]
 
 

@@ -15,7 +15,6 @@ from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, Field, RootModel, SecretStr, field_validator, v1
 
 from forkpoint import ForkpointError, brief, plain
-from forkpoint.values import lacking
 from graphs import before, build
 
 T = TypeVar("T")
@@ -190,8 +189,10 @@ def test_a_dataclass_that_no_longer_fits_is_named_and_can_be_mended(redefined, f
     today = dataclasses.make_dataclass("Order", fields)
     past, seen = redefined(dataclasses.make_dataclass("Order", ["total", "note"])(1, "x"), today)
     assert shown(past) == {"total": 1, "note": "x"}
-    (lack,) = lacking.values_of(past._point)
-    assert lack.startswith("`value` cannot be given to a run") and cause in lack
+    steps = past.thread.timeline()
+    with pytest.raises(ForkpointError, match=f"`value` cannot be given to a run.*{cause}"):
+        past.run()
+    assert past.thread.timeline() == steps
     assert shown(past.edit({"n": 1})) == {"total": 1, "note": "x"}
     assert seen == []
     past.edit({"value": mended}).run()
@@ -202,7 +203,8 @@ def test_a_member_that_an_enum_has_lost_never_becomes_text(redefined):
     past, _ = redefined(enum.Enum("Order", {"RUSH": "rush"}).RUSH, enum.Enum("Order", {"SLOW": "slow"}))
     edited = past.edit({"n": 1})
     assert brief(edited.values["value"]) == "Order(rush)"
-    assert "no longer a member" in lacking.values_of(edited._point)[0]
+    with pytest.raises(ForkpointError, match="no longer a member"):
+        edited.run()
 
 
 def test_reading_shows_what_is_stored_whatever_the_class_does_today(redefined):
@@ -246,7 +248,8 @@ def test_a_corrupt_object_spoils_only_itself_and_is_kept_as_it_is(app, debug):
     assert (past.values["n"], first, bad.name, last) == (7, 1, "unreadable value", 3)
     edited = past.edit(past.changed_at({"value[0]": 2}))
     assert [change.path for change in edited.diff()] == ["value[0]"]
-    assert "`value` cannot be given to a run" in lacking.values_of(edited._point)[0]
+    with pytest.raises(ForkpointError, match="`value` cannot be given to a run"):
+        edited.run()
     assert past.edit({"value": [1, 3]}).run().status.name == "done"
 
 

@@ -97,6 +97,19 @@ def test_an_edit_keeps_line_ends_types_and_secrets(page_and_values):
     }
 
 
+def test_an_edit_of_a_waiting_input_is_previewed_and_keeps_its_types(page_and_values):
+    screen, values = page_and_values
+    screen.rows.first.locator(".node").click()
+    screen.settle()
+    screen.click("Edit")
+    retype(screen, "The input that waits here", lambda given: given["login"].update(user="eve"))
+    screen.shows("__start__.login.user", screen.preview)
+    expect(screen.preview.locator(".change")).to_have_count(1)
+    screen.click("Save and run")
+    screen.shows("done", screen.bar)
+    assert {key: values()[key] for key in INPUT} == INPUT | {"login": INPUT["login"] | {"user": "eve"}}
+
+
 def test_a_secret_is_typed_unseen(page_and_values):
     screen, values = page_and_values
     screen.click("Edit")

@@ -16,7 +16,7 @@ from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.stores import layout
-from forkpoint.stores.codec import Packed, fingerprint
+from forkpoint.stores.codec import Packed, fingerprint, one_of_many
 
 _CHUNK = 32
 _ASCII = bytes(range(128))
@@ -112,7 +112,8 @@ def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator
         for write in (write for task in own.values() for write in task if layout.is_state(write.channel)):
             kind, data = write.blob
             if kind != "msgpack" or _may_hold(data, needle):
-                yield layout.state_key(write.channel), history.codec.packed(write.blob)
+                value = one_of_many(history.codec.packed, write.blob)
+                yield layout.state_key(write.channel), history.codec.masked(value, write.channel)
     elif step.kind != "input":
         before = state.keyed(history.at(parent)) if parent else {}
         for change in diff.changes(before, state.keyed(history.at(entry)), history.codec):

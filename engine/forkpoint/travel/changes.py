@@ -49,9 +49,6 @@ def _calls_by_id(values: Any, draft: Draft) -> dict[Any, chat.ToolCall]:
     return {call.id: call for message in read if message for call in message.calls}
 
 
-sent_calls = layout.sent_calls
-
-
 def _with_edited_calls(draft: Draft, work: Sequence[Work]) -> Iterator[Work]:
     """A `Send` holds one more copy of a tool call. If no router rebuilds it, it is changed here."""
     old = {key: call for value in draft.edited.values() for key, call in _calls_by_id(value, draft).items()}

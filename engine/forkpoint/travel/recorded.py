@@ -17,7 +17,7 @@ from forkpoint.history.timeline import step_of, steps
 from forkpoint.stores import layout
 from forkpoint.stores.records import Event, Write
 from forkpoint.stores.tree import Entry
-from forkpoint.travel import changes, routing
+from forkpoint.travel import routing
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 
@@ -124,7 +124,7 @@ def upcoming(point: Point, history: History) -> list[Upcoming]:
 
 def _tool_output(point: Point, task: Task) -> Any:
     calls = open_calls(point)
-    sent = {call["id"] for call in changes.sent_calls(task.send.arg)} if task.send else set()
+    sent = {call["id"] for call in layout.sent_calls(task.send.arg)} if task.send else set()
     calls = [(key, call) for key, call in calls if not sent or call.id in sent]
     results = _results(point.history) if calls else {}
     if not calls or any(_signature(call) not in results for _, call in calls):

@@ -31,6 +31,7 @@ from forkpoint.travel.breakpoints import Breakpoints, RunOptions
 from forkpoint.travel.calls import CallRecorder
 from forkpoint.travel.fork import Fork, unpassed
 from forkpoint.travel.settings import Settings
+from forkpoint.values import lacking
 
 _TOKENS_KEPT = 4000
 _starting = threading.Lock()
@@ -113,6 +114,8 @@ class Execution:
             raise ForkpointError(
                 "Give no Command as input. Use answer(), edit() or goto(), which keep the past intact."
             )
+        if point and (lacks := lacking.values_of(point)):
+            raise ForkpointError(" ".join(lacks))
         if input is None:
             if point is None:
                 raise ForkpointError("A new thread needs an input.")
