@@ -2,6 +2,8 @@
 
 import operator
 import random
+import sqlite3
+from contextlib import closing
 from typing import Annotated, TypedDict
 
 import pytest
@@ -54,7 +56,8 @@ def random_graph(rng, depth=0):
             )
             feeders = []
         elif shape == "send":
-            worker = node(lambda n: {"total": n, "trail": [f"sent {n}"]})
+            # After a "go to" it gets the state instead of a number.
+            worker = node(lambda n: {"total": n, "trail": [f"sent {n}"]} if type(n) is int else None)
             builder.add_conditional_edges(
                 last, lambda s, w=worker: [Send(w, n) for n in range(1 + s["mode"] % 3)], [worker]
             )
@@ -90,7 +93,7 @@ def with_inner(found):
     for snapshot in found:
         yield snapshot
         for node in {task.node for task in snapshot.tasks}:
-            yield from with_inner(each for each in snapshot.inner(node) if each.enclosing[-1] == snapshot)
+            yield from with_inner(each for each in snapshot.inner(node) if snapshot in each.enclosing[-1:])
 
 
 def facts(snapshot):
@@ -98,12 +101,17 @@ def facts(snapshot):
     return fresh.values, fresh.next, fresh.parent_id, fresh.nodes
 
 
+def finish_in_app(own, input):
+    result = own.run(input)
+    while "__interrupt__" in result:
+        result = own.run(Command(resume={item.id: "yes" for item in result["__interrupt__"]}))
+    return result
+
+
 def recorded(seed, app):
     rng = random.Random(seed)
     own = app(random_graph(rng))
-    result = own.run({"mode": rng.randint(0, 5), "total": 0})
-    while "__interrupt__" in result:
-        result = own.run(Command(resume={item.id: "yes" for item in result["__interrupt__"]}))
+    finish_in_app(own, {"mode": rng.randint(0, 5), "total": 0})
     return rng, own
 
 
@@ -124,48 +132,78 @@ def test_snapshots_equal_langgraphs_and_replays_end_the_same(seed, app, debug):
         assert finish(snapshot).values == ending
 
 
+def random_action(rng, start):
+    """Gives the snapshot that the action made, or None if it was refused for a good reason."""
+    action = rng.choice(["edit", "edit", "act_as", "goto", "step", "answer"])
+    try:
+        if action == "edit":
+            asked = {"total": rng.randint(-9, 9), "mode": rng.randint(0, 5), "trail": ["edited"]}
+            asked = dict(rng.sample([*asked.items()], rng.randint(1, 3)))
+            preview = start.edit(asked, preview=True)
+            assert preview.values == start.values | asked
+        elif action == "act_as":
+            node = rng.choice([n for n in start.next if n != START] or start.graph_nodes())
+            preview = start.act_as(node, {"total": 100}, preview=True)
+            assert preview.values["total"] >= start.values["total"] + 100 - 9
+        elif action == "goto":
+            node = rng.choice(
+                start.nodes if start.nodes and START not in start.nodes else start.graph_nodes()
+            )
+            preview = start.goto(node, preview=True)
+            assert preview.next == (node,)
+        elif action == "answer" and start.questions:
+            return start.answer("no", start.questions[-1].id, run=rng.random() < 0.5)
+        else:
+            return start.run(single_step=True)
+    except ForkpointError as refusal:
+        assert "is under way and has changed" in str(refusal) or "KeyError('mode')" in str(refusal)
+        return None
+    shown, made = (preview.values, preview.next), preview.save()
+    assert facts(made)[:2] == shown
+    return made
+
+
 @pytest.mark.parametrize("seed", range(100, 130))
 def test_actions_store_what_was_asked_and_change_nothing_earlier(seed, app, debug):
     rng, own = recorded(seed, app)
     digest, thread = own.digest(), debug(own.graph, own.path).thread("t")
     known = {snapshot: facts(snapshot) for snapshot in with_inner(snapshots(thread))}
     for _ in range(8):
-        start = rng.choice([*known][-6:] if rng.random() < 0.5 else [*known])
-        action = rng.choice(["edit", "edit", "act_as", "goto", "step", "answer"])
-        try:
-            if action == "edit":
-                asked = {"total": rng.randint(-9, 9), "mode": rng.randint(0, 5), "trail": ["edited"]}
-                asked = dict(rng.sample([*asked.items()], rng.randint(1, 3)))
-                preview = start.edit(asked, preview=True)
-                assert preview.values == start.values | asked
-            elif action == "act_as":
-                node = rng.choice([n for n in start.next if n != START] or start.graph_nodes())
-                preview = start.act_as(node, {"total": 100}, preview=True)
-                assert preview.values["total"] >= start.values["total"] + 100 - 9
-            elif action == "goto":
-                node = rng.choice(
-                    start.nodes if start.nodes and START not in start.nodes else start.graph_nodes()
-                )
-                preview = start.goto(node, preview=True)
-                assert preview.next == (node,)
-            else:
-                preview, questions = None, start.questions
-                made = (
-                    start.answer("no", questions[-1].id)
-                    if action == "answer" and questions
-                    else start.run(single_step=True)
-                )
-        except ForkpointError as refusal:
-            assert "is under way and has changed" in str(refusal) or "KeyError('mode')" in str(refusal)
-            continue
-        if preview:
-            shown = preview.values, preview.next
-            made = preview.save()
-            assert facts(made)[:2] == shown
+        if made := random_action(rng, rng.choice([*known][-6:] if rng.random() < 0.5 else [*known])):
             made.run(single_step=True)
-        assert {snapshot: facts(snapshot) for snapshot in known} == known
-        known |= {snapshot: facts(snapshot) for snapshot in with_inner([made])}
+            assert {snapshot: facts(snapshot) for snapshot in known} == known
+            known |= {snapshot: facts(snapshot) for snapshot in with_inner([made])}
     assert own.digest() == digest
+
+
+@pytest.mark.parametrize("seed", [*range(200, 215), 235, 312])
+def test_the_app_goes_on_from_an_apply_as_forkpoint_would(seed, app, debug, tmp_path):
+    rng, own = recorded(seed, app)
+    for turn in range(2):
+        digest, thread = own.digest(), debug(own.graph, own.path).thread("t")
+        earlier = own.history()
+        made = rng.choice([each for each in with_inner(snapshots(thread)) if not each.step.ours])
+        for _ in range(rng.randint(1, 3)):
+            made = random_action(rng, made) or made
+        tip = made.outermost
+        if not tip.step.ours:
+            continue
+        plan, shown = tip.apply_to_source(), (tip.values, tip.next)
+        # The same branch is finished in a copy of the workspace, which knows nothing of the apply.
+        with closing(sqlite3.connect(tmp_path / "workspace" / "workspace.sqlite")) as connection:
+            (tmp_path / f"copy-{turn}").mkdir()
+            with closing(sqlite3.connect(tmp_path / f"copy-{turn}" / "workspace.sqlite")) as copy:
+                connection.backup(copy)
+        ending = finish(
+            debug(own.graph, own.path, workspace=f"copy-{turn}").thread("t").snapshot(tip.id)
+        ).values
+        assert own.digest() == digest
+        plan.confirm(force=True)
+        now = own.history()
+        assert now[: len(earlier)] == earlier
+        assert (now[-1].config["configurable"]["checkpoint_id"], now[-1].values) == (tip.id, shown[0])
+        assert facts(tip)[:2] == shown
+        assert finish_in_app(own, None) == ending == own.history()[-1].values
 
 
 @pytest.mark.parametrize("seed", range(10))
