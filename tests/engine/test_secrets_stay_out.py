@@ -13,7 +13,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretBytes, SecretStr
 
-from forkpoint import plain
+from forkpoint import ForkpointError, plain
 from forkpoint.stores.codec import Codec
 from forkpoint.stores.secrets import MASK, is_secret, left_out, scrub, storable_metadata
 from forkpoint.workspace.redacting import redacted

@@ -111,6 +111,17 @@ def rebuilt(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Cha
     return readable(point, specs, point.load(point.codec.fresh))
 
 
+def whole(point: Point, specs: Channels) -> Channels:
+    """As `restore`, for storing again. A value that a run would lack stays as it is, to be edited."""
+    codec, stored = point.codec, point.checkpoint["channel_values"]
+    own = {name: stored[name] for name in specs.keys() & stored.keys()}
+    try:
+        values = codec.copy(own, runnable=True)
+        return restore(point, specs, point.checkpoint | {"channel_values": values}, codec.runnable)
+    except DamagedError:
+        return restore(point, specs, point.checkpoint | {"channel_values": codec.copy(own)}, codec.fresh)
+
+
 def readable(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Channels:
     """As `restore`, for reading: a key that cannot be rebuilt holds the reason, and spoils no other."""
     try:
