@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from langgraph.types import Interrupt
 
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs import schema
+from forkpoint.graphs import code, schema
 from forkpoint.graphs.program import node_names, pick
 from forkpoint.history import blame, compare, paths, questions, search, state, status, timeline, usage
 from forkpoint.history.blame import Revision
@@ -217,6 +217,16 @@ class SnapshotView:
         """The nodes of the graph or subgraph that this snapshot belongs to."""
         graph = self._point.graph
         return node_names(graph) if graph else []
+
+    def node_source(self, node: str) -> list[code.SourceCode]:
+        """A node's code. Where `outer:inner` fits several graphs, that of the one this snapshot lies in."""
+        point = self._point
+        *path, name = node.split(":")
+        own = [each.graph for each in point.nesting if each.path == tuple(path) and each.graph]
+        graphs = point.history.program.graphs if point.history.program else []
+        found = own or [graph for place, graph in graphs if place == tuple(path)]
+        bound = [graph.nodes[name].bound for graph in found if name in node_names(graph)]
+        return [*dict.fromkeys(source for each in bound for source in code.source_of(each))]
 
     def diff(self, other: "SnapshotView | str | None" = None) -> list[Change]:
         """The changes from the parent, or from `other`, to this snapshot."""
