@@ -26,7 +26,7 @@ def test_what_was_stored_opens_and_runs(debug, file):
 
 def test_a_context_stored_in_format_1_is_still_the_threads(debug):
     Path("workspace").mkdir()
-    connection = sqlite3.connect(shutil.copy(FILES[1].with_name("1.sqlite"), "workspace/workspace.sqlite"))
+    connection = sqlite3.connect(shutil.copy(FILES[0].with_name("1.sqlite"), "workspace/workspace.sqlite"))
     with connection:
         connection.execute("UPDATE threads SET settings = ?", ['{"configurable": {"lang": "de"}}'])
     connection.close()

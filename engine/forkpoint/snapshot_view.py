@@ -1,6 +1,7 @@
 """Everything that can be read from a snapshot. `Snapshot` adds what can be done to it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -134,7 +135,8 @@ class SnapshotView:
 
     @property
     def status(self) -> Status:
-        return status.status(self._point)
+        found = status.status(self._point)
+        return replace(found, detail=self._scrubbed(found.detail) or "") if found.name == "failed" else found
 
     @property
     def is_open(self) -> bool:
@@ -163,7 +165,11 @@ class SnapshotView:
 
     @property
     def error(self) -> str | None:
-        return status.error(self._point)
+        return self._scrubbed(status.error(self._point))
+
+    def _scrubbed(self, error: str | None) -> str | None:
+        """The app's own error may quote a key that Forkpoint knows only from the context it was given."""
+        return error and self.thread._opened.settings(self.thread.id).scrub(error)
 
     @property
     def traceback(self) -> str | None:
@@ -174,7 +180,8 @@ class SnapshotView:
     def tasks(self) -> list[TaskReport]:
         """The tasks that run from here, each with its input and output."""
         point = self._point
-        return [status.report(point, task) for task in tasks_of(point)]
+        reports = [status.report(point, task) for task in tasks_of(point)]
+        return [replace(report, error=self._scrubbed(report.error)) for report in reports]
 
     @property
     def made_by(self) -> list[TaskReport]:

@@ -248,7 +248,7 @@ class Thread:
             k: v for k, v in stored.pop("configurable", {}).items() if k not in metadata or metadata[k] != v
         }
         stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
-        secrets = [*secrets_in(settings.context), *secrets_in(settings.configurable), *secrets_in(metadata)]
+        secrets = [*settings.secrets, *secrets_in(metadata)]
         exporting.write(ledger, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
         return file
 

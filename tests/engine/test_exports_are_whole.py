@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import pytest
 from langgraph.graph import StateGraph
 
+from forkpoint import ForkpointError
 from forkpoint.stores.archive import Archive
 from forkpoint.stores.records import Event
 from graphs import Log, before, build
@@ -53,3 +55,15 @@ def test_events_of_any_kind_are_carried_and_a_second_import_adds_nothing(debug):
     )
     assert [theirs.codec.fresh(event.blob) for event in theirs.events("1", ["a later kind"])] == [{"n": 1}]
     assert (imported.snapshot().note, len(imported._history.ledger.runs())) == ("theirs", 1)
+
+
+def test_an_import_asks_for_the_secret_that_its_context_had(debug):
+    node = lambda state, runtime: {"log": [runtime.context["api_key"]]}  # noqa: E731
+    graph = build("start>a", {"a": node}).compile()
+    end = debug(graph).start({"x": 0}, context={"api_key": "the-exporters-key", "lang": "de"})
+    imported = debug(graph, workspace="colleague").import_thread(end.thread.export("t.forkpoint"))
+    start = before(imported.snapshot(), "a")
+    with pytest.raises(ForkpointError, match="`api_key`"):
+        start.run()
+    imported.configure(context={"api_key": "mine"})
+    assert (start.run().values["log"], imported.settings().context["lang"]) == (["mine"], "de")

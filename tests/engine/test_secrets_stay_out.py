@@ -98,6 +98,8 @@ def test_a_key_in_the_apps_own_error_is_not_exported(app, debug, monkeypatch, kn
         own.run({"x": 0})
     context = {"token": key} if known_from == "context" else None
     thread = debug(own.graph, own.path, context=context).thread("t")
+    failed = thread.snapshot()
+    assert key not in f"{failed.error} {failed.status} {failed.tasks}"
     assert key.encode() not in exported(thread)
     assert f"401 for {MASK}" in debug(workspace="colleague").import_thread("t.forkpoint").snapshot().error
     thread.snapshot().edit({"x": 1})
@@ -145,6 +147,19 @@ def test_a_secretstr_in_state_is_not_exported(app, debug, secret, has_graph):
     imported = debug(workspace="colleague").import_thread("t.forkpoint").snapshot()
     _, text, member = plain(imported.values["held"])
     assert (text, "name" in str(member)) == ("Secret Santa", True)
+
+
+class Declared(BaseModel):
+    vendor: SecretStr
+    log: list = []
+
+
+def test_text_in_a_field_that_is_declared_secret_is_not_exported(app, debug):
+    own = app(build("start>a a>b", state=Declared).compile())
+    own.run({"vendor": KEY})
+    end = debug(own.graph, own.path).thread("t").snapshot()
+    before(end, "b").act_as("b", {"vendor": KEY + "2"}).edit({"vendor": KEY + "3"})
+    assert KEY.encode() not in exported(end.thread)
 
 
 def test_a_run_on_an_import_never_gets_the_mask_for_the_secret(debug):

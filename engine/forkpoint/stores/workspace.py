@@ -14,7 +14,7 @@ from forkpoint.stores.source import Reader
 from forkpoint.workspace.sealing import UNREADABLE, seal, seal_plain_text, unseal
 
 _THREAD = "thread = (SELECT key FROM threads WHERE source = ? AND id = ?)"
-_PRIVATE_SETTINGS = ("context", "configurable")
+_PRIVATE_SETTINGS = ("context", "configurable", "past")
 
 
 class Workspace(Reader):

@@ -1,7 +1,6 @@
 """Records the model and tool calls that a run makes through LangChain."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
@@ -14,16 +13,17 @@ from forkpoint.history.plain import plain
 from forkpoint.stores import layout
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Event
-from forkpoint.stores.secrets import without_secrets
+from forkpoint.stores.secrets import scrub, without_secrets
 from forkpoint.stores.view import LineageView
+from forkpoint.workspace.redacting import redacted
 
 
 class CallRecorder(BaseCallbackHandler):
     run_inline = True
     ignore_chain = True
 
-    def __init__(self, ledger: Ledger, view: LineageView, scrub: Callable[[str], str]) -> None:
-        self._ledger, self._view, self._scrub = ledger, view, scrub
+    def __init__(self, ledger: Ledger, view: LineageView, secrets: list[str]) -> None:
+        self._ledger, self._view, self._secrets = ledger, view, secrets
         self._open: dict[UUID, tuple[float, str, str, dict[str, Any]]] = {}
 
     def _start(self, kind: str, name: Any, given: Any, parameters: Any, about: dict[str, Any]) -> None:
@@ -51,7 +51,7 @@ class CallRecorder(BaseCallbackHandler):
         if opened := self._open.pop(run_id, None):
             began, root_id, task_ns, call = opened
             call |= {"seconds": time.perf_counter() - began, **outcome}
-            blob = self._ledger.codec.dump(call, tuples=True)
+            blob = redacted(self._ledger.codec, call, self._secrets)
             self._ledger.workspace.record(
                 self._ledger.thread, Event(root_id, task_ns.rpartition(":")[2], call["kind"], blob)
             )
@@ -84,7 +84,9 @@ class CallRecorder(BaseCallbackHandler):
         self._end(run_id, output=self._frozen(output))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
-        self._end(run_id, error="paused" if isinstance(error, GraphBubbleUp) else self._scrub(repr(error)))
+        self._end(
+            run_id, error="paused" if isinstance(error, GraphBubbleUp) else scrub(repr(error), self._secrets)
+        )
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
         self.on_llm_error(error, run_id=run_id)

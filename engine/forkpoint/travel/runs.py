@@ -213,7 +213,7 @@ class Execution:
         # A subgraph has a node cache of its own, which only this switches off.
         config["configurable"][CONFIG_KEY_CACHE] = None
         config["configurable"] |= self._turns
-        config["callbacks"] = [CallRecorder(ledger, view, self._settings.scrub)]
+        config["callbacks"] = [CallRecorder(ledger, view, self._settings.secrets)]
         limit, input = ensure_config(root.config)["recursion_limit"], self._input
         while True:
             if points.recorded and input is None:

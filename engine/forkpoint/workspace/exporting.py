@@ -68,9 +68,15 @@ class _Content:
             for entry, decode in zip(entries, ledger.checkpoints(entries), strict=True):
                 state = plan = None
                 with suppress(DamagedError):
-                    state = self._pooled(decode(skim))
+                    checkpoint = decode(skim)
+                    values = codec.masked(checkpoint["channel_values"])
+                    state = self._pooled(checkpoint | {"channel_values": values})
                 with suppress(DamagedError):
-                    plan = self._pooled(codec.packed(blob)) if (blob := ledger.plan(entry)) else None
+                    plan = (
+                        self._pooled(codec.masked(codec.packed(blob)))
+                        if (blob := ledger.plan(entry))
+                        else None
+                    )
                 metadata = ledger.metadata(entry)
                 origin = entry.origin or (None if entry.ours else Origin(ledger.kind(entry)))
                 own = [
@@ -85,7 +91,7 @@ class _Content:
     def _written(self, write: Write, metadata: dict[str, Any]) -> bytes | None:
         known = [*self._secrets, *secrets_in(metadata)] if write.channel == layout.ERROR else []
         try:
-            return self._pooled(scrubbed(self._codec, write, known))
+            return self._pooled(self._codec.masked(scrubbed(self._codec, write, known), write.channel))
         except DamagedError:
             return None
 
