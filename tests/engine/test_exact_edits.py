@@ -14,6 +14,7 @@ from langgraph.func import entrypoint
 from langgraph.graph import MessagesState
 from pydantic import BaseModel, field_validator, v1
 
+from agents.catalog import AGENTS
 from forkpoint import ForkpointError, plain
 from graphs import before, build, snapshots
 
@@ -222,3 +223,17 @@ def test_messages_edited_as_json_keep_the_types_inside_them(started):
         ("changed", "messages[1].content"),
     ]
     assert edited.values["messages"][1].artifact == WAITING
+
+
+@pytest.mark.parametrize("name", ["sync", "approval", "deep", "supervisor"])
+def test_on_real_agents_an_edit_as_json_changes_only_what_was_typed(debug, name):
+    AGENTS[name].run("app.sqlite")
+    outer = snapshots(debug(AGENTS[name].graph, "app.sqlite").thread("t"))
+    inner = [each for step in outer for node in {*step.next} - {"__start__"} for each in step.inner(node)]
+    for step in (*outer, *inner):
+        form = plain(step.values) | ({} if step.input is None else {"__start__": plain(step.input)})
+        assert step.edit(form, preview=True).diff(step) == []
+        chat, path = (form["__start__"], "__start__.") if step.input is not None else (form, "")
+        chat["messages"][0]["content"] = "Other words"
+        changes = step.edit(form, preview=True).diff(step)
+        assert [change.path for change in changes] == [f"{path}messages[0].content"]

@@ -1,18 +1,25 @@
 """With `pickle_fallback`, a run gets the app's objects. Reading and imports never unpickle."""
 
+import contextlib
 import dataclasses
 import enum
 import fractions
+import pickle
+import random
 import sqlite3
 import uuid
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas
+import psycopg
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import MessagesState
@@ -20,6 +27,7 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel, SecretStr
 
 from forkpoint import ForkpointError, plain
+from forkpoint.stores.codec import Codec
 from graphs import before, build, snapshots, texts
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -77,12 +85,21 @@ def graph_on(saver, seen):
     return build("start>fetch fetch>use", {"fetch": fetch, "use": use}, State).compile(saver)
 
 
-@pytest.fixture(params=["sqlite", "memory"])
+@pytest.fixture(params=["sqlite", "encrypted", "postgres", "memory"])
 def saver(request):
     serde = JsonPlusSerializer(pickle_fallback=True)
-    connection = sqlite3.connect("app.sqlite", check_same_thread=False)
-    yield SqliteSaver(connection, serde=serde) if request.param == "sqlite" else InMemorySaver(serde=serde)
-    connection.close()
+    if request.param == "encrypted":
+        serde = EncryptedSerializer.from_pycryptodome_aes(serde, key=b"k" * 16)
+    if request.param == "memory":
+        yield InMemorySaver(serde=serde)
+    elif request.param == "postgres":
+        with psycopg.connect(request.getfixturevalue("new_database")(), autocommit=True) as connection:
+            saver = PostgresSaver(connection, serde=serde)
+            saver.setup()
+            yield saver
+    else:
+        with contextlib.closing(sqlite3.connect("app.sqlite", check_same_thread=False)) as connection:
+            yield SqliteSaver(connection, serde=serde)
 
 
 def check_whole(state):
@@ -138,7 +155,8 @@ def test_an_import_is_shown_and_never_unpickled(debug, saver, made):
     graph.invoke({"messages": ["hi"], "n": 1}, THREAD)
     debugger = debug(graph)
     thread = debugger.thread("t") if made == "by the app" else debugger.start({"n": 1}).thread
-    past = before(debugger.import_thread(thread.export("t.forkpoint")).snapshot(), "use")
+    how = {"encrypt": True} if isinstance(saver.serde, EncryptedSerializer) else {}
+    past = before(debugger.import_thread(thread.export("t.forkpoint", **how)).snapshot(), "use")
     assert plain(past.values["cursor"]) == {"row": 3}
     for start in (past, past.edit({"n": 2})):
         with pytest.raises(ForkpointError, match="never opens one from an import"):
@@ -155,4 +173,34 @@ def test_without_the_apps_serializer_a_run_says_so(debug):
     assert texts(past) == ["hi", "fetched"]
     with pytest.raises(ForkpointError, match="only the app's own serializer opens"):
         past.run()
+    assert not Path("unpickled").exists()
+
+
+@pytest.mark.parametrize("saver", ["sqlite", "postgres"], indirect=True)
+def test_the_app_continues_an_applied_branch(debug, saver):
+    seen = []
+    graph = graph_on(saver, seen)
+    graph.invoke({"messages": ["hi"], "n": 1}, THREAD, interrupt_before=["use"])
+    debug(graph).thread("t").snapshot().edit({"n": 10}).apply_to_source().confirm(force=True)
+    assert graph.invoke(None, THREAD)["cursor"].row == 13
+    assert seen[-1]["others"][:-2] == OTHERS
+
+
+def test_an_export_leaves_out_a_secret_inside_a_pickled_object(debug):
+    saver = InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True))
+    graph = build("start>a", {"a": lambda s: {"cursor": Cursor(SecretStr("hunter2"))}}, State).compile(saver)
+    file = debug(graph).start({"n": 0}).thread.export("t.forkpoint")
+    assert b"hunter2" not in zlib.decompress(file.read_bytes().partition(b"\n")[2])
+
+
+def test_damaged_pickles_are_shown_and_can_be_stored_again():
+    rng, codec = random.Random(1), Codec([Order, Spot, Size])
+    whole = pickle.dumps(
+        {"a": [Cursor(1), ORDER, Spot([1, 2]), OTHERS, AIMessage("hi"), Send("a", Cursor(2))]}
+    )
+    for _ in range(1000):
+        data = bytearray(whole)
+        data[rng.randrange(len(data))] = rng.randrange(128)
+        value = codec.packed(("pickle", bytes(data)))
+        assert plain(codec.packed(codec.dump(value, tuples=True)), codec.thaw) == plain(value, codec.thaw)
     assert not Path("unpickled").exists()

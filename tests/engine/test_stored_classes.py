@@ -11,6 +11,7 @@ import ormsgpack
 import pandas
 import pytest
 from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, Field, RootModel, SecretStr, field_validator, v1
 
@@ -269,3 +270,16 @@ def test_a_reducer_that_now_fails_spoils_only_its_key(app, debug):
     assert len(end.thread.find("x == 7")) == 3
     with pytest.raises(ForkpointError, match="reducers fail"):
         end.edit({"x": 1})
+
+
+def test_a_corrupt_key_in_postgres_spoils_no_other(new_database, debug):
+    address, graph = new_database(), passing_on(lambda: [1], [])
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        graph.copy({"checkpointer": saver}).invoke({"n": 7}, {"configurable": {"thread_id": "t"}})
+        saver.conn.execute("UPDATE checkpoint_blobs SET blob = %s WHERE channel = 'value'", [b"\xc1"])
+    past = before(debug(graph, address).thread("t").snapshot(), "b")
+    assert (past.values["n"], past.values["value"].name) == (7, "unreadable value")
+    with pytest.raises(ForkpointError, match="`value` cannot be given to a run"):
+        past.edit({"n": 1}).run()
+    assert past.edit({"value": [2]}).run().values == {"n": 7, "value": [2]}

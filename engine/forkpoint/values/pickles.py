@@ -9,6 +9,7 @@ import dataclasses
 import enum
 import io
 import pickle
+import pickletools
 import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -86,6 +87,16 @@ class _Reader(pickle.Unpickler):
         return type("_Recipe", (_Recipe,), {"place": (module, name)})
 
 
+def _read(data: bytes) -> Any:
+    # The unpickler reserves whatever memory a pickle asks for, and a code can stand for a real class.
+    for operation, argument, _ in pickletools.genops(data):
+        if operation.name.startswith("EXT") or (
+            operation.name.endswith("PUT") and (argument or 0) > len(data)
+        ):
+            raise pickle.UnpicklingError(f"{operation.name} {argument}")
+    return _Reader(io.BytesIO(data)).load()
+
+
 class _Writer(pickle._Pickler):
     def save_global(self, obj: Any, name: Any = None) -> None:
         writer: Any = self
@@ -130,7 +141,7 @@ def split(data: bytes, own: classes.Classes, keep: Callable[[bytes], Packed]) ->
             enclosing.remove(id(value))
         return keep(_pickled(value))
 
-    return convert(_Reader(io.BytesIO(data)).load())
+    return convert(_read(data))
 
 
 def _known(recipe: _Recipe, own: classes.Classes, convert: Callable[[Any], Any]) -> Any:
@@ -198,4 +209,4 @@ def described(data: bytes) -> Any:
         parts = {"made by": value.maker or type(value), "from": value.args, "state": value.state}
         return Inert(module, "opaque pickle", describe({k: v for k, v in parts.items() if v}, inside))
 
-    return describe(_Reader(io.BytesIO(data)).load(), ())
+    return describe(_read(data), ())
