@@ -104,8 +104,8 @@ class Thread:
         """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
         history, (*path, name) = self._history, node.split(":")
         places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
-        entries = [entry for ns in places for entry in history.ledger.entries(ns).values()]
-        steps = timeline.steps(history, sorted(entries, key=lambda entry: entry.id))
+        calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
+        steps = timeline.steps(history, [entry for entries in calls for entry in entries])
         return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
 
     def branch(self, step_id: str) -> list[Step]:
@@ -120,7 +120,7 @@ class Thread:
         if id is None:
             if not entries:
                 raise ForkpointError(f"Thread `{self.id}` has no snapshots any more. Pick another thread.")
-            return Snapshot(self, entries[max(entries)])
+            return Snapshot(self, history.ledger.ordered()[-1])
         key = id if id in entries else str(id).strip().lower()
         ends = (
             [each for each in entries if each.endswith(key)] if key not in entries and len(key) >= 4 else []
@@ -194,7 +194,8 @@ class Thread:
         """A distinct name for each branch, by its tip: the one it was given, or else its number."""
         given, found = self.names(), dict[str, str]()
         tips = [row.step.id for row in self.rows() if row.is_tip]
-        numbers = {tip: f"branch {n}" for n, tip in enumerate(sorted(tips), 1)}
+        oldest_first = [step.id for step in self.timeline() if step.id in tips]
+        numbers = {tip: f"branch {n}" for n, tip in enumerate(oldest_first, 1)}
         for tip in tips:
             name = given.get(tip) or numbers[tip]
             found[tip] = f"{name} ({numbers[tip]})" if name in found.values() else name

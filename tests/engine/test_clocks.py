@@ -34,7 +34,7 @@ def test_the_latest_run_is_the_newest_whatever_the_sources_clock(app, debug, hou
     thread = debug(own.graph, own.path).thread("t")
     first = before(thread.snapshot(), "a").edit({"x": 1}).run(pause_before=["c"])
     second = before(first, "b").edit({"x": 2}).run()
-    assert snapshots(thread)[-1] == second
+    assert snapshots(thread)[-1] == thread.snapshot() == second
     end = first.run()
     assert (snapshots(thread)[-1], end.values) == (end, {"x": 1, "log": [*"abc"]})
     assert parents_come_first(thread)
@@ -47,6 +47,7 @@ def test_a_thread_that_a_worker_with_a_late_clock_finished(app, debug):
     own.run(Command(resume="y"))
     thread = debug(own.graph, own.path).thread("t")
     assert [step.nodes for step in thread.timeline()] == [(), ("__start__",), ("ask",), ("b",)]
+    assert (thread.snapshot().nodes, thread.status) == (("b",), "done")
     assert snapshots(thread)[1].answer("n").values["log"] == ["n", "b"]
 
 

@@ -1,7 +1,7 @@
 """What each click and key does to the session. Buttons name these functions in `markup.button`."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import streamlit as st
 
@@ -211,12 +211,11 @@ def _breakpoint(session: Session, where: str) -> None:
         _toggle({"before": points.before, "after": points.after, "recorded": points.recorded}[kind], subject)
 
 
-def _launch(session: Session, **options: Any) -> None:
+def _launch(session: Session, *, replay_all: bool = False, single_step: bool = False) -> None:
     snapshot = session.snapshot
     # The page has said that it pauses here, so the click on Continue is the approval.
-    session.follow(
-        snapshot.launch(None, session.options(approve=snapshot.status.name == "paused", **options))
-    )
+    options = session.options(approve=snapshot.status.name == "paused", single_step=single_step)
+    session.follow(snapshot.launch(None, replace(options, replay_all=replay_all)))
 
 
 @_handles
@@ -230,6 +229,12 @@ def _run(session: Session, snapshot_id: str) -> None:
 def _step(session: Session, snapshot_id: str) -> None:
     if snapshot_id == session.snapshot.id:
         _launch(session, single_step=True)
+
+
+@_handles
+def _replay_all(session: Session, snapshot_id: str) -> None:
+    if snapshot_id == session.snapshot.id:
+        _launch(session, replay_all=True)
 
 
 @_handles

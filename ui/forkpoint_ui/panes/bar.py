@@ -45,6 +45,10 @@ def _running(snapshot: Snapshot, status: str) -> Iterator[Markup]:
     yield button("Step", "step", snapshot.id, key="s", title="Run one step")
 
 
+def _replay_all(snapshot: Snapshot, **look: str) -> Markup:
+    return button("Replay all", "replay_all", snapshot.id, title="Run finished tasks again too", **look)
+
+
 def _actions(session: Session, snapshot: Snapshot, status: str) -> Iterator[Markup]:
     debugger, step = session.debugger, snapshot.step
     menu = [
@@ -60,6 +64,7 @@ def _actions(session: Session, snapshot: Snapshot, status: str) -> Iterator[Mark
             button("Go to a node", "form", "goto", key="g"),
             button("Send new input", "form", "input", key="i"),
             button("Breakpoints and context", "form", "options", key="o"),
+            *[_replay_all(snapshot)] * bool(snapshot.next),
             *[button("Repeat many times", "form", "repeat")] * bool(snapshot.next),
             *menu,
             *[button("Save as test", "form", "test", key="t")] * (step.kind == "loop"),
@@ -163,6 +168,9 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
             [tag("b", question.node), " asks: ", text, answered, again, stale, whose],
             "warn" if question.pending else "info",
         )
+    if session.debugger.has_graph and (kept := snapshot.kept) and snapshot.status.name != "running":
+        names = ", ".join(kept[:_LISTED]) + (", …" if len(kept) > _LISTED else "")
+        yield note([f"Finished, and not run again from here: {names}. ", _replay_all(snapshot, look="link")])
     yield from upcoming(session, snapshot)
     for node in snapshot.missing_nodes:
         yield note(

@@ -115,7 +115,10 @@ def _reveal(session: Session, thread: Thread) -> None:
     steps = thread.timeline()
     for outer in snapshot.enclosing:
         inside = {each.id for each in (*snapshot.enclosing, snapshot)}
-        near = [s for s in steps if s.nested and (outer.id in (s.id, s.parent_id) or s.id > outer.id)]
+        # A hidden step has no row of its own, so its parent's stands in.
+        places = {step.id: n for n, step in enumerate(steps)}
+        start = places.get(outer.id, places.get(outer.parent_id or "", 0))
+        near = [step for step in steps[start:] if step.nested]
         for step in sorted(
             near, key=lambda s: (s.id not in session.expanded, outer.id not in (s.id, s.parent_id))
         ):
