@@ -40,7 +40,7 @@ def _typed_fields(form: Form, snapshot: Snapshot) -> Callable[[], dict[str, Any]
 def whole(session: Session, form: Form) -> None:
     snapshot = session.snapshot
     if not snapshot.fields():
-        raise ForkpointError("This subgraph's code was not found, so its snapshots can only be inspected.")
+        raise ForkpointError(f"{snapshot.graph_doubt} So this snapshot can only be read or replayed.")
     if st.toggle("Edit as JSON", key=form.key("as json"), **fields.KEPT):
         state = {key: snapshot.at(write_path([key])) for key in snapshot.peek()}
         state |= {} if snapshot.input is None else {_INPUT: snapshot.input}
