@@ -25,17 +25,17 @@ from forkpoint.history.usage import Call, to_csv
 from forkpoint.importing import Imported
 from forkpoint.overview import Overview
 from forkpoint.run import Run
+from forkpoint.running.breakpoints import RunOptions
+from forkpoint.running.check import Verdict
+from forkpoint.running.repeat import Repeats
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores.secrets import is_secret
 from forkpoint.thread import Thread
 from forkpoint.travel.answers import Decision, Review, answer_for, reviews
 from forkpoint.travel.apply import Application
-from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.messages import compose as compose_message
 from forkpoint.travel.messages import revise as revise_message
 from forkpoint.travel.pruning import Deletion
-from forkpoint.travel.regression import Verdict
-from forkpoint.travel.repeat import Repeats
 from forkpoint.travel.settings import Lacking
 
 __all__ = [

@@ -15,6 +15,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs import loading, modules, project
 from forkpoint.graphs.loading import Loaded, Stores
 from forkpoint.graphs.project import Target
+from forkpoint.running.execution import Execution
 from forkpoint.sources.agent_server.history import History as ServerHistory
 from forkpoint.stores import archive, opening
 from forkpoint.stores.codec import Codec, serializer_of
@@ -23,7 +24,6 @@ from forkpoint.stores.records import Stored
 from forkpoint.stores.source import Source
 from forkpoint.stores.workspace import Workspace
 from forkpoint.thread_settings import ThreadSettings
-from forkpoint.travel.runs import Execution
 from forkpoint.travel.settings import Settings
 from forkpoint.workspace import histories
 from forkpoint.workspace.former_sources import merge_sources

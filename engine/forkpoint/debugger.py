@@ -18,12 +18,13 @@ from forkpoint.history.point import History
 from forkpoint.importing import Imported
 from forkpoint.opened import Opened
 from forkpoint.run import Run
+from forkpoint.running.breakpoints import RunOptions
+from forkpoint.running.check import Verdict, check_task, recorded_tasks
+from forkpoint.running.execution import Execution
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores.records import Progress
 from forkpoint.thread import Thread
-from forkpoint.travel import regression, restoring
-from forkpoint.travel.breakpoints import RunOptions
-from forkpoint.travel.runs import Execution
+from forkpoint.travel import restoring
 from forkpoint.travel.settings import Settings, field_names
 
 LONGEST_ID = 1000
@@ -289,18 +290,16 @@ class Debugger:
         """As `import_file`, and gives the thread."""
         return self.thread(self.import_file(path, progress).thread_id)
 
-    def check(
-        self, nodes: Iterable[str], threads: Iterable[object] | None = None
-    ) -> Iterator[regression.Verdict]:
+    def check(self, nodes: Iterable[str], threads: Iterable[object] | None = None) -> Iterator[Verdict]:
         """Run each recorded task of these nodes again with today's code. Nothing is saved."""
         opened = self._opened
         chosen = self.threads() if threads is None else [self.thread(each) for each in threads]
         for history, names in self._with_nodes(chosen, [nodes] if isinstance(nodes, str) else [*nodes]):
-            for step, recorded, task in regression.recorded_tasks(history, names):
+            for step, recorded, task in recorded_tasks(history, names):
                 point, settings = opened.ready(recorded)
                 if settings.lacking:
                     raise settings.lacking.error(history.ledger.thread)
-                yield regression.check(step, point, task, settings)
+                yield check_task(step, point, task, settings)
 
     def _with_nodes(
         self, threads: list[Thread], nodes: list[str]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from forkpoint.travel.runs import Execution
+from forkpoint.running.execution import Execution
 
 if TYPE_CHECKING:
     from forkpoint.snapshot import Snapshot

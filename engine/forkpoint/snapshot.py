@@ -13,12 +13,12 @@ from forkpoint.graphs.loading import recipe_for
 from forkpoint.history import branches
 from forkpoint.history.point import Point
 from forkpoint.run import Run
+from forkpoint.running.breakpoints import RunOptions
+from forkpoint.running.execution import Execution
+from forkpoint.running.repeat import Repeats
 from forkpoint.snapshot_view import SnapshotView
 from forkpoint.travel import actions, apply, messages, pruning, saving
-from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.fork import Fork
-from forkpoint.travel.repeat import Repeats
-from forkpoint.travel.runs import Execution
 from forkpoint.travel.settings import Lacking, Settings
 from forkpoint.writing.pytest_file import pytest_file
 from forkpoint.writing.script import as_python

@@ -20,12 +20,13 @@ from forkpoint.history.questions import Question
 from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
+from forkpoint.running import recorded
 from forkpoint.stores import layout
 from forkpoint.stores.codec import one_of_many
 from forkpoint.stores.long_term import LayeredStore, StoreItem
 from forkpoint.stores.secrets import MASK, without_secrets
 from forkpoint.stores.tree import Entry
-from forkpoint.travel import explain, recorded
+from forkpoint.travel import explain
 from forkpoint.travel.explain import Problem
 
 if TYPE_CHECKING:

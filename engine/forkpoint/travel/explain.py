@@ -9,8 +9,9 @@ from forkpoint.history import chat, diff, questions, state, status
 from forkpoint.history.plain import brief
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
+from forkpoint.running import recorded
 from forkpoint.stores import layout
-from forkpoint.travel import recorded, routing
+from forkpoint.travel import routing
 
 _BECAUSE = {
     "edge": "{by} leads there",

@@ -20,15 +20,17 @@ from forkpoint.graphs.program import Program
 from forkpoint.history import chat, state, status
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import holds_handed_on, inner_heads, tasks_of
+from forkpoint.pregel import sync_durability
+from forkpoint.running import recorded, turns
+from forkpoint.running.breakpoints import Breakpoints, RunOptions
+from forkpoint.running.call_log import CallRecorder
 from forkpoint.stores import layout, runs
 from forkpoint.stores.codec import fingerprint
 from forkpoint.stores.long_term import LayeredStore
 from forkpoint.stores.records import RunRecord
 from forkpoint.stores.tree import Entry
 from forkpoint.stores.view import LineageView
-from forkpoint.travel import actions, given, recorded, saving, sync_durability, turns
-from forkpoint.travel.breakpoints import Breakpoints, RunOptions
-from forkpoint.travel.calls import CallRecorder
+from forkpoint.travel import actions, given, saving
 from forkpoint.travel.fork import Fork, unpassed
 from forkpoint.travel.settings import Settings
 from forkpoint.values import lacking

@@ -11,7 +11,7 @@ from forkpoint.history.conditions import Condition
 from forkpoint.history.plain import brief
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import timeline
-from forkpoint.travel.runs import Execution
+from forkpoint.running.execution import Execution
 
 if TYPE_CHECKING:
     import pandas

@@ -12,14 +12,14 @@ from forkpoint.history.plain import essence
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step, steps
+from forkpoint.running.breakpoints import RunOptions
+from forkpoint.running.execution import Execution
 from forkpoint.stores import layout
 from forkpoint.stores.database import Database
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored, Write
 from forkpoint.stores.workspace import Workspace
-from forkpoint.travel.breakpoints import RunOptions
 from forkpoint.travel.draft import Draft
-from forkpoint.travel.runs import Execution
 from forkpoint.travel.settings import Settings
 
 
@@ -111,7 +111,7 @@ def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
     return start, next(t for t in tasks_of(start) if t.path == path)
 
 
-def check(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:
+def check_task(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:
     verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
     if point.graph is None:
         return replace(verdict, outcome="skipped", detail=point.author.doubt)
