@@ -123,13 +123,33 @@ class Private(TypedDict):
     draft: str
 
 
-_private = {"only": build("start>write write>polish", {"write": lambda s: {"draft": "a"}}, Private)}
-_private["only"].nodes.pop("polish")
-_private["only"].add_node("polish", lambda state: {"draft": state["draft"] + "!"})
-_private["only"] = _private["only"].compile()
-unseen_keys = build(
-    "start>hire", {"hire": lambda state: {"log": [_private["only"].invoke({"draft": ""})["draft"]]}}
-)
+_writing = {"write": lambda state: {"draft": "a"}, "polish": lambda state: {"draft": state["draft"] + "!"}}
+_STAFF = {"writer": build("start>write write>polish", _writing, Private).compile()}
+
+
+def _hire(state):
+    writer = next(iter(_STAFF.values()))
+    return {"log": [writer.invoke({"draft": ""})["draft"]]}
+
+
+unseen_keys = build("start>hire", {"hire": _hire})
+
+
+def _spread_with_config(state, config):
+    return _spread(state)
+
+
+configured_fan_out = build("start>plan", {"work": lambda given: {"log": [given["n"]]}})
+configured_fan_out.add_conditional_edges("plan", _spread_with_config, ["work"])
+
+
+def _fail(state):
+    raise ValueError("no luck")
+
+
+failing = build("start>a a>bad", {"bad": _fail})
+_asking = build("start>prepare prepare>ask", {"ask": _asks_twice}).compile()
+nested_questions = build("start>inner", {"inner": _asking})
 
 
 @task

@@ -8,8 +8,9 @@ from langgraph_sdk import get_sync_client
 
 import served_graphs
 from agents.catalog import AGENTS, REQUEST
+from forkpoint import ForkpointError
 from graphs import before, snapshots
-from servers import agent_server
+from servers import agent_server, server_digest
 
 COUNT = {"x": 2}
 RUNS = {
@@ -18,12 +19,13 @@ RUNS = {
         for name in ("fan_out", "joins", "deferred", "routed", "commands", "overwriting", "twice")
     },
     "questions": [COUNT, Command(resume="one"), Command(resume="two")],
+    "nested_questions": [COUNT, Command(resume="one")],
     "sibling": [COUNT, Command(resume="yes")],
     "memory": [COUNT, {"log": ["again"]}],
     "rich": [{"count": 0}],
     "delegating": [REQUEST],
 }
-OTHERS = ("commanding_sibling", "unseen_keys", "charging", "remembering")
+OTHERS = ("commanding_sibling", "unseen_keys", "charging", "remembering", "configured_fan_out", "failing")
 
 
 @pytest.fixture(scope="module")
@@ -133,9 +135,16 @@ def test_the_answers_come_from_the_threads_runs(served):
     assert [question.answer for question in asking.questions] == ["one", "two"]
 
 
-def test_a_second_question_is_answered_after_the_first_answer(served):
-    waiting = served("questions", COUNT, Command(resume="one")).snapshot()
-    assert waiting.answer("two").values["log"] == ["one", "two", "end"]
+@pytest.mark.parametrize("name", ["questions", "nested_questions"])
+def test_a_second_question_is_answered_after_the_first_answer(served, name):
+    log = served(name, COUNT, Command(resume="one")).snapshot().answer("two").values["log"]
+    assert log[log.index("one") + 1] == "two"
+
+
+def test_a_copied_thread_has_no_runs_so_its_second_question_is_refused(served, client, debug, url):
+    copy = client.threads.copy(served("questions", COUNT, Command(resume="one")).id)
+    with pytest.raises(ForkpointError, match="the earlier answers of `ask`"):
+        debug(graph_of("questions"), url).thread(copy["thread_id"]).snapshot().answer("two")
 
 
 def test_a_finished_sibling_of_a_paused_task_still_leads_on(served):
@@ -146,3 +155,66 @@ def test_an_entrypoint_has_its_input_and_what_it_returned_before(served):
     thread = served("charging", COUNT, Command(resume="a"), {"x": 5}, Command(resume="b"))
     second = [each for each in snapshots(thread) if each.next][-1]
     assert second.run().answer("c").values == {"paid": 7, "ok": "c"}
+
+
+def test_a_paused_entrypoint_does_not_repeat_its_tasks_unasked(served):
+    with pytest.raises(ForkpointError, match="results of the @task functions"):
+        served("charging", COUNT).snapshot().answer("a")
+
+
+def test_a_finished_siblings_command_is_not_guessed(served):
+    with pytest.raises(ForkpointError, match="where `pay`, which has finished, leads"):
+        served("commanding_sibling", COUNT).snapshot().answer("yes")
+
+
+def test_a_key_that_the_server_hides_is_said_to_be_and_can_be_given(served):
+    polishing = before(served("unseen_keys", COUNT).snapshot(), "hire").inner("hire")[2]
+    assert (polishing.next, polishing.values) == (("polish",), {"draft": "(not given out by the server)"})
+    with pytest.raises(ForkpointError, match="does not give out `draft` inside `hire`"):
+        polishing.run()
+    assert polishing.edit({"draft": "b"}).run().values["log"] == ["b!"]
+
+
+def test_a_router_that_could_do_more_than_look_is_asked_only_for_a_run(served):
+    sending = before(served("configured_fan_out", COUNT).snapshot(), "work", "work")
+    assert {task.input for task in sending.tasks} == {"(not given out by the server)"}
+    assert sending.run().values["log"] == [0, 1]
+
+
+def test_a_failure_shows_on_its_step(served):
+    end = served("failing", COUNT, raise_error=False).snapshot()
+    assert (end.status, end.next, end.error) == ("failed", ("bad",), "ValueError('no luck')")
+
+
+def test_a_thread_stored_only_at_each_runs_end_is_answered(served):
+    waiting = served("sibling", COUNT, durability="exit").snapshot()
+    assert waiting.answer("yes").values["log"] == ["yes", "pay", "ship"]
+
+
+def test_the_apps_own_update_and_replay_are_branches(served, client, debug, url):
+    thread = served("fan_out", COUNT)
+    sending = before(thread.snapshot(), "work", "work")
+    client.runs.wait(thread.id, "fan_out", checkpoint_id=sending.id)
+    client.threads.update_state(thread.id, {"x": 3}, as_node="plan")
+    again = debug(graph_of("fan_out"), url).thread(thread.id)
+    assert again.snapshot().next == ("work",) * 3
+    assert again.snapshot().run().values["log"][-3:] == [0, 1, 2]
+    replayed = [each for each in snapshots(again) if each.next == ("work", "work")][-1]
+    assert replayed.run().values["log"] == ["plan", 0, 1]
+
+
+def test_without_the_graph_a_subagents_steps_still_show(debug, agents_url):
+    thread = debug(None, agents_url).thread(AGENTS["deep"].run_on_server(agents_url, "deep"))
+    delegating = before(thread.snapshot(), "tools", "tools")
+    assert {each.metadata["lc_agent_name"] for each in delegating.inner("tools")} == {"researcher", "ops"}
+
+
+def test_a_replay_has_the_runs_context_and_the_servers_store(served, client, url):
+    client.store.put_item(["notes"], "kept", {"text": "kept"})
+    thread = served("remembering", COUNT, context={"lang": "de"})
+    client.store.delete_item(["notes"], "seen")
+    digest = server_digest(url, thread.id)
+    end = before(thread.snapshot(), "remember").run()
+    assert end.values["log"] == ["de", "kept"]
+    assert [(item.key, item.ours) for item in end.store()] == [("kept", False), ("seen", True)]
+    assert server_digest(url, thread.id) == digest

@@ -44,11 +44,11 @@ class ServerSource(WholeThreadSource):
                 if len(self._listed) > _SEEN_LATELY:
                     self._listed.clear()
                 self._listed |= {thread["thread_id"]: thread for thread in page}
-                # An entrypoint has no values until it has returned.
+                # An entrypoint has no values until it has returned, and a copied thread lacks the key.
                 heads = [
                     (t["thread_id"], layout.id_at(datetime.fromisoformat(str(t["updated_at"]))))
                     for t in page
-                    if t["values"] or t["status"] != "idle"
+                    if t.get("values", True) or t["status"] in ("interrupted", "error")
                 ]
             yield from heads
             if len(page) < _PAGE:
@@ -60,7 +60,9 @@ class ServerSource(WholeThreadSource):
 
     def glance(self, thread: str) -> tuple[str, Any] | None:
         listed = self._listed.get(thread)
-        return listed and (_STATUSES.get(listed["status"], "unfinished"), revived(listed["values"]))
+        if listed is None or "values" not in listed:
+            return None
+        return _STATUSES.get(listed["status"], "unfinished"), revived(listed["values"])
 
     def _history(self, thread: str, *, anew: bool = False) -> History:
         history = None if anew else self._histories.get(thread)
