@@ -143,7 +143,7 @@ def test_a_second_question_is_answered_after_the_first_answer(served, name):
 
 def test_a_copied_thread_has_no_runs_so_its_second_question_is_refused(served, client, debug, url):
     copy = client.threads.copy(served("questions", COUNT, Command(resume="one")).id)
-    with pytest.raises(ForkpointError, match="the earlier answers of `ask`"):
+    with pytest.raises(ForkpointError, match="earlier answers"):
         debug(graph_of("questions"), url).thread(copy["thread_id"]).snapshot().answer("two")
 
 
@@ -178,12 +178,18 @@ def test_a_key_that_the_server_hides_is_said_to_be_and_can_be_given(served):
 def test_a_router_that_could_do_more_than_look_is_asked_only_for_a_run(served):
     sending = before(served("configured_fan_out", COUNT).snapshot(), "work", "work")
     assert {task.input for task in sending.tasks} == {"(not given out by the server)"}
-    assert sending.run().values["log"] == [0, 1]
+    assert sending.run().values["log"] == ["plan", 0, 1]
+
+
+def test_check_skips_what_it_cannot_rerun_or_compare(served, debug, url):
+    thread = served("configured_fan_out", COUNT)
+    verdicts = debug(graph_of("configured_fan_out"), url).check("*", [thread.id])
+    assert [(each.outcome, "the server" in each.detail) for each in verdicts] == [("skipped", True)] * 3
 
 
 def test_a_failure_shows_on_its_step(served):
     end = served("failing", COUNT, raise_error=False).snapshot()
-    assert (end.status, end.next, end.error) == ("failed", ("bad",), "ValueError('no luck')")
+    assert (end.status.name, end.next, end.error) == ("failed", ("bad",), "ValueError('no luck')")
 
 
 def test_a_thread_stored_only_at_each_runs_end_is_answered(served):
