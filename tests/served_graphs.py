@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import before_model
+from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.runtime import Runtime
 from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from agents.model import Scripted, call
+from agents.world import refund
 from graphs import build
 
 
@@ -117,6 +118,38 @@ def delegate(question: str) -> str:
 delegating = create_agent(
     Scripted(role="boss", turns=[[call("delegate", question="why")], "Done"]), [delegate]
 )
+
+
+_clerk = create_agent(
+    Scripted(role="clerk", turns=[[call("refund", order="77")], "Settled"]),
+    [refund],
+    middleware=[HumanInTheLoopMiddleware({"refund": True})],
+)
+
+
+@tool
+def settle(order: str) -> str:
+    """Have the clerk settle an order."""
+    return _clerk.invoke({"messages": [("user", order)]})["messages"][-1].text
+
+
+approving_inside = create_agent(Scripted(role="boss", turns=[[call("settle", order="77")], "Done"]), [settle])
+two_askers = build("start>a start>b", {name: lambda state: {"log": [interrupt("?")]} for name in "ab"})
+bare_list = build(
+    "start>a a>b", dict.fromkeys("ab", lambda state: AIMessage("hi")), Annotated[list, add_messages]
+)
+
+
+class Model(BaseModel):
+    x: int
+    colour: Colour | None = None
+    due: datetime.date | None = None
+
+
+_painting = {"a": lambda state: {"colour": Colour.RED}, "b": lambda state: {"x": len(state.colour.value)}}
+modelled = build("start>a", _painting, Model)
+modelled.add_conditional_edges("a", lambda state: "b" if state.colour is Colour.RED else "__end__")
+dated = build("start>a a>b", dict.fromkeys("ab", lambda state: {"due": datetime.date(2027, 1, 2)}), Model)
 
 
 class Private(TypedDict):

@@ -165,7 +165,7 @@ def test_every_action_works_and_leaves_the_source_as_it_was(debugger, source, id
 def test_an_export_opens_with_and_without_the_graph(debugger, ids, debug):
     waiting = debugger.thread(ids[0]).snapshot()
     waiting.answer("no").set_note("declined")
-    file = waiting.thread.export("thread.forkpoint")
+    file = waiting.thread.export("thread.forkpoint", encrypt=False)
     with Debugger(None, file, "colleague") as colleague:
         (thread,) = colleague.threads()
         assert [(s.id, s.parent_id, s.nodes) for s in thread.timeline()] == [

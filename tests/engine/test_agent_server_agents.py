@@ -7,7 +7,7 @@ from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 
 import served_graphs
-from agents.catalog import AGENTS, REQUEST
+from agents.catalog import AGENTS, APPROVAL, REQUEST
 from forkpoint import ForkpointError
 from graphs import before, snapshots
 from servers import agent_server, server_digest
@@ -24,8 +24,20 @@ RUNS = {
     "memory": [COUNT, {"log": ["again"]}],
     "rich": [{"count": 0}],
     "delegating": [REQUEST],
+    "bare_list": [[{"role": "user", "content": "hello"}]],
+    "modelled": [COUNT],
 }
-OTHERS = ("commanding_sibling", "unseen_keys", "charging", "remembering", "configured_fan_out", "failing")
+OTHERS = (
+    "commanding_sibling",
+    "unseen_keys",
+    "charging",
+    "remembering",
+    "configured_fan_out",
+    "failing",
+    "two_askers",
+    "approving_inside",
+    "dated",
+)
 
 
 @pytest.fixture(scope="module")
@@ -147,6 +159,23 @@ def test_a_copied_thread_has_no_runs_so_its_second_question_is_refused(served, c
         debug(graph_of("questions"), url).thread(copy["thread_id"]).snapshot().answer("two")
 
 
+def test_a_subagents_question_is_answered_though_the_root_graph_lacks_its_node(served, effects):
+    waiting = served("approving_inside", REQUEST).snapshot()
+    assert [question.node for question in waiting.questions] == ["tools:HumanInTheLoopMiddleware.after_model"]
+    assert waiting.answer(APPROVAL).values["messages"][-1].text == "Done: Settled: refunded 77"
+    assert effects == ["refund 77"]
+
+
+def test_answers_given_by_id_reach_their_own_tasks(served, client, debug, url):
+    waiting = served("two_askers", COUNT).snapshot()
+    for question in reversed(waiting.questions):
+        client.runs.wait(
+            waiting.thread.id, "two_askers", command={"resume": {question.id: question.node * 2}}
+        )
+    past = debug(graph_of("two_askers"), url).thread(waiting.thread.id).snapshot(waiting.id)
+    assert [(question.node, question.answer) for question in past.questions] == [("a", "aa"), ("b", "bb")]
+
+
 def test_a_finished_sibling_of_a_paused_task_still_leads_on(served):
     assert served("sibling", COUNT).snapshot().answer("yes").values["log"] == ["yes", "pay", "ship"]
 
@@ -185,6 +214,11 @@ def test_check_skips_what_it_cannot_rerun_or_compare(served, debug, url):
     thread = served("configured_fan_out", COUNT)
     verdicts = debug(graph_of("configured_fan_out"), url).check("*", [thread.id])
     assert [(each.outcome, "the server" in each.detail) for each in verdicts] == [("skipped", True)] * 3
+
+
+def test_a_history_that_the_server_itself_cannot_read_is_not_shown_as_empty(served):
+    with pytest.raises(ForkpointError, match=r"fails to read this thread's history .* due"):
+        served("dated", COUNT).snapshot()
 
 
 def test_a_failure_shows_on_its_step(served):

@@ -9,20 +9,32 @@ import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.redis import RedisSaver
 from langgraph.checkpoint.redis.jsonplus_redis import JsonPlusRedisSerializer
 from langgraph.checkpoint.redis.util import to_storage_safe_id, to_storage_safe_str
 from langgraph.graph import MessagesState
 
 from forkpoint import ForkpointError
-from forkpoint.stores.sqlite import SqliteSource
+from forkpoint.stores.codec import Codec
+from forkpoint.stores.opening import open_source
 from graphs import before, build, texts
 
+DATA = Path(__file__).with_name("data")
 
-@pytest.fixture
-def javascript():
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def javascript(request):
     """Written by LangGraph.js 1.8.2: `greet`, a `Send` to `work` for each of 1 and 2, then `ask`."""
-    return Path(shutil.copy(Path(__file__).with_name("data") / "langgraph-js-1.8.2.sqlite", "."))
+    if request.param == "sqlite":
+        return shutil.copy(DATA / "langgraph-js-1.8.2.sqlite", ".")
+    address = request.getfixturevalue("new_database")()
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        for table, rows in json.loads((DATA / "langgraph-js-1.8.2.postgres.json").read_text()).items():
+            sql = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)"
+            saver.conn.execute(sql, [json.dumps(rows)])
+    return address
 
 
 def test_javascript_threads_have_their_real_status(debug, javascript):
@@ -46,7 +58,7 @@ def test_a_javascript_thread_shows_its_nodes_and_their_writes(debug, javascript)
 
 
 def test_nothing_is_applied_to_a_javascript_database(javascript):
-    source = SqliteSource(javascript, "js")
+    source = open_source(javascript, Path(), "", Codec(), None)
     with pytest.raises(ForkpointError, match=r"written by LangGraph\.js"), source.writer(None):
         pass
     source.close()

@@ -19,6 +19,7 @@ from forkpoint.stores.database import Database
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored, Write
 from forkpoint.stores.workspace import Workspace
+from forkpoint.travel import server_gaps
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 
@@ -115,6 +116,8 @@ def check_task(step: Step, point: Point, task: Task, settings: Settings) -> Verd
     verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
     if point.graph is None:
         return replace(verdict, outcome="skipped", detail=point.author.doubt)
+    if reason := server_gaps.cannot_rerun(point, task):
+        return replace(verdict, outcome="skipped", detail=reason)
     try:
         again, redone = _rerun(point, task, settings)
     except ForkpointError as error:
@@ -125,4 +128,6 @@ def check_task(step: Step, point: Point, task: Task, settings: Settings) -> Verd
             verdict, outcome="failed" if error_text else "skipped", detail=error_text or "it paused"
         )
     changes = [*diff.changes(outcome_of(point, task), outcome_of(again, redone), point.codec)]
+    if changes and (reason := server_gaps.cannot_compare(point, task)):
+        return replace(verdict, outcome="skipped", detail=reason)
     return replace(verdict, outcome="different" if changes else "same", changes=changes)

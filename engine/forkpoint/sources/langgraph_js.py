@@ -24,7 +24,7 @@ _codec = Codec()
 def _is_theirs(checkpoint: Any) -> bool:
     """Python's savers for these tables have counted versions in text since before format 4."""
     versions = checkpoint.get("channel_versions") if isinstance(checkpoint, dict) else None
-    is_counted = isinstance(versions, dict) and type(next(iter(versions.values()), None)) is int
+    is_counted = isinstance(versions, dict) and type(next(iter(versions.values()), None)) in (int, float)
     return is_counted and checkpoint.get("v") == 4
 
 

@@ -23,13 +23,13 @@ def adopt(program_for: ProgramFor, codec: Codec, history: History) -> list[Store
         return []
     program = program_for(history.thread, snapshots[-1]["metadata"] or {})
     graph = program.graph if program else None
-    return [*_with_subgraphs(Namespace(history, snapshots, graph, graph, codec), program, is_found=True)]
+    return [*_with_subgraphs(Namespace(history, snapshots, graph, codec), program, is_found=True)]
 
 
 def _with_subgraphs(outer: Namespace, program: Program | None, *, is_found: bool) -> Iterator[Stored]:
     """`is_found` says whether the server knows the namespace's graph. It reads any other as the root's."""
     yield from outer.rows()
-    tasks: dict[Caller, tuple[Task, tuple[str, ...]]] = {}
+    tasks: dict[Caller, tuple[Step, Task, tuple[str, ...]]] = {}
     for step in outer.steps.values():
         for task in step.tasks:
             if task.node != layout.START:
@@ -39,9 +39,9 @@ def _with_subgraphs(outer: Namespace, program: Program | None, *, is_found: bool
                     task.told.get("checkpoint") or task.told.get("interrupts")
                 )
                 ns = layout.task_ns(outer.ns, task.node, task.id)
-                tasks[Caller(ns, (task.node, tools), is_likely, is_finished)] = task, tools
+                tasks[Caller(ns, (task.node, tools), is_likely, is_finished)] = step, task, tools
     for caller, snapshots in outer.history.subgraphs([*tasks]):
-        task, tools = tasks[caller]
+        step, task, tools = tasks[caller]
         node = outer.graph.nodes.get(task.node) if outer.graph else None
         found = is_found and bool(task.told.get("checkpoint") or (node and node.subgraphs))
         graph = reader = None
@@ -50,7 +50,8 @@ def _with_subgraphs(outer: Namespace, program: Program | None, *, is_found: bool
             # Of several graphs in one node, the server knows only the first.
             first = next((each for each in node.subgraphs if isinstance(each, Pregel)), graph)
             reader = first if found else program.graph
-        inner = Namespace(outer.history, snapshots, graph, reader, outer.codec)
+        asked = outer.questions.asked(step, task)
+        inner = Namespace(outer.history, snapshots, graph, outer.codec, reader=reader, passed_on=asked)
         yield from _with_subgraphs(inner, program, is_found=found)
 
 

@@ -1,18 +1,17 @@
 """Rebuilds the checkpoints and writes of one namespace from a server's snapshots."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from langgraph.channels import DeltaChannel, EphemeralValue, LastValue, UntrackedValue
+from langgraph.channels import DeltaChannel
 from langgraph.types import Interrupt
 
-from forkpoint.graphs import code, schema
+from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph
-from forkpoint.history.diff import same
-from forkpoint.sources.agent_server import json_values, routes, runs
+from forkpoint.sources.agent_server import json_values, routes, unseen
 from forkpoint.sources.agent_server.history import History, Json, ns_of
 from forkpoint.sources.agent_server.pending import Pending, decisions
+from forkpoint.sources.agent_server.questions import Questions
 from forkpoint.sources.agent_server.steps import Step, Task
 from forkpoint.stores import layout
 from forkpoint.stores.codec import Codec
@@ -29,14 +28,26 @@ def _version(number: int) -> str:
 
 class Namespace:
     def __init__(
-        self, history: History, snapshots: list[Json], graph: Graph | None, reader: Graph | None, codec: Codec
+        self,
+        history: History,
+        snapshots: list[Json],
+        graph: Graph | None,
+        codec: Codec,
+        *,
+        reader: Graph | None = None,
+        passed_on: Sequence[Json] = (),
     ) -> None:
-        """`reader` is the graph that the server read them with: its root, for a subgraph it cannot find."""
+        """`reader` is the graph that the server read a subgraph with: its root, if it cannot find that one.
+
+        `passed_on` has the questions of the task that ran the subgraph.
+        """
         self.history, self.graph, self.codec, self.ns = history, graph, codec, ns_of(snapshots)
         self.unseen = graph.nodes.keys() - reader.nodes.keys() if graph and reader else set()
-        self.hidden = _hidden_keys(graph, reader) if graph and reader else []
+        self.hidden = unseen.hidden_keys(graph, reader, history) if graph and reader else []
         self.entrypoint = _entrypoint(snapshots)
         self.steps: dict[str, Step] = {}
+        self.questions = Questions(history, self.ns, self.steps, passed_on)
+        self.is_bare_list = any(isinstance(each["values"], list) for each in snapshots)
         for snapshot in snapshots:
             step = self._step(snapshot)
             self.steps[step.id] = step
@@ -55,7 +66,7 @@ class Namespace:
             parent.child = step
             # With `durability="exit"` the parent is the end of the run before.
             ran = parent.tasks if step.number == parent.number + 1 else []
-            self._infer_updates(parent, step, [task for task in ran if task.updates is None])
+            unseen.infer_updates(parent, step, ran, self.graph, self.codec)
         starting = [task for task in step.tasks if task.node in (layout.START, self.entrypoint)]
         step.tasks = [task for task in step.tasks if task not in starting]
         Pending(step, ran, self.graph, self.unseen, self.codec).fill()
@@ -67,7 +78,7 @@ class Namespace:
         return step
 
     def _is_ours(self, node: str) -> bool:
-        """A subgraph's input shows as a task of the graph that the server read it with."""
+        """The graph that the server read a subgraph with may see tasks of its own in it."""
         return not (self.unseen and self.graph and node not in self.graph.nodes)
 
     def _by_channel(self, values: Any) -> dict[str, Any]:
@@ -107,7 +118,9 @@ class Namespace:
         return task
 
     def _by_written_channel(self, result: Any) -> dict[str, Any]:
-        return {layout.END: result} if self.entrypoint else by_channel(result)
+        if self.entrypoint or self.is_bare_list:
+            return {layout.END if self.entrypoint else layout.ROOT: result}
+        return by_channel(result)
 
     def _input(self, step: Step, task: Task) -> Any:
         """A graph's input shows as what `__start__` wrote. An entrypoint's is known only from its run."""
@@ -149,43 +162,6 @@ class Namespace:
                 )
         step.tasks.sort(key=lambda task: task.path)
 
-    def _infer_updates(self, before: Step, after: Step, tasks: Sequence[Task]) -> None:
-        """These tasks finished with no result on the server. The first gets what no other task explains."""
-        explained = {name for task in before.tasks for name, _ in task.updates or ()}
-        changed = {
-            name: value
-            for name, value in after.state.items()
-            if name not in explained and not same(value, before.values.get(name, schema.NOTHING))
-        }
-        for task in tasks:
-            task.is_inferred = True
-            task.updates = [
-                (name, self._update(name, before.values.get(name), new)) for name, new in changed.items()
-            ]
-            if any(layout.is_unknown(value) for _, value in task.updates):
-                before.gaps.append(f"what `{task.node}` wrote")
-            changed = {}
-
-    def _update(self, name: str, old: Any, new: Any) -> Any:
-        spec = self.graph.channels.get(name) if self.graph else None
-        if isinstance(spec, LastValue) or not old:
-            return new
-        guesses = [new]
-        if type(old) is type(new) is list:
-            guesses.insert(0, new[len(old) :])
-        elif type(old) is type(new) is dict:
-            guesses.insert(0, {k: v for k, v in new.items() if not same(v, old.get(k, schema.NOTHING))})
-        elif type(old) in (int, float) and type(new) in (int, float):
-            guesses.insert(0, new - old)
-        for guess in guesses if schema.reducer_name(spec) else ():
-            # The user's reducer may raise anything on an update of the wrong shape.
-            with contextlib.suppress(Exception):
-                channel = spec.from_checkpoint(self.codec.copy(old, runnable=True))  # type: ignore[union-attr]
-                channel.update([self.codec.copy(guess, runnable=True)])
-                if same(self.codec.freeze(channel.get()), new):
-                    return guess
-        return layout.UNKNOWN if schema.reducer_name(spec) else new
-
     def _route_open_step(self, step: Step) -> None:
         """A step that was never completed has no successor to show where its finished tasks lead."""
         graph = self.graph
@@ -196,47 +172,26 @@ class Namespace:
                 if decided is None or routes.may_go_to(graph, task.node):
                     step.gaps.append(f"where `{task.node}`, which has finished, leads")
         if step.child is None and len(step.tasks) > 1:
-            unknown = [task.node for task in step.tasks if not task.told and not self._asked(step, task)]
+            unknown = [
+                task.node for task in step.tasks if not task.told and not self.questions.asked(step, task)
+            ]
             step.gaps += [f"whether `{node}` has finished" for node in unknown if self._has_begun(step)]
 
     def _has_begun(self, step: Step) -> bool:
-        return any(self._asked(step, t) or t.told.get("error") or t.updates is not None for t in step.tasks)
-
-    def _asked(self, step: Step, task: Task) -> list[Json]:
-        """The thread's own record has the waiting questions of tasks that its history leaves out."""
-        if task.told or step.child:
-            return [*task.told.get("interrupts", ())]
-        waiting = self.history.details.get("interrupts") or {}
-        if not self.ns:
-            return [*waiting.get(task.id, ())]
-        ns = layout.task_ns(self.ns, task.node, task.id)
-        return [i for asked in waiting.values() for i in asked if runs.position_of(ns, [i["id"]]) is not None]
-
-    def _answers(self, step: Step, task: Task, asked: Sequence[Json]) -> list[Any]:
-        ns = layout.task_ns(self.ns, task.node, task.id)
-        position = runs.position_of(ns, [each["id"] for each in asked])
-        went_on = task.updates is not None or bool(task.told.get("error"))
-        if position is None or not (count := position + went_on):
-            return []
-        later = [step.child] if step.child else [each for each in self.steps.values() if each.id > step.id]
-        root_id = (step.metadata.get("parents") or {}).get("", step.id)
-        made_by = [each.metadata.get("run_id") for each in later]
-        said = runs.resumes(self.history.runs, step.metadata.get("run_id"), made_by, root_id)
-        found = runs.answers(said, ns, count)
-        if found is None and position:
-            step.gaps.append(f"the earlier answers of `{task.node}`")
-        return found or []
+        return any(
+            self.questions.asked(step, t) or t.told.get("error") or t.updates is not None for t in step.tasks
+        )
 
     def _writes(self, step: Step, task: Task) -> Iterator[tuple[int, tuple[str, Any]]]:
         if task.updates is not None:
             yield from enumerate([*task.updates, *task.routes] or [(layout.NO_WRITES, None)])
-        if asked := self._asked(step, task):
+        if asked := self.questions.asked(step, task):
             questions = [
                 Interrupt(json_values.revived(i["value"]), i["id"], response_schema=i.get("response_schema"))
                 for i in asked
             ]
             yield -3, (layout.INTERRUPT, questions)
-        if answers := self._answers(step, task, asked):
+        if answers := self.questions.answers(step, task, asked):
             yield -4, (layout.RESUME, answers)
         if error := task.told.get("error"):
             yield -1, (layout.ERROR, error)
@@ -283,14 +238,3 @@ def _saves_apart(graph: Graph) -> bool:
 def _calls_tasks(graph: Graph, node: str) -> bool:
     mentions = code.mentioned(graph.nodes[node].bound) if node in graph.nodes else ()
     return any(type(item).__name__ == "_TaskFunction" for item in mentions)
-
-
-def _hidden_keys(graph: Graph, reader: Graph) -> list[str]:
-    """The keys of a subgraph's state that the graph it was read with lacks."""
-    return [
-        name
-        for name, spec in schema.state_channels(graph).items()
-        # A prebuilt agent has this key whether or not it uses it, and writes it only at its end.
-        if name not in reader.channels and name != "structured_response"
-        if not isinstance(spec, EphemeralValue | UntrackedValue)
-    ]

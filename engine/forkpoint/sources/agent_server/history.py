@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from forkpoint.errors import DamagedError
 from forkpoint.sources.agent_server.client import Client, status_of
 from forkpoint.stores import layout
+from forkpoint.stores.secrets import scrub
 
 PAGE = 100
 _AT_ONCE = 8
@@ -42,9 +44,14 @@ class History:
                 threads = self._client.sdk.threads
                 return threads.get_history(self.thread, limit=limit, before=earlier, checkpoint=place)
             except httpx.HTTPStatusError as error:
-                if status_of(error) in _ABSENT:
+                if status_of(error) not in _ABSENT:
+                    raise
+                if ns or status_of(error) == 404 or not self.details:
                     return []
-                raise
+                raise DamagedError(
+                    f"{self._client.label} fails to read this thread's history with its own graph: "
+                    f"{scrub(' '.join(str(error).split()))[:300]}"
+                ) from None
 
     def snapshots(self, ns: str) -> list[Json]:
         """Oldest first."""
