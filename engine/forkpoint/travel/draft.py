@@ -88,14 +88,12 @@ class Draft:
             raise ForkpointError("A TranscriptChannel lives inside its saver, so Forkpoint cannot branch it.")
         specs = self._specs()
         given = {write.channel for write in state.caller_writes(self.point.writes)} & specs.keys()
-        load, versions = self.codec.runnable, self.checkpoint["channel_versions"]
+        versions = self.checkpoint["channel_versions"]
         # Left out, these would be rebuilt by a plain saver from what the other branch wrote.
         unwritten = [n for n, spec in specs.items() if isinstance(spec, DeltaChannel) and n not in versions]
         if names := {*state.stored_as_changes(specs, self.checkpoint), *given, *unwritten}:
             before = dict(versions)
-            self.store(
-                state.restore(self.point, {name: specs[name] for name in names}, self.point.load(load), load)
-            )
+            self.store(state.whole(self.point, {name: specs[name] for name in names}))
             readers = self.checkpoint["versions_seen"]
             for name in names - given:
                 for node in self.graph.trigger_to_nodes.get(name, ()):
