@@ -1,7 +1,7 @@
 """The saver that a run is given: one branch, which LangGraph takes for the whole thread."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Container, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
@@ -16,6 +16,7 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
+from forkpoint.errors import DamagedError
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Stored, Write
@@ -43,8 +44,16 @@ class LineageView(BaseCheckpointSaver[str]):
     Threads other than `ledger`'s start empty.
     """
 
-    def __init__(self, ledger: Ledger, tip: Entry | None, watcher: Watcher | None = None) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        tip: Entry | None,
+        watcher: Watcher | None = None,
+        channels: Container[str] | None = None,
+    ) -> None:
+        """`channels` are the root graph's."""
         super().__init__()
+        self._thread, self._channels = ledger.thread, channels
         self._watcher = watcher or Watcher()
         self._workspace = ledger.workspace
         self._ledgers = {ledger.thread: ledger}
@@ -89,12 +98,24 @@ class LineageView(BaseCheckpointSaver[str]):
             place.pop(layout.RESUMING, None)
         return saved
 
+    def _checkpoint(self, ledger: Ledger, entry: Entry) -> Any:
+        codec = ledger.codec
+        try:
+            return ledger.checkpoint(entry, codec.runnable)
+        except DamagedError:
+            if self._channels is None or (ledger.thread, entry.ns) != (self._thread, ""):
+                raise
+        # The graph may have dropped a key along with its class. LangGraph ignores such a key.
+        checkpoint = ledger.checkpoint(entry, codec.packed)
+        used = {name: value for name, value in checkpoint["channel_values"].items() if name in self._channels}
+        return codec.runnable(codec.dump(checkpoint | {"channel_values": used}, tuples=True))
+
     def _tuple(self, ledger: Ledger, entry: Entry) -> CheckpointTuple:
         load = ledger.codec.runnable
         parent = entry.parent_id and _config(ledger.thread, entry.ns, entry.parent_id)
         return CheckpointTuple(
             _config(ledger.thread, entry.ns, entry.id),
-            cast(Checkpoint, ledger.checkpoint(entry, load)),
+            cast(Checkpoint, self._checkpoint(ledger, entry)),
             cast(CheckpointMetadata, dict(ledger.metadata(entry))),
             parent or None,
             [(write.task_id, write.channel, load(write.blob)) for write in ledger.writes(entry)],

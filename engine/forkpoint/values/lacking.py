@@ -25,8 +25,10 @@ def _under_way(point: Point) -> Iterator[Point]:
 
 def _lacks(point: Point) -> Iterator[str]:
     codec = point.codec
-    values: dict[str, Any] = point.checkpoint["channel_values"] | state.keyed(point)
-    held = [*values.items()]
+    stored: dict[str, Any] = point.checkpoint["channel_values"]
+    if point.graph and not point.entry.ns:
+        stored = {name: value for name, value in stored.items() if name in point.graph.channels}
+    held = [*(stored | state.keyed(point)).items()]
     if is_open(point):
         held += [(w.channel, codec.packed(w.blob)) for task in tasks_of(point) for w in task.output]
     for name, value in held:
