@@ -78,8 +78,8 @@ def _of_saver(saver: BaseCheckpointSaver[Any], workspace: Path, graph_identity: 
         if postgres_savers.is_plain(saver):
             source = PostgresSource(postgres_savers.address_of(saver))
             if not type(saver).__module__.startswith("langgraph."):
-                # Forkpoint 0.1 knew a subclass only by its graph.
-                source.former_identities += (graph_identity,)
+                # Workspaces hold a subclass's branches under its graph, as for any other saver.
+                source.identity, source.former_identities = graph_identity, ()
             return source
     return SaverSource(saver, graph_identity, codec)
 
