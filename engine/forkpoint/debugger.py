@@ -125,7 +125,7 @@ class Debugger:
     @property
     def nodes(self) -> list[str]:
         """Every node; those of subgraphs as `outer:inner`."""
-        return self._opened.program.nodes if self.has_graph else []
+        return [*dict.fromkeys(node for program in self._opened.programs for node in program.nodes)]
 
     def input_fields(self) -> list[schema.Field]:
         return [*schema.input_fields(self._opened.program.graph)]
@@ -145,7 +145,7 @@ class Debugger:
         return sorted(restoring.required_names(graph.context_schema)) if graph else []
 
     def node_source(self, node: str) -> list[code.SourceCode]:
-        graphs = self._opened.program.graphs if self.has_graph else []
+        graphs = [each for program in reversed(self._opened.programs) for each in program.graphs]
         found = [g.nodes[n].bound for path, g in graphs for n in node_names(g) if qualified(path, n) == node]
         return code.source_of(found[0]) if found else []
 

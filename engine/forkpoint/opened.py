@@ -125,6 +125,11 @@ class Opened(Connected):
         """The open graph. A thread's own comes from `ready`."""
         return _program_of(self.loaded)
 
+    @property
+    def programs(self) -> list[Program]:
+        """The open graph, and those that its factory has lately built for threads."""
+        return self._built.programs
+
     def unshared_history(self, thread: str) -> History:
         """For a look at one of many threads, which is not worth a call of the factory."""
         history = History(Ledger(thread, self.source, self.workspace), None)

@@ -192,6 +192,11 @@ class Snapshot(SnapshotView):
         recipe = opened.loaded.recipe or next(
             filter(None, (recipe_for(m, opened.given) for m in holders)), None
         )
+        if settings.lacking.context:
+            raise Lacking(settings.lacking.context).error()
+        recipe = recipe and recipe.with_config(
+            Settings.from_stored(settings.storable()).config(self.thread.id)
+        )
         return pytest_file(
             point, recipe, settings, Path(folder).absolute(), [allow] if isinstance(allow, str) else [*allow]
         )

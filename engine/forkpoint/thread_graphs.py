@@ -45,6 +45,11 @@ class Built:
             self._known = rest if known[2].error else [*rest, known]
             return known[2]
 
+    @property
+    def programs(self) -> list[Program]:
+        """The open graph first."""
+        return [each.program for each in (self._loaded, *(known[2] for known in self._known)) if each.program]
+
     def _close(self) -> None:
         while self._known:
             self._known.pop()[2].resources.close()

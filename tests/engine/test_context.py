@@ -260,6 +260,7 @@ def test_a_factory_builds_each_threads_own_graph(debug, app, factory):
         ("gold", "done"),
     ]
     assert {verdict.outcome for verdict in debugger.check(["a", "gift"])} == {"same"}
+    assert "gift" in debugger.nodes
     for tier, values in logs.items():
         assert past(debugger, tier).run().values == values
 
@@ -271,6 +272,18 @@ def test_a_factory_follows_changed_settings_and_each_turns_own(debug, app):
     assert start.run().values["log"] == ["free"]
     start.thread.configure(configurable={"tier": "silver"})
     assert start.run().values["log"] == ["silver"]
+
+
+def test_a_saved_test_calls_the_factory_with_the_threads_config(debug, app):
+    ran(app, build("start>a a>gold").compile(), {"tier": "gold"})
+    Path("tiers.py").write_text(
+        "from graphs import build\n"
+        "def made(config): return build('start>a a>' + config['configurable']['tier']).compile()"
+    )
+    debugger = debug("tiers.py:made", "app.sqlite")
+    code = {"__file__": "test_it.py"}
+    exec(debugger.thread("t").snapshot().as_test(), code)
+    assert "gold" in code["graph"].nodes
 
 
 def test_a_factory_that_lacks_a_value_says_how_to_give_it(debug):
@@ -390,3 +403,10 @@ def test_the_command_line_asks_for_the_context_and_takes_it(app, capsys, given):
     assert "--context" in capsys.readouterr().err
     assert main([*words, "--context", "{}"]) == 1
     assert main([*words, "--context", given]) == 0
+
+
+def test_a_remembered_context_is_encrypted_with_the_state(debug):
+    graph, key = reading(lambda: get_runtime().context.tags, Optional), "k" * 16
+    debug(graph, key=key, context={"tags": ["very private"]}).start({"x": 0}, "t")
+    assert said(past(debug(graph, key=key)).run()) == ["very private"]
+    assert not any(b"very private" in file.read_bytes() for file in Path("workspace").iterdir())

@@ -183,12 +183,14 @@ def test_agents_of_one_shape_are_told_apart_by_their_names(debug, app):
     assert ids(debug(agents["ann"], "app.sqlite")) == ["ann"]
 
 
-def test_real_agents_in_one_database(debug):
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_real_agents_in_one_database(debug, request, kind):
+    db = "app.sqlite" if kind == "sqlite" else request.getfixturevalue("new_database")()
     names = ("sync", "deep", "supervisor", "functional")
     for name in names:
-        AGENTS[name].run("app.sqlite", name)
+        AGENTS[name].run(db, name)
     for name in names:
-        assert ids(debug(AGENTS[name].graph, "app.sqlite")) == [name]
+        assert ids(debug(AGENTS[name].graph, db)) == [name]
 
 
 def test_an_agent_that_lost_its_middleware_is_the_same_graph(debug):

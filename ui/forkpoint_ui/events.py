@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from forkpoint import Condition, ForkpointError, Run
+from forkpoint import Condition, ForkpointError, MissingSettingsError, Run
 from forkpoint_ui import components
 from forkpoint_ui.lessons import progress
 from forkpoint_ui.panes import threads
@@ -38,6 +38,16 @@ def _toggle(items: set[str], item: str) -> None:
     items ^= {item}
 
 
+def _refused(session: Session, error: ForkpointError) -> None:
+    """Where values are lacking, ask for them."""
+    if not isinstance(error, MissingSettingsError):
+        session.tell(str(error), "error")
+    elif session.thread and replace(session.snapshot.lacking(), store=False):
+        _form(session, "context")
+    else:
+        session.tell(f"Nothing ran: the run would lack {error.lacking}.", "error")
+
+
 def take(session: Session) -> None:
     """Handle the events that have come in, and redraw no more than they need."""
     fresh = [event for event in components.events() if event["n"] > session.handled]
@@ -49,7 +59,7 @@ def take(session: Session) -> None:
         try:
             _HANDLERS[event["act"]](session, str(event.get("arg", "")))
         except ForkpointError as error:
-            session.tell(str(error), "error")
+            _refused(session, error)
     st.rerun("inspector" if session.is_drawn and session.thread and not had_form else "app")
 
 
@@ -77,6 +87,23 @@ def _thread(session: Session, thread_id: str) -> None:
         if hits:
             search_for(session, search, "text")
             session.select(hits[0].step.id)
+
+
+@_handles
+def _open_under(session: Session, graph: str) -> None:
+    snapshot = session.snapshot
+    session.open_graph(session.project.named(graph))
+    session.open_thread(session.debugger.thread(snapshot.thread.id), snapshot.id)
+
+
+@_handles
+def _adopt(session: Session, _: str) -> None:
+    session.snapshot.thread.adopt()
+
+
+@_handles
+def _empty_store(session: Session, _: str) -> None:
+    session.debugger.accept_empty_store()
 
 
 @_handles
@@ -263,7 +290,7 @@ def send_message(session: Session) -> None:
         else:
             session.follow(session.debugger.launch(text, options=session.options()))
     except ForkpointError as error:
-        session.tell(str(error), "error")
+        _refused(session, error)
         session.drafts["unsent"] = text
 
 

@@ -6,11 +6,12 @@ import inspect
 import re
 import traceback
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -24,6 +25,8 @@ from forkpoint.graphs.program import Graph, Program
 from forkpoint.graphs.project import Reference, Target
 from forkpoint.stores.secrets import scrub, secrets_in
 
+_WITH_NO_CONFIG = '({"configurable": {}})'
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -31,11 +34,17 @@ class Recipe:
 
     folder: Path | None
     module: str
-    expression: str
+    variable: str
+    call: str = ""
+    """What turns the variable into the graph."""
 
     @property
-    def variable(self) -> str:
-        return re.split(r"[.(]", self.expression)[0]
+    def expression(self) -> str:
+        return self.variable + self.call
+
+    def with_config(self, config: RunnableConfig) -> "Recipe":
+        """A factory that takes a config gets this one, which must be plain data."""
+        return replace(self, call=f"({config!r})") if self.call == _WITH_NO_CONFIG else self
 
 
 def recipe_for(module: ModuleType, value: Any) -> Recipe | None:
@@ -47,12 +56,12 @@ def recipe_for(module: ModuleType, value: Any) -> Recipe | None:
         return None
     call = ".compile()" if isinstance(value, StateGraph) else ""
     if factories.is_factory(value):
-        call = '({"configurable": {}})' if factories.takes_only_config(value) else "()"
+        call = _WITH_NO_CONFIG if factories.takes_only_config(value) else "()"
     file = Path(module.__file__ or "")
     dotted = file.stem if module.__name__.startswith(modules.ALIAS) else module.__name__
     depth = dotted.count(".") + (file.stem == "__init__")
     is_ours = dotted.startswith("forkpoint.") or is_installed(str(file))
-    return Recipe(None if is_ours else file.parents[depth], dotted, name + call)
+    return Recipe(None if is_ours else file.parents[depth], dotted, name, call)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from forkpoint import ForkpointError
+from forkpoint import ForkpointError, MissingSettingsError
 from forkpoint_ui import components
 from forkpoint_ui.forms import (
     answer,
@@ -19,7 +19,7 @@ from forkpoint_ui.forms import (
     start,
 )
 from forkpoint_ui.markup import button, note, tag
-from forkpoint_ui.panes import bar, highlights, inspector
+from forkpoint_ui.panes import bar, highlights, inspector, needs
 from forkpoint_ui.panes.steps import title_of
 from forkpoint_ui.session import Form, Session
 
@@ -32,6 +32,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "goto": ("Go to a node", resume.go_to),
     "answer": ("Answer", answer.draw),
     "options": ("Breakpoints and context", options.draw),
+    "context": ("Context", options.context),
     "repeat": ("Repeat", measuring.repeat),
     "totals": ("Tokens and time", measuring.totals),
     "note": ("Note and branch name", keeping.note),
@@ -44,7 +45,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "lessons": ("Lessons", guides.lessons),
     "keys": ("Keys and help", guides.keys),
 }
-_OF_THE_THREAD = ("totals", "export", "options")
+_OF_THE_THREAD = ("totals", "export", "options", "context")
 
 
 def draw(session: Session, form: Form) -> None:
@@ -65,5 +66,9 @@ def draw(session: Session, form: Form) -> None:
     with st.container(key="form"):
         try:
             body(session, form)
+        except MissingSettingsError as error:
+            components.pane(
+                "form-error", needs.note_on(session.snapshot.lacking()) or note(str(error), "error")
+            )
         except ForkpointError as error:
             components.pane("form-error", note(str(error), "error"))

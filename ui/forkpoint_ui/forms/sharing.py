@@ -74,5 +74,7 @@ def import_thread(session: Session, form: Form) -> None:
         with tempfile.TemporaryDirectory() as folder, st.spinner("Importing"):
             path = Path(folder) / "upload"
             path.write_bytes(file.getvalue())
-            session.open_thread(session.debugger.import_thread(path))
+            imported = session.debugger.import_file(path)
+        session.open_thread(session.debugger.thread(imported.thread_id))
+        session.tell(str(imported), "good")
         preview.done(session, form)

@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from forkpoint import NOTHING, Snapshot, brief, reviews
 from forkpoint_ui.markup import Child, button, note, prose, tag
+from forkpoint_ui.panes import needs
 from forkpoint_ui.panes.messages import call_line
 from forkpoint_ui.panes.steps import node_name, title_of
 from forkpoint_ui.session import Session
@@ -56,7 +57,7 @@ def _actions(session: Session, snapshot: Snapshot, status: str) -> Iterator[Mark
         button("Use as the diff base", "baseline", snapshot.id, title="Or shift-click a step"),
         button("Note or branch name", "form", "note", key="m"),
     ]
-    if debugger.has_graph:
+    if needs.can_run(session):
         yield from _running(snapshot, status)
         yield button("Edit", "form", "edit", key="e", title="Set values exactly")
         yield button("Resume as node", "form", "resume", key="r", title="Give a node's output yourself")
@@ -121,7 +122,7 @@ def upcoming(session: Session, snapshot: Snapshot) -> Iterator[Child]:
     ]
     if calls:
         due = [":".join((*snapshot.path, node)) for node in dict.fromkeys(snapshot.next)][:1]
-        can_reuse = session.debugger.has_graph and any(each.already_ran for each in calls)
+        can_reuse = needs.can_run(session) and any(each.already_ran for each in calls)
         is_on = {*due} <= session.breakpoints.recorded
         text = "Answering from the recording: switch off" if is_on else "Answer from the recording instead"
         reuse = (
@@ -151,6 +152,7 @@ def _breakpoints(session: Session) -> Child:
 
 def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
     yield _breakpoints(session)
+    yield from needs.banners(session, snapshot)
     if error := snapshot.error:
         yield note([tag("b", error[:2000]), tag("pre", snapshot.traceback)], "error")
     for question in snapshot.questions[:_LISTED]:
@@ -159,7 +161,7 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
         answered = f" Answered: {brief(question.answer, 120)} " if question.answer is not NOTHING else " "
         again = (
             button("Answer differently", "form", "answer", look="link")
-            if not question.pending and session.debugger.has_graph
+            if not question.pending and needs.can_run(session)
             else None
         )
         stale = "It asked this before your change: Continue asks again." if question.stale else None

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from forkpoint import Call, Snapshot, TaskReport, brief, read_message, write_path
 from forkpoint_ui.markup import Child, button, clipped, empty, join, more, tag
+from forkpoint_ui.panes import needs
 from forkpoint_ui.panes.messages import card
 from forkpoint_ui.panes.steps import node_name
 from forkpoint_ui.panes.tree import tree
@@ -14,7 +15,7 @@ from forkpoint_ui.session import Session
 
 
 def state(session: Session, snapshot: Snapshot) -> Markup:
-    can_edit = session.debugger.has_graph
+    can_edit = needs.can_run(session)
 
     def tools(at: tuple[Any, ...], value: Any) -> Child:
         path = write_path(at)

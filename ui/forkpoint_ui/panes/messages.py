@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from forkpoint import Message, Snapshot, ToolCall, plain, read_message, write_path
 from forkpoint_ui.markup import Child, button, clipped, empty, join, markdown, more, tag
+from forkpoint_ui.panes import needs
 from forkpoint_ui.panes.tree import tree
 from forkpoint_ui.session import Session
 
@@ -85,7 +86,7 @@ def _chat(
     def one(position: int) -> Markup:
         path, message = write_path((key, position)), read[position]
         tools = [button("blame", "blame", path, look="quiet")]
-        tools += [button("edit", "form", f"edit {path}", look="quiet")] * session.debugger.has_graph
+        tools += [button("edit", "form", f"edit {path}", look="quiet")] * needs.can_run(session)
         answers = [answering.get(call.id or "", -1) for call in message.calls] if message else []
         answers = [n if n > position and n not in placed else -1 for n in answers]
         placed.update(answers)

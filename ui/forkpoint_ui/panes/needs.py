@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from forkpoint import Snapshot
+from markupsafe import Markup
+
+from forkpoint import Lacking, Snapshot
 from forkpoint_ui.markup import Child, button, note, prose
 from forkpoint_ui.session import Session
 
@@ -24,13 +26,19 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
             ],
             "warn",
         )
-    elif lacking := snapshot.lacking():
-        parts: list[Child] = [prose(f"A run from here would lack {lacking}. ")]
-        if lacking.context or lacking.configurable:
-            parts += [button("Give the values", "form", "context", look="link"), " "]
-        if lacking.store:
-            parts += [
-                prose("Start Forkpoint with `--store`, or "),
-                button("use an empty store", "empty_store", look="link"),
-            ]
-        yield note(parts, "warn")
+    else:
+        yield note_on(snapshot.lacking())
+
+
+def note_on(lacking: Lacking) -> Markup | None:
+    if not lacking:
+        return None
+    parts: list[Child] = [prose(f"A run from here would lack {lacking}. ")]
+    if lacking.context or lacking.configurable:
+        parts += [button("Give the values", "form", "context", look="link"), ". "]
+    if lacking.store:
+        parts += [
+            prose("For the store, start Forkpoint with `--store`, or "),
+            button("use an empty store", "empty_store", look="link"),
+        ]
+    return note(parts, "warn")
