@@ -84,11 +84,14 @@ class _Newest:
         return Shape.of(self._read(()))
 
     def tools(self) -> set[str]:
-        values = self._read(["messages"])["channel_values"]
-        items = values.get("messages", values.get(layout.ROOT))
-        latest = items[-_LATEST_MESSAGES:] if isinstance(items, list) else []
-        messages = filter(None, (chat.read(self._codec.thaw(item)) for item in latest))
-        return {call.name for message in messages for call in message.calls}
+        return _tools_called(self._read(["messages"])["channel_values"], self._codec.thaw)
+
+
+def _tools_called(values: Any, thaw: Callable[[Any], Any]) -> set[str]:
+    items = values.get("messages", values.get(layout.ROOT)) if isinstance(values, dict) else values
+    latest = items[-_LATEST_MESSAGES:] if isinstance(items, list) else []
+    messages = filter(None, (chat.read(thaw(item)) for item in latest))
+    return {call.name for message in messages for call in message.calls}
 
 
 class Owners:
@@ -141,7 +144,8 @@ class Owners:
             snapshots = told.snapshots("")
             shape = Shape.on_server(snapshots, has_keys=hasattr(program.graph, "builder"))
             agent = (snapshots[-1]["metadata"] or {}).get(layout.AGENT_NAME)
-            other = self.ownership.by_content(program.graph, shape, agent, set)
+            called = _tools_called(snapshots[-1]["values"], lambda item: item)
+            other = self.ownership.by_content(program.graph, shape, agent, lambda: called)
             self._by_graph_id[graph_id] = other and OtherGraph(other.name or graph_id, other.reason)
         return self._by_graph_id[graph_id]
 

@@ -12,6 +12,7 @@ from agents.catalog import AGENTS, REQUEST
 from agents.model import Scripted
 from agents.world import balance, pay
 from forkpoint import ForkpointError, targets
+from forkpoint_ui.cli import main
 from graphs import before, build
 
 TWO_GRAPHS = """
@@ -197,3 +198,26 @@ def test_an_agent_that_lost_its_middleware_is_the_same_graph(debug):
     AGENTS["async"].run("app.sqlite")
     plain = create_agent(Scripted(role="teller", turns=["Paid"]), [balance, pay])
     assert ids(debug(plain, "app.sqlite")) == ["t"]
+
+
+def test_real_agents_on_one_server(debug, agents_url):
+    names = ("async", "approval", "deep", "supervisor", "functional")
+    threads = {name: AGENTS[name].run_on_server(agents_url, name) for name in names}
+    for name in names:
+        listed = ids(debug(AGENTS[name].graph, agents_url))
+        assert [each for each, thread in threads.items() if thread in listed] == [name]
+
+
+def test_the_command_line_lists_others_and_local_work_apart(debug, app, capsys):
+    db = written(app, TWO_GRAPHS, orders={"text": ""}, triage={"text": ""})
+    before(debug("shop.py:orders", db).thread("orders").snapshot(), "ship").edit({"total": 1})
+
+    def printed(*words):
+        assert main([words[0], "shop.py:orders", *words[1:], "--db", db, "--workspace", "workspace"]) == 0
+        return capsys.readouterr().out
+
+    own, hint = printed("threads").splitlines()
+    assert own.startswith("orders  done (here: ready)")
+    assert "--others" in hint
+    assert printed("threads", "--others").startswith("triage  shop:triage  done")
+    assert "belongs to the graph `shop:triage`" in printed("show", "triage")
