@@ -10,8 +10,8 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
+from forkpoint.sources.postgres_connection import ReadOnlyConnection
 from forkpoint.stores import postgres_values
-from forkpoint.stores.postgres import PostgresSource
 from forkpoint.stores.workspace import Workspace
 from graphs import Log, build, snapshots
 from test_properties import recorded
@@ -43,14 +43,14 @@ def postgres(new_database):
 @pytest.fixture
 def traffic(monkeypatch):
     """The bytes of values that each query to PostgreSQL brought."""
-    sizes, rows = [], PostgresSource._rows
+    sizes, rows = [], ReadOnlyConnection.rows
 
     def counted(self, *query):
         found = rows(self, *query)
         sizes.append(sum(len(cell) for each in found for cell in each if isinstance(cell, bytes)))
         return found
 
-    monkeypatch.setattr(PostgresSource, "_rows", counted)
+    monkeypatch.setattr(ReadOnlyConnection, "rows", counted)
     return sizes
 
 

@@ -187,8 +187,10 @@ def test_an_entrypoint_has_its_input_and_what_it_returned_before(served):
 
 
 def test_a_paused_entrypoint_does_not_repeat_its_tasks_unasked(served):
+    waiting = served("charging", COUNT).snapshot()
     with pytest.raises(ForkpointError, match="results of the @task functions"):
-        served("charging", COUNT).snapshot().answer("a")
+        waiting.answer("a")
+    assert waiting.run(replay_all=True).answer("a").values == {"paid": 2, "ok": "a"}
 
 
 def test_a_finished_siblings_command_is_not_guessed(served):
