@@ -283,3 +283,17 @@ def test_a_corrupt_key_in_postgres_spoils_no_other(new_database, debug):
     with pytest.raises(ForkpointError, match="`value` cannot be given to a run"):
         past.edit({"n": 1}).run()
     assert past.edit({"value": [2]}).run().values == {"n": 7, "value": [2]}
+
+
+def test_a_value_can_be_mended_beside_a_delta_channel(app, debug):
+    class State(Holding):
+        log: Annotated[list, DeltaChannel(lambda items, batches: [*items, *itertools.chain(*batches)])]
+
+    gone = dataclasses.make_dataclass("Gone", ["size"])
+    own = app(passing_on(lambda: gone(1), [], State))
+    own.run({"log": ["in"]})
+    gone.__name__ = "Forgotten"
+    past = before(debug(own.graph, own.path).thread("t").snapshot(), "b")
+    with pytest.raises(ForkpointError, match="`value` cannot be given to a run"):
+        past.run()
+    assert past.edit({"value": None}).run().values == {"value": None, "log": ["in"]}
