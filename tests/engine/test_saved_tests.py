@@ -114,6 +114,15 @@ def test_a_secret_in_the_state_is_not_written_to_the_file(debug):
         step.as_test()
 
 
+def test_the_node_gets_the_threads_settings_and_secrets_are_only_named(debug):
+    reading = ROUTING.replace("choose(state)", "choose(state, config)")
+    Path("reading.py").write_text(reading.replace('{"x": 1}', '{"x": config["metadata"]["tier"]}'))
+    end = debug("reading.py:graph").start({"x": 0}, configurable={"tier": 3, "api_key": "hunter2"})
+    saved = snapshots(end.thread)[2].save_as_test("test_choose.py")
+    assert (end.values, outcomes(saved)) == ({"x": 3}, ["passed"])
+    assert ("api_key" in saved.read_text(), "hunter2" in saved.read_text()) == (True, False)
+
+
 def with_inner(found):
     for snapshot in found:
         yield snapshot

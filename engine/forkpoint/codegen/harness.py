@@ -106,7 +106,8 @@ def run_node(
     """Run one node of a graph from these channel values, and give its `outcome`."""
     saver = InMemorySaver()
     runner = owner.copy({"checkpointer": saver, "context_schema": settings["context_schema"]})
-    thread: Any = {"configurable": {**settings["configurable"], "checkpoint_ns": ""}}
+    config = settings["config"]
+    thread: Any = {**config, "configurable": {**config["configurable"], "checkpoint_ns": ""}}
     versions: Any = dict.fromkeys(channels, saver.get_next_version(None, None))
     checkpoint: Any = {**empty_checkpoint(), "channel_values": channels, "channel_versions": versions}
     start = saver.put(thread, checkpoint, {"source": "update", "step": 0, "parents": {}}, versions)

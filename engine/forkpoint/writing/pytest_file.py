@@ -32,7 +32,7 @@ import importlib
 {imports}
 # These tools run for real, or all with "*". A test that calls another is skipped.
 ALLOWED = {allowed}
-SETTINGS = {settings}
+{settings}
 {cases}
 
 {harness}'''
@@ -103,11 +103,14 @@ def _case(start: Point, end: Point, task: Task, literals: Literals, number: int)
 def _settings(point: Point, settings: Settings, literals: Literals) -> str:
     stored, root = settings.storable(), point.nesting[0].graph
     parts = {
-        "configurable": literals.write({**stored.get("configurable", {}), "thread_id": point.ledger.thread}),
+        "config": literals.write(Settings.from_stored(stored).config(point.ledger.thread)),
         "context": literals.write(stored.get("context", {} if root and root.context_schema else None)),
         "context_schema": "graph.context_schema",
     }
-    return joined("{", [f"{name!r}: {text}" for name, text in parts.items()], "}")
+    code = "SETTINGS = " + joined("{", [f"{name!r}: {text}" for name, text in parts.items()], "}")
+    if left_out := stored.get("left_out"):
+        return f"# Add these secrets or objects if the node needs them: {left_out!r}\n{code}"
+    return code
 
 
 def pytest_file(
