@@ -47,6 +47,7 @@ def test_each_deep_subagent_is_checked_with_its_own_model(debug, tmp_path):
         name = step.metadata["lc_agent_name"]
         edited = step.edit({"messages": step.values["messages"][:1]}, preview=True)
         assert step._point.graph.name == edited._point.graph.name == edited.metadata["lc_agent_name"] == name
+        assert any("def restart" in each.text for each in step.node_source("tools:tools")) == (name == "ops")
 
 
 @pytest.mark.parametrize("sends", [True, False])
@@ -80,10 +81,10 @@ def test_graphs_that_cannot_be_told_apart_are_never_guessed(app, debug):
     debugger = debug(own.graph, own.path)
     step = inner_steps(debugger, "both:model")[1]
     assert texts(step)[-1] == "two: "
-    with pytest.raises(ForkpointError):
+    with pytest.raises(ForkpointError, match="can run 2 graphs of this shape"):
         step.edit({"messages": []})
-    assert "can run 2 graphs of this shape" in step._point.author.doubt
-    assert not {"same", "different"} & {*outcomes(debugger, "both:model")}
+    assert "can run 2 graphs of this shape" in step.graph_doubt
+    assert outcomes(debugger, "both:model") == ["skipped", "skipped"]
     assert texts(step.thread.snapshot(step.parent_id).run())[1:] == ["one: ", "two: "]
 
 
@@ -102,7 +103,7 @@ def test_an_agent_built_at_run_time_is_not_taken_for_one_in_the_code(app, debug)
     own.run(REQUEST)
     found, fresh = inner_steps(debug(own.graph, own.path), "both:model")
     assert (found.graph_nodes(), fresh.graph_nodes()) == (["model"], [])
-    assert "agent `fresh`" in fresh._point.author.doubt
+    assert "agent `fresh`" in fresh.graph_doubt
 
 
 def test_an_unnamed_graph_inside_a_named_agent_is_found(app, debug):

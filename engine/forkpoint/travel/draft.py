@@ -74,8 +74,8 @@ class Draft:
     def graph(self) -> Graph:
         if self.point.graph is None:
             raise ForkpointError(
-                f"The graph that `{':'.join(self.point.path)}` runs cannot be found in the node's code, "
-                "so its snapshots can only be inspected. Act on the enclosing snapshot instead."
+                f"{self.point.author.doubt} So this snapshot can only be read or replayed. "
+                "Change the enclosing one instead."
             )
         return self.point.graph
 
