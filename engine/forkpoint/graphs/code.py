@@ -77,11 +77,11 @@ def callee_name(item: Any) -> str | None:
     return getattr(item.func, "__name__", None) if type(item).__name__ == "_TaskFunction" else None
 
 
-def mentioned(runnable: Any, avoiding: Iterable[Any] = ()) -> list[Any]:
+def mentioned(runnable: Any, avoiding: Iterable[Any] = (), depth: int = _DEPTH * 2) -> list[Any]:
     """The objects that the code names, following the user's own functions, tools and small tables."""
     found: dict[int, Any] = {}
     level, avoided = [runnable], {*map(id, avoiding)}
-    for _ in range(_DEPTH * 2):
+    for _ in range(depth):
         level = [found.setdefault(id(item), item) for item in level if id(item) not in found]
         level = [inner for item in level for inner in _referents(item) if id(inner) not in avoided]
     return [*found.values()]

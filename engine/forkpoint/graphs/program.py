@@ -62,6 +62,8 @@ class Program:
         self.graph = graph
         self._mentions: dict[int, list[Any]] = {}
         self._names: dict[int, set[str]] = {}
+        self.manners: dict[tuple[int, ...], Any] = {}
+        """What runs have found out about how each node has to be called."""
 
     def mentions(self, graph: Graph, node: str) -> list[Any]:
         return self._mentioned_by(graph.nodes[node].bound)
@@ -117,6 +119,25 @@ class Program:
     @cached_property
     def nodes(self) -> list[str]:
         return [*dict.fromkeys(qualified(path, n) for path, graph in self.graphs for n in node_names(graph))]
+
+    @cached_property
+    def unsaved_nodes(self) -> dict[str, str]:
+        """The nodes of subgraphs that keep no checkpoints, each with the nearest node that has some."""
+        unsaved = {path for path, graph in self.graphs if path and graph.checkpointer is False}
+        unsaved -= {path for path, graph in self.graphs if graph.checkpointer is not False}
+        return {
+            qualified(path, node): ":".join(outer)
+            for path, graph in self.graphs
+            if (outer := next((path[:n] for n in range(len(path) + 1) if path[:n] in unsaved), None))
+            for node in node_names(graph)
+        }
+
+    def without_task_names(self, path: Path) -> Path:
+        """A namespace also names each `@task` that leads to it, which users do not."""
+        kept: Path = ()
+        for part in path:
+            kept = (*kept, part) if qualified(kept, part) in self.nodes else kept
+        return kept if any(place == kept for place, _ in self.graphs) and bool(kept) == bool(path) else path
 
     @cached_property
     def gates(self) -> frozenset[str]:

@@ -1,0 +1,93 @@
+"""Lets a run stand between LangGraph and each task, tool call and nested graph.
+
+The hooks are in the libraries' classes, and do something only where `current` is set, which is inside a
+run. Each hook gets the original function first, and then its arguments.
+"""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel, _runner
+from langgraph.pregel._loop import PregelLoop
+
+current: ContextVar[Any] = ContextVar("forkpoint_run", default=None)
+"""The scope of the code that is running. Its `run` has the hooks."""
+
+_HOOKS: list[tuple[Any, str, str, str]] = [
+    (_runner, "run_with_retry", "tasks", "run"),
+    (_runner, "arun_with_retry", "tasks", "arun"),
+    (ToolNode, "_parse_input", "calls", "admit_all"),
+    (ToolNode, "_run_one", "calls", "through_node"),
+    (ToolNode, "_arun_one", "calls", "athrough_node"),
+    (BaseTool, "run", "calls", "direct"),
+    (BaseTool, "arun", "calls", "adirect"),
+    (Pregel, "_resolve_checkpointer", "graphs", "saver"),
+    (Pregel, "_defaults", "graphs", "defaults"),
+    (PregelLoop, "_first", "graphs", "begin"),
+]
+_installing = threading.Lock()
+
+
+def _hooked(original: Callable[..., Any], part: str, name: str) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        scope = current.get()
+        if scope is None:
+            return original(*args, **kwargs)
+        return getattr(getattr(scope.run, part), name)(original, *args, **kwargs)
+
+    @functools.wraps(original)
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        return await call(*args, **kwargs)
+
+    return acall if inspect.iscoroutinefunction(original) else call
+
+
+def within(scope: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    token = current.set(scope)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        current.reset(token)
+
+
+def _follow_into_threads() -> None:
+    """Python gives a new thread no context, so a tool that a node calls there would pass no hook."""
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+    start = threading.Thread.start
+
+    @functools.wraps(submit)
+    def submit_within(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        scope = current.get()
+        if scope is None:
+            return submit(pool, function, *args, **kwargs)
+        # The pool's worker outlives the run, and must not take its scope.
+        return within(None, submit, pool, within, scope, function, *args, **kwargs)
+
+    @functools.wraps(start)
+    def start_within(thread: Any) -> None:
+        if (scope := current.get()) is not None:
+            thread.run = functools.partial(within, scope, thread.run)
+        start(thread)
+
+    ThreadPoolExecutor.submit = submit_within  # type: ignore[method-assign]
+    threading.Thread.start = start_within  # type: ignore[assignment, method-assign]
+
+
+@functools.cache
+def _install() -> None:
+    for owner, attribute, part, name in _HOOKS:
+        setattr(owner, attribute, _hooked(getattr(owner, attribute), part, name))
+    _follow_into_threads()
+
+
+def install() -> None:
+    with _installing:
+        _install()
