@@ -1,0 +1,95 @@
+"""The tool calls in a state or a `Send`: which are open, and which of them are the same call."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from langgraph.types import Send
+
+from forkpoint.history import chat, state
+from forkpoint.history.chat import ToolCall
+from forkpoint.history.plain import Thaw, brief_call, plain, untouched
+from forkpoint.history.point import Point
+from forkpoint.history.tasks import Task
+from forkpoint.stores import layout
+
+EDITS = "hitl_edited_tool_calls"
+"""Where `HumanInTheLoopMiddleware` keeps a reviewer's edits. The message keeps the model's own call."""
+
+
+class Asked(NamedTuple):
+    call: ToolCall
+    key: str
+    """The state key of its messages."""
+    is_open: bool = True
+    """No result follows it."""
+
+
+def signature(call: ToolCall) -> str:
+    """Equal for calls of one tool with the same arguments. It does not reveal them."""
+    text = json.dumps([call.name, plain(call.args)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def needs(call: ToolCall) -> str:
+    return f"needs {brief_call(call, 120)}"
+
+
+def as_edited(call: ToolCall, values: Mapping[str, Any]) -> ToolCall:
+    """The call that will be made in place of the model's."""
+    edits = values.get(EDITS)
+    edit = edits.get(call.id) if isinstance(edits, dict) else None
+    return ToolCall(edit["name"], edit["args"], call.id) if edit else call
+
+
+def latest(values: Mapping[str, Any], thaw: Thaw = untouched) -> list[Asked]:
+    """For each chat, the calls of its last message that is no result."""
+    found = []
+    for key, value in values.items():
+        answered = []
+        for item in reversed(value) if isinstance(value, list) else ():
+            message = chat.read(thaw(item))
+            if message is None or message.role != "tool":
+                calls = message.calls if message else ()
+                found += [Asked(as_edited(call, values), key, call.id not in answered) for call in calls]
+                break
+            answered.append(message.call_id)
+    return found
+
+
+def open_calls(point: Point) -> list[Asked]:
+    return [each for each in latest(state.keyed(point), point.codec.thaw) if each.is_open]
+
+
+def sent_to(point: Point, task: Task) -> list[ToolCall]:
+    """The calls that a `Send` hands to the task."""
+    sent = layout.sent_calls(task.send.arg) if task.send else []
+    values = point.checkpoint["channel_values"]
+    return [as_edited(ToolCall(call["name"], call["args"], call["id"]), values) for call in sent]
+
+
+def due_to(point: Point, task: Task) -> list[ToolCall]:
+    """The calls that the task would make, if it is one that runs tools."""
+    if sent := sent_to(point, task):
+        return sent
+    given = point.codec.thaw(task.send.arg) if task.send else state.keyed(point)
+    asked = latest(given, point.codec.thaw) if isinstance(given, Mapping) else []
+    # A `ToolNode` does not look for results that are there already.
+    return [each.call for each in asked if each.is_open or is_tool_node(point, task.node)]
+
+
+def is_tool_node(point: Point, node: str) -> bool:
+    nodes = point.graph.nodes if point.graph else {}
+    return node in nodes and hasattr(nodes[node].bound, "tools_by_name")
+
+
+def messages_in(values: Iterable[Any]) -> Iterator[tuple[chat.Message, Any]]:
+    """Each message in some writes, as read and as it is, down to those in a dict or a `Send`."""
+    for value in values:
+        if message := chat.read(value):
+            yield message, value
+        elif isinstance(value, Send):
+            yield from messages_in([value.arg])
+        elif isinstance(value, list | tuple | dict):
+            yield from messages_in(value.values() if isinstance(value, dict) else value)
