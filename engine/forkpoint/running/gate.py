@@ -1,0 +1,197 @@
+"""The rule for tools: each call of a run answers from the recording, runs, or is held."""
+
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.tools import BaseTool
+
+from forkpoint.errors import ForkpointError
+from forkpoint.history import state
+from forkpoint.history.chat import ToolCall
+from forkpoint.history.plain import plain
+from forkpoint.history.point import Point
+from forkpoint.messages import calls
+from forkpoint.running import results, upcoming
+from forkpoint.running.permission import Entered, Permission, approved_at
+from forkpoint.running.recording import Recording
+from forkpoint.running.refitting import Refit
+from forkpoint.running.results import Caller, Result
+from forkpoint.running.scope import Scope
+from forkpoint.stores import layout
+from forkpoint.stores.codec import fingerprint
+from forkpoint.stores.ledger import Ledger
+from forkpoint.stores.records import Event
+from forkpoint.stores.secrets import scrub
+from forkpoint.workspace.redacting import redacted
+
+
+@dataclass(frozen=True)
+class Request:
+    call: ToolCall
+    tool: BaseTool | None = None
+    may_ask: bool = True
+    """Whether an answer to its task's questions can change its outcome."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    call: ToolCall
+    turn: int
+    """How many equal calls its task had made before."""
+    result: Result | None
+    """None if it runs."""
+
+
+class Gate:
+    def __init__(
+        self, ledger: Ledger, start: Point | None, permission: Permission, secrets: Sequence[str]
+    ) -> None:
+        """`start` is the root snapshot that the run begins at, in a history that nothing else refreshes."""
+        self._ledger, self._start, self._permission, self._secrets = ledger, start, permission, secrets
+        self._entered, self._run = Entered(start), uuid.uuid4().hex
+        if start and permission.trusts_answers:
+            permission.approved = approved_at(start)
+        self._lock = threading.RLock()
+        self._lanes: dict[str, list[Caller]] = {}
+        """The caller of each call that this run has made, by signature."""
+        self._before: dict[tuple[str, Caller], list[Result]] = {}
+        self._turns: Counter[tuple[Scope, int, str]] = Counter()
+        self._rulings: dict[tuple[str, str, int], Ruling] = {}
+        """So that a node which its retry policy runs again gets the same."""
+        self.is_shut = False
+        """The run was stopped. A node that cannot be cancelled must start no more tools."""
+
+    def rule(self, scope: Scope, requests: Sequence[Request], attempt: int, *, whole: bool) -> list[Ruling]:
+        """`whole` says that these are all the calls of a `ToolNode`. If one is held, none of them runs."""
+        with self._lock:
+            if self.is_shut:
+                raise scope.hold()
+            rulings = self._rulings_for(scope, requests, attempt, whole=whole)
+            is_answered = any(each.task.answers for each in scope.chain)
+            held = [
+                ruling.call
+                for request, (ruling, is_settled) in zip(requests, rulings, strict=True)
+                if not is_settled
+                and not self._permission.lets_run(ruling.call, request.tool, is_answered=is_answered)
+            ]
+            if held:
+                self._note_held(scope, [ruling.call for ruling, is_settled in rulings if not is_settled])
+                raise scope.hold(*(scrub(calls.needs(call), self._secrets) for call in held))
+            return [self._made(scope, ruling, attempt) for ruling, _ in rulings]
+
+    def recorded(self, scope: Scope, wanted: Sequence[ToolCall]) -> list[Ruling] | None:
+        """For a node that is not to run: a result for every call, or else None."""
+        with self._lock:
+            found = self._from_recording(scope, [Request(call, may_ask=False) for call in wanted], wanted)
+            if None in found:
+                return None
+            return [
+                self._made(scope, Ruling(*each), 1)
+                for each in zip(wanted, _turns(wanted), found, strict=True)
+            ]
+
+    def _rulings_for(
+        self, scope: Scope, requests: Sequence[Request], attempt: int, *, whole: bool
+    ) -> list[tuple[Ruling, bool]]:
+        """Each with whether it is settled: recorded, or to run whatever the recording has."""
+        wanted, permission = [request.call for request in requests], self._permission
+        is_alone = whole and len(requests) == 1
+        real = [
+            permission.overrides(each.call)
+            or self._entered.takes(scope.task.id, each.call, each.tool, is_alone=is_alone)
+            for each in requests
+        ]
+        replayed = [call for call, is_real in zip(wanted, real, strict=True) if not is_real]
+        found = self._from_recording(scope, requests, replayed) if replayed else []
+        rulings = []
+        for n, (call, turn) in enumerate(zip(wanted, _turns(wanted), strict=True)):
+            signature = calls.signature(call)
+            turn += self._turns[scope, attempt, signature]
+            result = found[n] if found and not real[n] else None
+            earlier = self._rulings.get((scope.task.id, signature, turn))
+            ruling = Ruling(call, turn, earlier.result if earlier else result)
+            rulings.append((ruling, bool(earlier or real[n] or result)))
+        return rulings
+
+    def _from_recording(
+        self, scope: Scope, requests: Sequence[Request], replayed: Sequence[ToolCall]
+    ) -> list[Result | None]:
+        if self._start is None:
+            return [None] * len(requests)
+        recording, caller, found = Recording.of(self._start.history), _caller(scope), []
+        for request, turn in zip(requests, _turns([each.call for each in requests]), strict=True):
+            signature = calls.signature(request.call)
+            if (key := (signature, caller._replace(lane=()))) not in self._before:
+                self._before[key] = recording.before(self._start, signature, caller, own_step=True)
+            earlier = [result.caller for result in self._before[key]] + self._lanes.get(signature, [])
+            lanes = [each.lane for each in earlier if each.is_same_agent(caller)] + [caller.lane] * turn
+            answers = scope.task.answers if request.may_ask else ()
+            found.append(recording.next_result(self._start, request.call, caller, lanes, answers))
+        present = {*map(calls.signature, replayed)}
+        return [result if result and result.together <= present else None for result in found]
+
+    def _made(self, scope: Scope, ruling: Ruling, attempt: int) -> Ruling:
+        signature = calls.signature(ruling.call)
+        self._turns[scope, attempt, signature] += 1
+        if self._rulings.setdefault((scope.task.id, signature, ruling.turn), ruling) is ruling:
+            self._lanes.setdefault(signature, []).append(_caller(scope))
+            self._permission.use(ruling.call)
+        return ruling
+
+    def refit(self, ruling: Ruling, sees: Callable[[], Mapping[str, Any]]) -> tuple[Any, Any]:
+        """The recorded outcome and its message, as the caller's own and with this call's id."""
+        result, codec = ruling.result, self._ledger.codec
+        assert result and self._start
+        with self._lock:
+            outcome, message = codec.copy([result.outcome, result.message], runnable=True)
+            is_plain = result.outcome is result.message
+            saw = {} if is_plain else state.keyed(Point(self._start.history, result.entry), codec.fresh)
+        refit = Refit(result.call_id, ruling.call.id, saw, sees() if saw else {})
+        message = refit(message)
+        return message if is_plain else refit(outcome), message
+
+    def mark(self, scope: Scope) -> None:
+        """Show the step as one that answered from the recording."""
+        self._note(scope, "recorded", self._ledger.codec.dump(scope.name))
+
+    def note_result(self, scope: Scope, ruling: Ruling, outcome: Any) -> None:
+        """So that no later run has to make the call again, even if its task does not finish."""
+        codec, signature = self._ledger.codec, calls.signature(ruling.call)
+        note = {"signature": signature, "call_id": ruling.call.id, "answers": scope.task.answers}
+        inside = [each.task.path for each in scope.chain][: [*scope.chain].index(scope.owner)]
+        note |= {"turn": f"{inside} {ruling.turn}", "outcome": outcome}
+        try:
+            blob = redacted(codec, note, self._secrets)
+        except ForkpointError:
+            return
+        # With a secret masked in it, it would be a wrong result.
+        if fingerprint(codec.packed(blob)) == fingerprint(codec.packed(redacted(codec, note, ()))):
+            self._note(scope, results.EVENT, blob)
+
+    def _note_held(self, scope: Scope, held: Sequence[ToolCall]) -> None:
+        for call in held:
+            note = {"name": call.name, "args": plain(call.args), "id": call.id, "run": self._run}
+            note["signature"] = calls.signature(call)
+            self._note(scope, upcoming.HELD, redacted(self._ledger.codec, note, self._secrets))
+
+    def _note(self, scope: Scope, kind: str, blob: Any) -> None:
+        task = scope.owner.task
+        self._ledger.workspace.record(self._ledger.thread, Event(task.checkpoint[1], task.id, kind, blob))
+
+
+def _turns(wanted: Sequence[ToolCall]) -> list[int]:
+    """How many equal calls come before each."""
+    signatures = [*map(calls.signature, wanted)]
+    return [signatures[:position].count(each) for position, each in enumerate(signatures)]
+
+
+def _caller(scope: Scope) -> Caller:
+    owner = scope.owner
+    task = owner.task
+    lane = [each.task.path for each in owner.chain if not each.task.is_call]
+    body = id(task.body) if hasattr(task.body, "tools_by_name") else None
+    return Caller(":".join(layout.node_path(task.ns)), task.agent_name, body, tuple(reversed(lane)))
