@@ -1,0 +1,57 @@
+"""Keeps the graphs inside a run off the savers, stores and caches that they hold for themselves."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+
+from forkpoint.graphs.program import Graph
+from forkpoint.history.point import Point
+from forkpoint.running.borrowed import BorrowedSaver
+from forkpoint.running.step_budget import spent_at, steps_spent
+from forkpoint.stores.ledger import Ledger
+from forkpoint.stores.long_term import LayeredStore
+from forkpoint.stores.view import LineageView
+
+
+class NestedGraphs:
+    def __init__(
+        self,
+        ledger: Ledger,
+        start: Point | None,
+        store: LayeredStore,
+        original: Point | None,
+        *,
+        is_input: bool,
+    ) -> None:
+        """`original` is the snapshot that `start` is a copy of, if it is one."""
+        self._ledger, self._store = ledger, store
+        self._past, self._goes_on = (original.nesting[0], False) if original else (start, True)
+        self._spent = spent_at(start) if start and not is_input else {}
+        """The steps of the recursion limit that count as used, by the checkpoint that a graph begins at."""
+        if start and original:
+            self._spent = {start.entry.id: steps_spent(original)}
+        self._savers: dict[tuple[int, str], BorrowedSaver] = {}
+        self._lock = threading.Lock()
+
+    def saver(self, original: Callable[..., Any], graph: Graph, config: Any) -> Any:
+        saver = original(graph, config)
+        if not isinstance(saver, BaseCheckpointSaver) or isinstance(saver, LineageView | BorrowedSaver):
+            return saver
+        # What identifies a saver in the next process is the graph that holds it.
+        name = ",".join(sorted(graph.nodes))
+        with self._lock:
+            if (id(saver), name) not in self._savers:
+                self._savers[id(saver), name] = BorrowedSaver(
+                    saver, name, self._ledger, self._past, own_step=self._goes_on
+                )
+            return self._savers[id(saver), name]
+
+    def defaults(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        *first, store, _, durability = original(*args, **kwargs)
+        return *first, store and self._store.over(store), None, durability
+
+    def begin(self, original: Callable[..., Any], loop: Any, **kwargs: Any) -> Any:
+        loop.stop -= self._spent.get(loop.checkpoint["id"], 0)
+        return original(loop, **kwargs)

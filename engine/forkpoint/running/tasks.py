@@ -1,0 +1,111 @@
+"""Stands around each task of a run: picks how it is called, replays or holds it, and awaits its siblings."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+
+from forkpoint import background
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.manners import Manner, manner_of
+from forkpoint.graphs.program import Program
+from forkpoint.pregel import hooks
+from forkpoint.pregel.live_task import LiveTask
+from forkpoint.running import scope as scopes
+from forkpoint.running.breakpoints import Breakpoints
+from forkpoint.running.recorded_nodes import RecordedNodes
+from forkpoint.running.scope import Held, Scope
+from forkpoint.stores.view import LineageView
+
+
+class Tasks:
+    def __init__(
+        self,
+        program: Program,
+        view: LineageView,
+        thread: str,
+        breakpoints: Breakpoints,
+        recorded: RecordedNodes,
+        home: background.Home,
+    ) -> None:
+        self._program, self._view, self._thread = program, view, thread
+        self._breakpoints, self._recorded, self._home = breakpoints, recorded, home
+        self._under_way: dict[tuple[str, str], set[asyncio.Future[None]]] = {}
+        """The tasks on the event loop, by the checkpoint that they run from."""
+
+    def run(self, original: Callable[..., Any], raw: Any, *args: Any, **kwargs: Any) -> Any:
+        """A task of a graph that the user's code called with `invoke`."""
+        task = LiveTask(raw)
+        with self._scope(task):
+            return original(task.raw, *args, **kwargs)
+
+    async def arun(self, original: Callable[..., Any], raw: Any, *args: Any, **kwargs: Any) -> Any:
+        task, is_outermost = LiveTask(raw), scopes.current() is None
+        manner = self._manner(task)
+        if manner.is_sync:
+            task.run_sync()
+        home = self._home.claimed(waits=manner.is_homebound) if is_outermost else contextlib.nullcontext()
+        step, ended = self._under_way.setdefault(task.checkpoint, set()), asyncio.Future[None]()
+        step.add(ended)
+        try:
+            try:
+                async with home:
+                    with self._scope(task):
+                        return await original(task.raw, *args, **kwargs)
+            finally:
+                step.discard(ended)
+                ended.set_result(None)
+        except Exception as error:
+            if not isinstance(error, GraphBubbleUp) and not task.is_call:
+                await _all_ended(step)
+            raise
+
+    def _manner(self, task: LiveTask) -> Manner:
+        if task.is_call:
+            return Manner(is_sync=False, is_homebound=False)
+        known, steps = self._program.manners, task.steps
+        if (key := tuple(map(id, steps))) not in known:
+            # The steps are kept, so that their ids stay theirs.
+            known[key] = steps, manner_of(steps)
+        manner: Manner = known[key][1]
+        return manner
+
+    @contextlib.contextmanager
+    def _scope(self, task: LiveTask) -> Iterator[None]:
+        parent, run = scopes.current(), hooks.current.get().run
+        is_stored = parent is None or (parent.is_stored and task.is_saved_by(self._view, self._thread))
+        scope = Scope(run, task, parent, is_stored)
+        token = hooks.current.set(scope)
+        try:
+            with contextlib.suppress(Held):
+                if not task.is_call:
+                    self._prepare(scope)
+                yield
+        finally:
+            hooks.current.reset(token)
+        if scope.is_held:
+            # Whatever the node made of it, it has no result. LangGraph stores nothing for this interrupt.
+            task.writes.clear()
+            raise GraphInterrupt
+        run.calls.settle(scope)
+
+    def _prepare(self, scope: Scope) -> None:
+        if not scope.is_stored and scope.name in self._breakpoints.before:
+            raise ForkpointError(
+                f"The run cannot pause before `{scope.name}`: its graph keeps no checkpoints in this thread. "
+                f"Pause before `{scope.owner.name}` instead."
+            )
+        if scope.name in self._breakpoints.recorded:
+            self._recorded.replay(scope)
+
+
+async def _all_ended(step: set[asyncio.Future[None]]) -> None:
+    """A failure would cancel the step's other tasks, and a retry would repeat what they had done."""
+    with contextlib.suppress(asyncio.CancelledError):
+        # Tasks that are scheduled, or that wait for a free place, begin meanwhile.
+        await asyncio.sleep(0)
+        while step:
+            await asyncio.wait([*step])
+            await asyncio.sleep(0.001)
