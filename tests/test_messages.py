@@ -133,5 +133,5 @@ def test_supplying_one_of_two_results_leaves_the_other_call_to_run(started):
     ran = []
     past = before(started(weather_agent(ran, "Oslo", "Rome"), {"messages": ["go"]}), "tools", "tools")
     ran.clear()
-    end = past.act_as("tools", {"messages": [{"role": "tool", "content": "snow"}]}).run()
+    end = past.act_as("tools", {"messages": [{"role": "tool", "content": "snow"}]}).run(allow="*")
     assert (texts(end)[-1], ran) == ("Results: snow; mild in Rome", ["Rome"])

@@ -51,6 +51,6 @@ def test_an_old_file_reads_as_its_own_version_read_it(debug, file, with_graph):
 def test_an_old_thread_is_edited_and_run_on_todays_langgraph(debug, file):
     past = before(debug(todays_graph(), shutil.copy(file, ".")).thread("chat").snapshot(), "tools")
     edited = past.edit(past.changed_at({"messages[-1].tool_calls[0].args.city": "Lima"}))
-    assert texts(edited.run())[-1] == "Results: mild in Lima"
+    assert texts(edited.run(allow="*"))[-1] == "Results: mild in Lima"
     assert past.edit(past.changed_at({"messages[-1].tool_calls": []})).next == ()
     assert len(texts(past.run())) == 4

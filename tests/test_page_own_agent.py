@@ -65,7 +65,7 @@ def agent():
 @pytest.fixture
 def screen(open_page):
     app("Pay the bill", "bill")
-    return open_page("page.py:graph", "--db", "app.sqlite")
+    return open_page("page.py:graph", "--db", "app.sqlite", "--context", "{}")
 
 
 def pay(screen, amount):

@@ -1,5 +1,6 @@
 """Forkpoint's engine: a time-travel debugger for LangGraph agents. These names are its whole interface."""
 
+from forkpoint.background import host_runs
 from forkpoint.debugger import Debugger
 from forkpoint.demos.catalog import demo_targets, seed_demo
 from forkpoint.demos.services import Services
@@ -25,9 +26,10 @@ from forkpoint.history.usage import Call, to_csv
 from forkpoint.importing import Imported
 from forkpoint.overview import Overview
 from forkpoint.run import Run
-from forkpoint.running.breakpoints import RunOptions
 from forkpoint.running.check import Verdict
+from forkpoint.running.options import RunOptions
 from forkpoint.running.repeat import Repeats
+from forkpoint.running.upcoming import Upcoming
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores.secrets import is_secret
 from forkpoint.thread import Thread
@@ -75,11 +77,13 @@ __all__ = [
     "TaskReport",
     "Thread",
     "ToolCall",
+    "Upcoming",
     "Verdict",
     "answer_for",
     "brief",
     "compose_message",
     "demo_targets",
+    "host_runs",
     "is_secret",
     "parts_of",
     "plain",

@@ -11,6 +11,7 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import loading, modules, project
 from forkpoint.graphs.loading import Loaded, Stores
@@ -89,7 +90,8 @@ class Connected(ABC):
 
     def _load(self) -> None:
         previous, arguments = self.loaded, self.thread_settings.defaults.for_a_factory("")
-        self.loaded = Loaded() if self.given is None else loading.load(self.given, arguments, self._stores)
+        load = functools.partial(loading.load, self.given, arguments, self._stores)
+        self.loaded = Loaded() if self.given is None else background.at_home(load)
         self.loaded.resources.push(previous.resources)
 
     def _named(self) -> tuple[str, str]:
@@ -144,6 +146,12 @@ class Connected(ABC):
     @abstractmethod
     def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:
         """An Agent Server's thread as checkpoints."""
+
+    def allowed_tools(self) -> frozenset[str]:
+        return frozenset(self.database.preference(f"tools allowed in {self.graph_identity}") or ())
+
+    def set_allowed_tools(self, names: frozenset[str]) -> None:
+        self.database.set_preference(f"tools allowed in {self.graph_identity}", sorted(names))
 
     def begin(self, thread: str, execution: Execution) -> Execution:
         self.runs[execution] = thread

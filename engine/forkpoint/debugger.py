@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from forkpoint import importing, listing
+from forkpoint import background, importing, listing
 from forkpoint.connected import Connections
 from forkpoint.errors import ForkpointError, GraphLoadError
 from forkpoint.graphs import code, diagram, modules, schema, topology
@@ -18,9 +18,11 @@ from forkpoint.history.point import History
 from forkpoint.importing import Imported
 from forkpoint.opened import Opened
 from forkpoint.run import Run
-from forkpoint.running.breakpoints import RunOptions
 from forkpoint.running.check import Verdict, check_task, recorded_tasks
 from forkpoint.running.execution import Execution
+from forkpoint.running.options import RunOptions
+from forkpoint.running.permission import tool_names
+from forkpoint.running.starting import Order
 from forkpoint.snapshot import Snapshot
 from forkpoint.stores.records import Progress
 from forkpoint.thread import Thread
@@ -251,7 +253,7 @@ class Debugger:
         try:
             program, settings = opened.ready_to_start(thread, Settings(context, configurable or {}))
             history = opened.history(thread)
-            execution = Execution(history, program, None, input, options or RunOptions(), settings)
+            execution = Execution(Order(history, program, None, input, options or RunOptions(), settings))
         except ForkpointError:
             Thread(opened, thread).delete()
             raise
@@ -267,9 +269,10 @@ class Debugger:
         **options: Any,
     ) -> Snapshot:
         """Run a new thread, and give the snapshot where it stopped. `options` are those of `Snapshot.run`."""
-        return self.launch(
-            input, thread_id, RunOptions(**options), context=context, configurable=configurable
-        ).wait()
+        with background.hosting():
+            return self.launch(
+                input, thread_id, RunOptions(**options), context=context, configurable=configurable
+            ).wait()
 
     def import_file(
         self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
@@ -290,16 +293,38 @@ class Debugger:
         """As `import_file`, and gives the thread."""
         return self.thread(self.import_file(path, progress).thread_id)
 
-    def check(self, nodes: Iterable[str], threads: Iterable[object] | None = None) -> Iterator[Verdict]:
-        """Run each recorded task of these nodes again with today's code. Nothing is saved."""
+    @property
+    def allowed_tools(self) -> list[str]:
+        """The tools that runs of this graph call without a pause where the recording has no result."""
+        return sorted(self._opened.allowed_tools())
+
+    def allow_tools(self, names: str | Iterable[str]) -> None:
+        """Add to `allowed_tools`, which the workspace keeps."""
+        self._opened.set_allowed_tools(self._opened.allowed_tools() | tool_names(names))
+
+    def disallow_tools(self, names: str | Iterable[str]) -> None:
+        self._opened.set_allowed_tools(self._opened.allowed_tools() - tool_names(names))
+
+    def check(
+        self,
+        nodes: Iterable[str],
+        threads: Iterable[object] | None = None,
+        *,
+        allow: str | Iterable[str] = (),
+    ) -> Iterator[Verdict]:
+        """Run each recorded task of these nodes again with today's code. Nothing is saved.
+
+        A task that comes to a tool which is not allowed is skipped.
+        """
         opened = self._opened
+        allowed = opened.allowed_tools() | tool_names(allow)
         chosen = self.threads() if threads is None else [self.thread(each) for each in threads]
         for history, names in self._with_nodes(chosen, [nodes] if isinstance(nodes, str) else [*nodes]):
             for step, recorded, task in recorded_tasks(history, names):
                 point, settings = opened.ready(recorded)
                 if settings.lacking:
                     raise settings.lacking.error(history.ledger.thread)
-                yield check_task(step, point, task, settings)
+                yield check_task(step, point, task, settings, allowed)
 
     def _with_nodes(
         self, threads: list[Thread], nodes: list[str]

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from forkpoint import background
 from forkpoint.running.execution import Execution
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Run:
     def wait(self) -> "Snapshot":
         """The root graph's snapshot where the run stopped. A node's failure is its `error`."""
         try:
-            self._execution.done.wait()
+            background.wait_for(self._execution.done)
         except KeyboardInterrupt:
             self.stop()
             raise

@@ -3,19 +3,22 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langgraph.types import Command
 
+from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import recipe_for
 from forkpoint.history import branches
 from forkpoint.history.point import Point
 from forkpoint.run import Run
-from forkpoint.running.breakpoints import RunOptions
 from forkpoint.running.execution import Execution
+from forkpoint.running.options import RunOptions
 from forkpoint.running.repeat import Repeats
+from forkpoint.running.starting import Order
 from forkpoint.snapshot_view import SnapshotView
 from forkpoint.travel import actions, apply, messages, pruning, saving
 from forkpoint.travel.fork import Fork
@@ -110,7 +113,7 @@ class Snapshot(SnapshotView):
         options: RunOptions | None = None,
         *,
         answers: Mapping[str | None, Any] | None = None,
-        _apart: bool = False,
+        _is_repeat: bool = False,
     ) -> Run:
         """Run from here in the background. `answers` gives values by interrupt id."""
         point, settings = self._ready()
@@ -118,17 +121,10 @@ class Snapshot(SnapshotView):
         options, fork = options or RunOptions(), None
         if answers:
             fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
-        execution = Execution(
-            point.history,
-            point.history.program or opened.program,
-            point,
-            input,
-            options,
-            settings,
-            fork=fork,
-            apart=_apart,
-        )
-        return Run(self.thread, opened.begin(self.thread.id, execution))
+        program, allowed = point.history.program or opened.program, opened.allowed_tools()
+        order = Order(point.history, program, point, input, options, settings, fork, allowed)
+        order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat)
+        return Run(self.thread, opened.begin(self.thread.id, Execution(order)))
 
     def run(
         self,
@@ -141,20 +137,32 @@ class Snapshot(SnapshotView):
         recorded: Iterable[str] = (),
         approve: bool = False,
         replay_all: bool = False,
+        allow: str | Iterable[str] = (),
+        real_calls: Iterable[str] = (),
     ) -> "Snapshot":
         """Replay or continue, and give the root graph's snapshot where the run stopped. See `RunOptions`."""
         options = RunOptions(
-            pause_before, pause_after, pause_when, single_step, recorded, approve, replay_all=replay_all
+            pause_before=pause_before,
+            pause_after=pause_after,
+            pause_when=pause_when,
+            single_step=single_step,
+            recorded=recorded,
+            approve=approve,
+            replay_all=replay_all,
+            allow=allow,
+            real_calls=real_calls,
         )
-        return self.launch(input, options).wait()
+        with background.hosting():
+            return self.launch(input, options).wait()
 
     def answer(
         self, value: Any, interrupt_id: str | None = None, *, run: bool = True, **options: Any
     ) -> "Snapshot":
         """Answer an `interrupt()`, past or pending. `options` are those of `run`."""
-        if run:
+        if not run:
+            return self.with_answers({interrupt_id: value})
+        with background.hosting():
             return self.launch(None, RunOptions(**options), answers={interrupt_id: value}).wait()
-        return self.with_answers({interrupt_id: value})
 
     def with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
         """Store answers by interrupt id without running, as before applying to the source."""
@@ -167,11 +175,14 @@ class Snapshot(SnapshotView):
         if not self.next and not self.enclosing:
             raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
         start = point.nesting[0].entry.id
-        return Repeats(point.history, start, n, lambda: self.launch(None, options, _apart=True)._execution)
+        return Repeats(
+            point.history, start, n, lambda: self.launch(None, options, _is_repeat=True)._execution
+        )
 
     def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
         """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
-        return self.launch_repeats(n, RunOptions(**options)).wait().table()
+        with background.hosting():
+            return self.launch_repeats(n, RunOptions(**options)).wait().table()
 
     def as_python(self) -> str:
         """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""

@@ -20,7 +20,8 @@ from forkpoint.history.questions import Question
 from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
-from forkpoint.running import recorded
+from forkpoint.running.starting import is_apps
+from forkpoint.running.upcoming import Upcoming, upcoming
 from forkpoint.stores import layout
 from forkpoint.stores.codec import one_of_many
 from forkpoint.stores.long_term import LayeredStore, StoreItem
@@ -276,9 +277,10 @@ class SnapshotView:
         """The model and tool calls of the step that made this snapshot, and of one that stopped here."""
         return usage.calls_at(self._point, self.step)
 
-    def upcoming_calls(self) -> list[recorded.Upcoming]:
-        """The tool calls that wait to run."""
-        return recorded.upcoming(self._point, self.thread._history)
+    def upcoming_calls(self) -> list[Upcoming]:
+        """The tool calls that a run from here begins with."""
+        point = self._point
+        return upcoming(point, self.thread._history, replays=is_apps(point))
 
     def explain(self) -> list[str]:
         """Why a changed snapshot has these values and this next step."""

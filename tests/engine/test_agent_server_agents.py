@@ -137,7 +137,7 @@ def test_a_replay_from_any_step_ends_in_the_servers_state(name, served):
 @pytest.mark.parametrize("name", RUNS)
 def test_check_finds_no_difference(name, debug, url, served):
     thread, debugger = served(name, *RUNS[name]), debug(graph_of(name), url)
-    verdicts = [*debugger.check(debugger.nodes, [thread.id])]
+    verdicts = [*debugger.check(debugger.nodes, [thread.id], allow="*")]
     assert verdicts
     assert [(v.node, v.outcome, v.changes, v.detail) for v in verdicts if v.outcome != "same"] == []
 

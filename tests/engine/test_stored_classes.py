@@ -297,3 +297,16 @@ def test_a_value_can_be_mended_beside_a_delta_channel(app, debug):
     with pytest.raises(ForkpointError, match="`value` cannot be given to a run"):
         past.run()
     assert past.edit({"value": None}).run().values == {"value": None, "log": ["in"]}
+
+
+def test_a_key_that_was_dropped_along_with_its_class_blocks_no_run(app, debug):
+    class Today(TypedDict):
+        n: int
+        log: Annotated[list, operator.add]
+
+    gone = dataclasses.make_dataclass("Gone", ["size"])
+    own = app(passing_on(lambda: gone(1), []))
+    own.run({"n": 7})
+    gone.__name__ = "Forgotten"
+    past = before(debug(build("start>a a>b", state=Today).compile(), own.path).thread("t").snapshot(), "b")
+    assert past.run().values == {"n": 7, "log": ["b"]}

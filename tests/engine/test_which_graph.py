@@ -69,7 +69,7 @@ def ids(debugger, **options):
 
 def written(app, source, **inputs):
     """Run each named graph of the source once, into one database, as the thread of that name."""
-    Path("shop.py").write_text(source)
+    Path("bureau.py").write_text(source)
     module = {}
     exec(source, module)
     for name, input in inputs.items():
@@ -155,10 +155,10 @@ def test_a_thread_of_rewritten_code_can_be_adopted(debug, shared):
 @pytest.mark.parametrize("in_a_project", [False, True])
 def test_a_neighbour_that_fits_better_has_the_thread(debug, app, in_a_project):
     db = written(app, TWO_GRAPHS, orders={"text": ""}, triage={"text": ""})
-    graph, name = "shop.py:orders", "shop:triage"
+    graph, name = "bureau.py:orders", "bureau:triage"
     if in_a_project:
-        Path("first.py").write_text("from shop import orders as graph")
-        graphs = {"orders": "./first.py:graph", "triage": "./shop.py:triage"}
+        Path("first.py").write_text("from bureau import orders as graph")
+        graphs = {"orders": "./first.py:graph", "triage": "./bureau.py:triage"}
         Path("langgraph.json").write_text(json.dumps({"graphs": graphs}))
         graph, name = targets(".")[0], "triage"
     debugger = debug(graph, db)
@@ -168,13 +168,13 @@ def test_a_neighbour_that_fits_better_has_the_thread(debug, app, in_a_project):
 
 def test_a_thread_started_here_stays_with_its_graph(debug, app):
     db = written(app, TWO_GRAPHS, orders={"text": ""})
-    thread = debug("shop.py:triage", db).start({"text": ""}, pause_before=["check"]).thread
-    assert debug("shop.py:orders", db).thread(thread.id).other_graph.name == "shop:triage"
+    thread = debug("bureau.py:triage", db).start({"text": ""}, pause_before=["check"]).thread
+    assert debug("bureau.py:orders", db).thread(thread.id).other_graph.name == "bureau:triage"
 
 
 def test_agents_of_one_shape_are_told_apart_by_their_tools(debug, app):
     db = written(app, TWO_AGENTS, teller=REQUEST, scout=REQUEST)
-    assert (ids(debug("shop.py:teller", db)), ids(debug("shop.py:scout", db))) == (["teller"], ["scout"])
+    assert (ids(debug("bureau.py:teller", db)), ids(debug("bureau.py:scout", db))) == (["teller"], ["scout"])
 
 
 def test_agents_of_one_shape_are_told_apart_by_their_names(debug, app):
@@ -210,14 +210,14 @@ def test_real_agents_on_one_server(debug, agents_url):
 
 def test_the_command_line_lists_others_and_local_work_apart(debug, app, capsys):
     db = written(app, TWO_GRAPHS, orders={"text": ""}, triage={"text": ""})
-    before(debug("shop.py:orders", db).thread("orders").snapshot(), "ship").edit({"total": 1})
+    before(debug("bureau.py:orders", db).thread("orders").snapshot(), "ship").edit({"total": 1})
 
     def printed(*words):
-        assert main([words[0], "shop.py:orders", *words[1:], "--db", db, "--workspace", "workspace"]) == 0
+        assert main([words[0], "bureau.py:orders", *words[1:], "--db", db, "--workspace", "workspace"]) == 0
         return capsys.readouterr().out
 
     own, hint = printed("threads").splitlines()
     assert own.startswith("orders  done (here: ready)")
     assert "--others" in hint
-    assert printed("threads", "--others").startswith("triage  shop:triage  done")
-    assert "belongs to the graph `shop:triage`" in printed("show", "triage")
+    assert printed("threads", "--others").startswith("triage  bureau:triage  done")
+    assert "belongs to the graph `bureau:triage`" in printed("show", "triage")

@@ -3,8 +3,7 @@
 Its per-call `interrupt_before` would replace the pauses compiled into the graph, approval gates included.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
@@ -15,25 +14,9 @@ from forkpoint.graphs.program import Program, qualified
 from forkpoint.history import state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
+from forkpoint.running.options import RunOptions
 from forkpoint.stores import layout
 from forkpoint.stores.view import Watcher
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    pause_before: Iterable[str] = ()
-    pause_after: Iterable[str] = ()
-    pause_when: str | None = None
-    """An expression. The run pauses after the step at which it becomes true."""
-    single_step: bool = False
-    recorded: Iterable[str] = ()
-    """Nodes that answer from the recording. The run pauses where it has nothing that matches."""
-    approve: bool = False
-    """Pass a pause before a node that the last action made pending."""
-    stream: bool = False
-    """Have models stream, so that `Run.tokens` shows their reply as it comes."""
-    replay_all: bool = False
-    """Run the step's finished tasks again too. Otherwise those in `Snapshot.kept` keep their results."""
 
 
 class Breakpoints(Watcher):
@@ -42,6 +25,12 @@ class Breakpoints(Watcher):
     ) -> None:
         self.before, self.after = program.resolve(options.pause_before), program.resolve(options.pause_after)
         self.recorded = program.resolve(options.recorded)
+        named = self.before | self.after | self.recorded
+        if named and (name := min(named & program.unsaved_nodes.keys(), default=None)):
+            raise ForkpointError(
+                f"`{name}` is in a subgraph with checkpointer=False, which cannot pause or be replayed. "
+                f"Use `{program.unsaved_nodes[name]}` instead."
+            )
         self.condition = Condition(text) if (text := (options.pause_when or "").strip()) else None
         self._history, self._program, self._scrub = history, program, scrub
         self._single_step = options.single_step
@@ -70,10 +59,14 @@ class Breakpoints(Watcher):
     def stored(self, ns: str, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
         is_step = metadata.get("source") == "loop"
         self.steps += is_step and not ns
-        if not (self.before or self.after or self.recorded or self.condition or self._single_step):
+        if not (self.before or self.after or self.condition or self._single_step):
             return
-        path, graph = layout.node_path(ns), self._program.at(ns, checkpoint)
-        triggers = {name: node.triggers for name, node in graph.nodes.items()} if graph else {}
+        path, graph = self._program.without_task_names(layout.node_path(ns)), self._program.at(ns, checkpoint)
+        triggers: Mapping[str, Iterable[str]] = (
+            {name: node.triggers for name, node in graph.nodes.items()}
+            if graph
+            else layout.known_triggers(checkpoint)
+        )
         due = [*(send.node for send in layout.sends(checkpoint)), *layout.pulls(checkpoint, triggers)]
         ran = {*self._pending.get(ns, ()), *self._finished.pop(ns, ())} - {layout.START}
         self._pending[ns] = due
@@ -84,13 +77,12 @@ class Breakpoints(Watcher):
         reasons += [
             f"breakpoint after {name}" for node in ran if (name := qualified(path, node)) in self.after
         ]
-        reasons += [f"before {', '.join(dict.fromkeys(names))}"] * bool(
-            self._single_step and (not ns or (self.is_inside and due))
-        )
+        if self._single_step and (not ns or (self.is_inside and due)):
+            reasons.append(f"before {', '.join(dict.fromkeys(names))}")
         if self.condition and self._became_true(ns, checkpoint["id"]):
             reasons.append(f"{self.condition.text} became true")
-        if reasons or not self.recorded.isdisjoint(names):
-            self.reason = self.reason or (reasons[0] if reasons else "")
+        if reasons:
+            self.reason = self.reason or reasons[0]
             self.control.request_drain()
 
     def _became_true(self, ns: str, checkpoint_id: str) -> bool:

@@ -3,8 +3,9 @@
 import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs.program import Graph, Program, qualified
 from forkpoint.history import diff, questions, status
@@ -12,9 +13,11 @@ from forkpoint.history.plain import essence
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step, steps
-from forkpoint.running.breakpoints import RunOptions
 from forkpoint.running.execution import Execution
-from forkpoint.stores import layout
+from forkpoint.running.options import RunOptions
+from forkpoint.running.starting import Order
+from forkpoint.running.step_budget import managed_keys
+from forkpoint.stores import layout, lineage
 from forkpoint.stores.database import Database
 from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import Origin, Stored, Write
@@ -30,7 +33,7 @@ class Verdict:
     step_id: str
     node: str
     outcome: str
-    """`same`, `different`, `failed`, or `skipped` for a task that stopped to ask."""
+    """`same`, `different`, `failed`, or `skipped` if it asked, or came to a tool that is not allowed."""
     changes: Sequence[diff.Change] = ()
     """From the recorded output to today's. Message ids, call ids and usage do not count."""
     detail: str = ""
@@ -41,7 +44,15 @@ def outcome_of(point: Point, task: Task) -> dict[str, Any]:
     found: dict[str, Any] = essence(status.report(point, task).output)
     sends = [point.codec.shared(write.blob) for write in task.output if write.channel == layout.TASKS]
     onward = sorted({target for write in task.output if (target := layout.target(write.channel))})
-    return found | {"(next)": [*onward, *essence(sends)]}
+    managed = {*managed_keys(point.graph)} if point.graph else set()
+    return found | {"(next)": [*onward, *_without(essence(sends), managed)]}
+
+
+def _without(value: Any, keys: set[str]) -> Any:
+    """A `Send` may pass on `remaining_steps`, which depends on a limit that no checkpoint holds."""
+    if isinstance(value, dict):
+        return {key: _without(item, keys) for key, item in value.items() if key not in keys}
+    return [_without(item, keys) for item in value] if isinstance(value, list) else value
 
 
 def recorded_tasks(history: History, nodes: Collection[str]) -> Iterator[tuple[Step, Point, Task]]:
@@ -70,6 +81,25 @@ def recorded_tasks(history: History, nodes: Collection[str]) -> Iterator[tuple[S
                 )
 
 
+class _Again(NamedTuple):
+    point: Point
+    task: Task
+    holds: list[str]
+
+
+def _memory(point: Point) -> list[Stored]:
+    """What the `checkpointer=True` subgraphs inside this snapshot's graph remember."""
+    prefix = f"{layout.without_task_ids(point.entry.ns)}|" if point.entry.ns else ""
+    path, rows = [each.entry for each in reversed(point.nesting)], []
+    for ns, checkpoint_id in lineage.memory(point.ledger, path, own_step=False).items():
+        if ns.startswith(prefix):
+            draft = Draft(point.history.at(point.history.entry(checkpoint_id, ns)), ns.removeprefix(prefix))
+            metadata = {"source": "update", "step": draft.step, "parents": {"": "earlier"}}
+            state = point.codec.dump(draft.checkpoint, tuples=True)
+            rows.append(Stored(draft.ns, draft.checkpoint["id"], None, metadata, state, Origin("replay")))
+    return rows
+
+
 @functools.lru_cache(8)
 def _as_root(graph: Graph, root: Graph) -> Program:
     """Kept, because a program looks through the code of all its nodes."""
@@ -77,7 +107,7 @@ def _as_root(graph: Graph, root: Graph) -> Program:
     return Program(graph.copy(own))
 
 
-def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
+def _rerun(point: Point, task: Task, settings: Settings, allowed: frozenset[str]) -> _Again:
     """Run the one task in a workspace of its own, with its graph as the root."""
     draft, codec = Draft(point, ""), point.codec
     root = point.history.program.graph if point.history.program else draft.graph
@@ -93,39 +123,46 @@ def _rerun(point: Point, task: Task, settings: Settings) -> tuple[Point, Task]:
     if answers := questions.answers_of(point, task):
         own = next(t for t in tasks if t.path == path)
         writes.append(Write(child, own.id, own.path, -4, layout.RESUME, codec.dump(answers)))
-    metadata = {"source": "update", "step": draft.step, "parents": {}}
+    metadata, memory = {"source": "update", "step": draft.step, "parents": {}}, _memory(point)
     row = Stored(
         "",
         child,
         None,
         metadata,
         codec.dump(draft.checkpoint, tuples=True),
-        Origin("replay"),
+        Origin("replay", memory={each.ns: each.id for each in memory}),
         writes=tuple(writes),
     )
-    history.ledger.workspace.put(history.ledger.thread, [row])
+    history.ledger.workspace.put(history.ledger.thread, [*memory, row])
     history.refresh()
     start = history.at(history.entry(child, ""))
-    Execution(history, program, start, None, RunOptions(single_step=True), settings).start().done.wait()
+    options = RunOptions(single_step=True, allow=allowed)
+    with background.hosting():
+        execution = Execution(
+            Order(history, program, start, None, options, settings, is_unattended=True, stands_for=point)
+        )
+        background.wait_for(execution.start().done)
     history.refresh()
-    start = history.at(history.entry(child, ""))
-    return start, next(t for t in tasks_of(start) if t.path == path)
+    start = history.at(history.entry(execution.start_id, ""))
+    return _Again(start, next(t for t in tasks_of(start) if t.path == path), execution.holds)
 
 
-def check_task(step: Step, point: Point, task: Task, settings: Settings) -> Verdict:
+def check_task(step: Step, point: Point, task: Task, settings: Settings, allowed: frozenset[str]) -> Verdict:
     verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
     if point.graph is None:
         return replace(verdict, outcome="skipped", detail=point.author.doubt)
     if reason := server_gaps.cannot_rerun(point, task):
         return replace(verdict, outcome="skipped", detail=reason)
     try:
-        again, redone = _rerun(point, task, settings)
+        again, redone, holds = _rerun(point, task, settings, allowed)
     except ForkpointError as error:
         return replace(verdict, outcome="failed", detail=str(error))
     if not redone.finished:
         error_text = status.error(again)
         return replace(
-            verdict, outcome="failed" if error_text else "skipped", detail=error_text or "it paused"
+            verdict,
+            outcome="failed" if error_text else "skipped",
+            detail=error_text or ", ".join(holds) or "it paused",
         )
     changes = [*diff.changes(outcome_of(point, task), outcome_of(again, redone), point.codec)]
     if changes and (reason := server_gaps.cannot_compare(point, task)):

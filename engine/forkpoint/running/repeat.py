@@ -1,9 +1,12 @@
 """Runs from one snapshot many times at once, to tell an edit's effect from a model's noise."""
 
+import functools
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
+from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state, status
@@ -30,9 +33,10 @@ class Repeats:
         self._history, self._launch = history, launch
         self._runs = [launch()]
         self._cancelled = False
-        self._failure: ForkpointError | None = None
-        self._feeder = threading.Thread(target=self._feed, name="forkpoint-repeat", daemon=True)
-        self._feeder.start()
+        self._failure: Exception | None = None
+        self._done = threading.Event()
+        feed = functools.partial(copy_context().run, self._feed)
+        threading.Thread(target=feed, name="forkpoint-repeat", daemon=True).start()
 
     def _feed(self) -> None:
         try:
@@ -42,12 +46,13 @@ class Repeats:
                     self._runs.append(self._launch())
                 else:
                     live[0].done.wait(0.02)
-        except ForkpointError as error:
+        except Exception as error:
             self._failure = error
         for run in self._runs:
             if self._cancelled:
                 run.stop()
             run.done.wait()
+        self._done.set()
 
     @property
     def finished(self) -> int:
@@ -55,7 +60,7 @@ class Repeats:
 
     @property
     def is_done(self) -> bool:
-        return not self._feeder.is_alive()
+        return self._done.is_set()
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -63,7 +68,11 @@ class Repeats:
             run.stop()
 
     def wait(self) -> "Repeats":
-        self._feeder.join()
+        try:
+            background.wait_for(self._done)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
         if self._failure:
             raise self._failure
         return self
@@ -81,14 +90,19 @@ class Repeats:
             ends.append((history.at(history.entry(stop, "")), " → ".join(reversed(path))))
         return ends
 
+    def _status(self, end: Point) -> str:
+        """Stopping before a call is an outcome of its own."""
+        holds = next(run.holds for run in self._runs if run.stop_id == end.entry.id)
+        name = status.status(end).name
+        return ", ".join(sorted(holds)) if holds and name == "paused" else name
+
     def table(self) -> "pandas.DataFrame":
         """A row for each finished run, by its last snapshot's id: the state, `_path` and `_status`."""
         import pandas
 
         ends = self._ends()
         rows = [
-            p.codec.copy(state.keyed(p)) | {"_path": path, "_status": status.status(p).name}
-            for p, path in ends
+            p.codec.copy(state.keyed(p)) | {"_path": path, "_status": self._status(p)} for p, path in ends
         ]
         return pandas.DataFrame(
             rows, index=pandas.Index([point.entry.id for point, _ in ends], name="snapshot")
@@ -103,7 +117,7 @@ class Repeats:
         def value(point: Point) -> Any:
             return condition.value(state.keyed(point, point.codec.shared)) if condition else NOTHING
 
-        rows = [(path, status.status(p).name, brief(value(p), 120), p.entry.id) for p, path in self._ends()]
+        rows = [(path, self._status(p), brief(value(p), 120), p.entry.id) for p, path in self._ends()]
         frame = pandas.DataFrame(rows, columns=["path", "status", "value", "snapshot"])
         groups = frame.groupby(["path", "status", "value"], as_index=False)
         counted = groups.agg(runs=("snapshot", "size"), snapshot=("snapshot", "first"))

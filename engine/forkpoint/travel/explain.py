@@ -9,7 +9,7 @@ from forkpoint.history import chat, diff, questions, state, status
 from forkpoint.history.plain import brief
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
-from forkpoint.running import recorded
+from forkpoint.running.upcoming import calls_are_due
 from forkpoint.stores import layout
 from forkpoint.travel import routing
 
@@ -89,9 +89,8 @@ def problems(point: Point) -> list[Problem]:
             messages = [chat.read(point.codec.thaw(item)) or chat.Message("", "") for item in value]
             # The last message's calls are simply still to run.
             turn = max((n for n, message in enumerate(messages) if message.role != "tool"), default=0)
-            is_due = recorded.calls_are_due(point)
             for position, call in chat.unanswered(messages):
-                if position != turn or not is_due:
+                if position != turn or not calls_are_due(point):
                     found.append(Problem(key, f"{key}[{position}] calls {call.name}, and no result follows"))
             found += [Problem(key, f"{key}[{n}] is a result with no call") for n in chat.orphans(messages)]
     return found
