@@ -115,6 +115,8 @@ def _command_parser(name: str) -> _Parser:
     if name == "check":
         parser.add_argument("--node", action="append", required=True, help="may be repeated; * for all")
         parser.add_argument("--thread", action="append", help="may be repeated; default: all")
+        text = "a tool that may run; may be repeated; * for all. A task that needs any other is skipped"
+        parser.add_argument("--allow", action="append", default=[], metavar="TOOL", help=text)
     return parser
 
 

@@ -170,12 +170,15 @@ def _import(debugger: Debugger, arguments: Namespace, progress: Progress) -> Out
 def _check(debugger: Debugger, arguments: Namespace, progress: Progress) -> Output:
     progress.now("Checking steps")
     verdicts = []
-    for verdict in debugger.check(arguments.node, arguments.thread):
+    for verdict in debugger.check(arguments.node, arguments.thread, allow=arguments.allow):
         verdicts.append(verdict)
         progress(len(verdicts))
     if all(verdict.outcome == "skipped" for verdict in verdicts):
+        why = f" The first was skipped: {verdicts[0].detail}." if verdicts else ""
+        remedy = " To let a tool act, add --allow TOOL." if ": needs " in why else ""
+        nodes = ", ".join(arguments.node)
         raise ForkpointError(
-            f"No recorded step of {', '.join(arguments.node)} could be run, so nothing was checked."
+            f"No recorded step of {nodes} could be run, so nothing was checked.{why}{remedy}"
         )
 
     def lines() -> Iterable[str]:

@@ -238,11 +238,11 @@ def _breakpoint(session: Session, where: str) -> None:
         _toggle({"before": points.before, "after": points.after, "recorded": points.recorded}[kind], subject)
 
 
-def _launch(session: Session, *, replay_all: bool = False, single_step: bool = False) -> None:
+def _launch(session: Session, *, replay_all: bool = False, single_step: bool = False, real: str = "") -> None:
     snapshot = session.snapshot
     # The page has said that it pauses here, so the click on Continue is the approval.
     options = session.options(approve=snapshot.status.name == "paused", single_step=single_step)
-    session.follow(snapshot.launch(None, replace(options, replay_all=replay_all)))
+    session.follow(snapshot.launch(None, replace(options, replay_all=replay_all, real_calls=[real])))
 
 
 @_handles
@@ -262,6 +262,32 @@ def _step(session: Session, snapshot_id: str) -> None:
 def _replay_all(session: Session, snapshot_id: str) -> None:
     if snapshot_id == session.snapshot.id:
         _launch(session, replay_all=True)
+
+
+@_handles
+def _run_for_real(session: Session, which: str) -> None:
+    snapshot_id, _, call_id = which.partition(" ")
+    if snapshot_id == session.snapshot.id:
+        _launch(session, real=call_id)
+
+
+@_handles
+def _allow(session: Session, which: str) -> None:
+    snapshot_id, _, tool = which.partition(" ")
+    session.debugger.allow_tools([tool])
+    _run(session, snapshot_id)
+
+
+@_handles
+def _disallow(session: Session, tool: str) -> None:
+    session.debugger.disallow_tools([tool])
+
+
+@_handles
+def _give_result(session: Session, where: str) -> None:
+    snapshot_id, _, node = where.partition(" ")
+    _jump(session, snapshot_id)
+    _form(session, f"resume {node.rpartition(':')[2]}")
 
 
 @_handles

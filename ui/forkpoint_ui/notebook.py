@@ -19,6 +19,7 @@ def show(
     A script waits here until Ctrl+C, and a notebook or prompt goes on; `block` overrides that.
     Calling it again shows the new graph at the same address.
     """
+    from forkpoint import host_runs
     from forkpoint_ui import server
     from forkpoint_ui.project import Project
 
@@ -26,5 +27,5 @@ def show(
         Project.of(graph, db, workspace, **settings), port, browser=browser
     )
     if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):
-        thread.join()
+        host_runs(lambda: not thread.is_alive())
     return address

@@ -1,6 +1,7 @@
 """Starts Streamlit with Forkpoint's settings, behind the guard."""
 
 import os
+import signal
 import socket
 import sys
 import threading
@@ -15,7 +16,7 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 
-from forkpoint import ForkpointError
+from forkpoint import ForkpointError, host_runs
 from forkpoint_ui import page
 from forkpoint_ui.guard import Access, Guard
 from forkpoint_ui.project import Project
@@ -91,10 +92,21 @@ def _prepared(project: Project, host: str, port: int | None, browser: bool) -> t
     return st.App(page.main, **parts(project, browser=browser)), _settings() | place
 
 
-def serve(project: Project, host: str, port: int | None, *, browser: bool) -> None:
+def _start(project: Project, host: str, port: int | None, browser: bool) -> threading.Thread:
     app, settings = _prepared(project, host, port, browser)
+    thread = threading.Thread(target=lambda: app.run(config=settings), name="forkpoint-page", daemon=True)
+    thread.start()
+    while not _running.is_up.wait(0.05):
+        if not thread.is_alive():
+            raise ForkpointError("The page's server did not start. Its error is printed above.")
+    return thread
+
+
+def serve(project: Project, host: str, port: int | None, *, browser: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        app.run(config=settings)
+        thread = _start(project, host, port, browser)
+        host_runs(lambda: not thread.is_alive())
     sys.stdout.flush()
     # Python would wait for the thread of a node that hangs. All that has finished is stored.
     os._exit(0)
@@ -105,12 +117,5 @@ def in_background(project: Project, port: int | None, *, browser: bool) -> tuple
         project.debugger(project.first)
         page.offer(project)
         return _running.address, _running.thread
-    app, settings = _prepared(project, "127.0.0.1", port, browser)
-    _running.thread = threading.Thread(
-        target=lambda: app.run(config=settings), name="forkpoint-page", daemon=True
-    )
-    _running.thread.start()
-    while not _running.is_up.wait(0.05):
-        if not _running.thread.is_alive():
-            raise ForkpointError("The page's server did not start. Its error is printed above.")
+    _running.thread = _start(project, "127.0.0.1", port, browser)
     return _running.address, _running.thread

@@ -1,12 +1,13 @@
 """Tables of many runs or calls: repeat, and the totals of tokens and time."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from forkpoint import Repeats, to_csv
 from forkpoint_ui.forms import fields
 from forkpoint_ui.forms.fields import KEPT
 from forkpoint_ui.markup import button, empty, more, tag
-from forkpoint_ui.panes import bar
 from forkpoint_ui.session import Form, Session
 
 
@@ -38,9 +39,11 @@ def repeat(session: Session, form: Form) -> None:
     repeats = session.repeats if session.repeats and session.repeats.start_id == start else None
     fields.say(
         "repeat",
-        "Each run is a branch of its own, and calls the model and the tools for real.",
-        bar.upcoming(session, snapshot),
+        "Each run is a branch of its own, and calls the model for real. A recorded tool call answers from "
+        "the recording. At a new one the run stops, unless its tool is allowed.",
     )
+    hint = "Names with commas between, or * for all"
+    allow = st.text_input("Tools that act in every run", key=form.key("allow"), placeholder=hint, **KEPT)
     row = st.container(horizontal=True)
     count = row.number_input("Runs", 1, 1000, 5, key=form.key("count"), width=140, **KEPT)
     hint = "messages[-1].content, or a condition"
@@ -49,7 +52,9 @@ def repeat(session: Session, form: Form) -> None:
     if repeats and not repeats.is_done:
         buttons.button("Cancel", key="cancel", on_click=repeats.cancel)
     elif buttons.button("Run", type="primary", key="start"):
-        session.repeats = snapshot.launch_repeats(int(count), session.options(stream=False))
+        session.repeats = snapshot.launch_repeats(
+            int(count), replace(session.options(stream=False), allow=allow or "")
+        )
         st.rerun()
     if repeats:
         with place:

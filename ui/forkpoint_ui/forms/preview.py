@@ -9,7 +9,7 @@ from forkpoint import ForkpointError, Snapshot
 from forkpoint_ui import components
 from forkpoint_ui.forms import chat, fields
 from forkpoint_ui.markup import Child, empty, note, tag
-from forkpoint_ui.panes import bar, changes, details, highlights
+from forkpoint_ui.panes import bar, changes, details, highlights, upcoming
 from forkpoint_ui.session import Form, Session
 
 
@@ -37,7 +37,7 @@ def _content(session: Session, preview: Snapshot, base: Snapshot, with_code: boo
         for problem in preview.problems()[:10]
     ]
     yield changes.listing(session, preview.diff(base), preview.unpack) or empty("The state stays as it is.")
-    yield bar.upcoming(session, preview)
+    yield upcoming.listing(session, preview)
     yield details.listing(session, "code", preview.as_python()) if with_code else None
 
 

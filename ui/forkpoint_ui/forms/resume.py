@@ -20,7 +20,7 @@ def _nodes(snapshot: Snapshot) -> list[str]:
 
 def _messages(form: Form, snapshot: Snapshot, name: str, node: str) -> Callable[[], list[Any]]:
     calls = [each.call for each in snapshot.upcoming_calls() if each.key == name]
-    if calls and node not in snapshot.nodes:
+    if calls and (node not in snapshot.nodes or node == form.argument):
         results = [
             (
                 call,
@@ -51,7 +51,8 @@ def as_node(session: Session, form: Form) -> None:
     nodes += ["__start__"] * ("__start__" in (*snapshot.nodes, *snapshot.next))
     failed = [task.node for task in snapshot.tasks if task.error]
     likeliest = next(
-        (node for node in (*failed, *snapshot.nodes[::-1], *snapshot.next) if node in nodes), nodes[0]
+        (node for node in (form.argument, *failed, *snapshot.nodes[::-1], *snapshot.next) if node in nodes),
+        nodes[0],
     )
     row = st.container(horizontal=True, vertical_alignment="bottom")
     node = row.selectbox(

@@ -6,8 +6,7 @@ from markupsafe import Markup
 
 from forkpoint import NOTHING, Snapshot, brief, reviews
 from forkpoint_ui.markup import Child, button, note, prose, tag
-from forkpoint_ui.panes import needs
-from forkpoint_ui.panes.messages import call_line
+from forkpoint_ui.panes import needs, upcoming
 from forkpoint_ui.panes.steps import node_name, title_of
 from forkpoint_ui.session import Session
 
@@ -110,30 +109,6 @@ def general(session: Session) -> Iterator[Child]:
         yield note([prose(str(error)), tag("pre", error.traceback)], "error")
 
 
-def upcoming(session: Session, snapshot: Snapshot) -> Iterator[Child]:
-    calls = snapshot.upcoming_calls()
-    lines = [
-        tag(
-            ".line",
-            call_line(session, f"upcoming {n}", each.call),
-            tag("span.badge.paused", "already ran") if each.already_ran else None,
-        )
-        for n, each in enumerate(calls[:_LISTED])
-    ]
-    if calls:
-        due = [":".join((*snapshot.path, node)) for node in dict.fromkeys(snapshot.next)][:1]
-        can_reuse = needs.can_run(session) and any(each.already_ran for each in calls)
-        is_on = {*due} <= session.breakpoints.recorded
-        text = "Answering from the recording: switch off" if is_on else "Answer from the recording instead"
-        reuse = (
-            button(text, "breakpoint", f"recorded {due[0]}", look="link")
-            if can_reuse and due[0] in session.debugger.nodes
-            else None
-        )
-        rest = f"and {len(calls) - _LISTED} more" if len(calls) > _LISTED else None
-        yield note([tag(".line", tag("span.grow", "About to run:"), reuse), lines, rest], "warn")
-
-
 def _breakpoints(session: Session) -> Child:
     points = session.breakpoints
     kinds = (
@@ -146,6 +121,10 @@ def _breakpoints(session: Session) -> Child:
         button(f"{kind} {subject} ×", "breakpoint", f"{kind} {subject}", look="badge.error", title="Remove")
         for kind, subjects in kinds
         for subject in sorted(filter(None, subjects))
+    ]
+    chips += [
+        button(f"allow {name} ×", "disallow", name, look="badge.paused", title="Pause before new calls again")
+        for name in session.debugger.allowed_tools
     ]
     return tag("p.line.wrap", tag("span.dim", "For runs:"), chips) if chips else None
 
@@ -173,7 +152,7 @@ def banners(session: Session, snapshot: Snapshot) -> Iterator[Child]:
     if session.debugger.has_graph and (kept := snapshot.kept) and snapshot.status.name != "running":
         names = ", ".join(kept[:_LISTED]) + (", …" if len(kept) > _LISTED else "")
         yield note([f"Finished, and not run again from here: {names}. ", _replay_all(snapshot, look="link")])
-    yield from upcoming(session, snapshot)
+    yield from upcoming.listing(session, snapshot)
     for node in snapshot.missing_nodes:
         yield note(
             f"This snapshot is about to run `{node}`, which the graph no longer has. Use Go to a node.",

@@ -107,7 +107,7 @@ def node(session: Session, snapshot: Snapshot | None) -> Markup:
             tag("h3", f"{source.file}, line {source.line}"),
             details.listing(session, f"source {n}", source.text),
         ]
-        for n, source in enumerate(debugger.node_source(name))
+        for n, source in enumerate((snapshot or debugger).node_source(name))
     ]
     listed = [
         tag("h3", f"Its steps in this thread ({len(steps):,})"),
