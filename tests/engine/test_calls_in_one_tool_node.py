@@ -13,8 +13,6 @@ from langgraph.types import interrupt
 
 from graphs import before, build, texts
 
-REAL = {}
-
 
 class Race:
     """Makes the tools get to their work in the order of `names`."""
@@ -51,7 +49,7 @@ def answer_all(snapshot, race, orders, reply):
     for order in orders:
         race.set(order)
         question = next(question for question in snapshot.questions if question.pending)
-        snapshot = snapshot.answer(reply(question), question.id, **REAL)
+        snapshot = snapshot.answer(reply(question), question.id)
     return texts(snapshot)[2:]
 
 
@@ -89,7 +87,7 @@ def test_the_only_call_that_can_ask_takes_its_answer_though_the_text_has_changed
     calls = [{"name": name, "args": {}, "id": name} for name in ("look", "ask")]
     graph = build("start>tools", {"tools": ToolNode([look, ask])}, MessagesState).compile()
     paused = started(graph, {"messages": [AIMessage("", tool_calls=calls)]})
-    assert (paused.questions[0].note, texts(paused.answer("y", **REAL))[1:]) == ("", ["seen", "y"])
+    assert (paused.questions[0].note, texts(paused.answer("y"))[1:]) == ("", ["seen", "y"])
 
 
 def test_async_tools_keep_their_answers_apart(debug):
@@ -132,4 +130,4 @@ def test_an_edit_inside_one_calls_subgraph_leaves_the_other_alone(started):
     )
     first = next(each for each in before(end, "tools").inner("tools") if each.values["log"] == ["a"])
     race.set("ba")
-    assert (texts(first.edit({"log": ["X"]}).run(**REAL))[2:], len(ran)) == (["a=X pay", "b=b pay"], 3)
+    assert (texts(first.edit({"log": ["X"]}).run())[2:], len(ran)) == (["a=X pay", "b=b pay"], 3)
