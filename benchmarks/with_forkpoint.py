@@ -103,7 +103,7 @@ class Side:
         return self._at_turns(run)
 
     def replay(self):
-        return self._run("done")
+        return self._run("done", allow="*")
 
     def single_step(self):
         return self._run("paused", single_step=True)
@@ -112,7 +112,7 @@ class Side:
         return self._run("paused", pause_when="messages[-1].type == 'tool'")
 
     def recorded(self):
-        return self._run("done", recorded=["tools"])
+        return self._run("done")
 
     def answer(self):
         thread = self._opened()
