@@ -17,6 +17,7 @@ from forkpoint.history.point import Point
 from forkpoint.run import Run
 from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
+from forkpoint.running.permission import tool_names
 from forkpoint.running.repeat import Repeats
 from forkpoint.running.starting import Order
 from forkpoint.snapshot_view import SnapshotView
@@ -208,9 +209,8 @@ class Snapshot(SnapshotView):
         recipe = recipe and recipe.with_config(
             Settings.from_stored(settings.storable()).config(self.thread.id)
         )
-        return pytest_file(
-            point, recipe, settings, Path(folder).absolute(), [allow] if isinstance(allow, str) else [*allow]
-        )
+        allowed = tool_names(allow) | opened.allowed_tools()
+        return pytest_file(point, recipe, settings, Path(folder).absolute(), allowed)
 
     def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
         file = Path(os.fspath(path).strip()).expanduser()

@@ -147,12 +147,14 @@ def test_every_step_of_an_agent_passes_or_is_skipped_and_no_tool_acts(name, debu
 
 def test_an_allowed_tool_runs(debug, effects):
     AGENTS["sync"].run("app.sqlite")
-    thread = debug(AGENTS["sync"].reference, "app.sqlite").thread("t")
-    balance, pay, _ = (step for step in snapshots(thread) if step.nodes == ("tools",))
+    debugger = debug(AGENTS["sync"].reference, "app.sqlite")
+    balance, pay, _ = (step for step in snapshots(debugger.thread("t")) if step.nodes == ("tools",))
     effects.clear()
     assert outcomes(balance.save_as_test("test_balance.py", allow=["pay"])) == ["skipped"]
     assert outcomes(pay.save_as_test("test_pay.py", allow=" PAY ")) == ["passed"]
-    assert effects == ["pay 70"]
+    debugger.allow_tools("balance")
+    assert outcomes(balance.save_as_test("test_changed_balance.py")) == ["failed"]
+    assert effects == ["pay 70", "balance a"]
 
 
 def test_a_subagents_test_fails_when_that_subagent_changes(debug, monkeypatch):

@@ -143,7 +143,7 @@ def pytest_file(
         module=recipe.module,
         expression=recipe.expression,
         imports="".join(f"\n{line}  # noqa: E402" for line in imports) + ("\n" if imports else ""),
-        allowed=literals.write(sorted({name.strip() for name in allow})),
+        allowed=literals.write(["*"] if recipe.module.startswith("forkpoint.demos.") else sorted(allow)),
         settings=written_settings,
         cases="".join(cases),
         harness=functions,
