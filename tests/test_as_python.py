@@ -4,6 +4,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 from langgraph.types import Command, interrupt
 
+from agents.catalog import AGENTS, REQUEST
 from forkpoint.demos import approval, counter, memory
 from forkpoint.history.plain import essence
 from graphs import before, build, snapshots
@@ -118,3 +119,13 @@ def test_what_has_no_equivalent_says_so(made):
     code = deepest(end).edit({"text": "X"}).run().as_python()
     with pytest.raises(NotImplementedError, match="restarts a subgraph"):
         exec(code, {"graph": None})
+
+
+@pytest.mark.parametrize("name", ["sync", "supervisor"])
+def test_code_for_a_replay_stops_before_it_would_repeat_a_recorded_call(made, app, effects, name):
+    end, _ = made(AGENTS[name].graph, REQUEST)
+    effects.clear()
+    code = snapshots(end.thread)[0].run().as_python()
+    with pytest.raises(NotImplementedError, match="no recording"):
+        exec(code, {"graph": app(AGENTS[name].graph).graph})
+    assert effects == []

@@ -14,6 +14,7 @@ from forkpoint.history.diff import same
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.stores import layout
+from forkpoint.stores.ledger import Ledger
 from forkpoint.stores.records import PLAIN_FORKS
 from forkpoint.stores.tree import Entry
 from forkpoint.travel import routing
@@ -49,12 +50,22 @@ def as_python(point: Point, settings: Settings) -> str:
     return "\n".join([*head, *[_PUT_CHILD] * script.puts, *script.lines]) + "\n"
 
 
+def _answered_from_recording(ledger: Ledger) -> set[str]:
+    """The root checkpoints whose steps did so, also in a subgraph."""
+    ids = {event.checkpoint_id for event in ledger.layers[0].events(ledger.thread, ["recorded"])}
+    inner = [
+        e for ns in ledger.namespaces() if ns and ids for e in ledger.entries(ns).values() if e.id in ids
+    ]
+    return ids | {ledger.metadata(entry).get("parents", {}).get("") for entry in inner}
+
+
 class _Script:
     def __init__(self, point: Point, settings: Settings) -> None:
         self.point, self.history, self.ledger = point, point.history, point.ledger
         self.literals, self.lines, self.puts = Literals(point.codec), list[str](), False
         self.settings = settings.storable()
         self.stops = {run.stop_id: run for run in self.ledger.runs()}
+        self.recorded = _answered_from_recording(self.ledger)
         self.at_head = False
         """`config` names the thread's newest checkpoint, with all that has been done there."""
 
@@ -137,8 +148,13 @@ class _Script:
             stop and (stop.status in ("done", "failed") or (stop.status == "paused" and not stop.reason))
         )
         given, place = "None", self.origin
-        if self.ledger.layers[0].events(self.ledger.thread, ["recorded"], entries[0].id):
-            raise Unwritable("it cannot let a node answer from a recording")
+        ran_from = {e.parent_id for e, kind in zip(entries, kinds, strict=True) if kind == "loop"}
+        if not self.recorded.isdisjoint({*ran_from, last.id} if ended else ran_from):
+            self.comment(
+                "Plain LangGraph has no faithful equivalent from here: this run answered from the "
+                "recording. Remove the next line to run its nodes and tools for real."
+            )
+            self.lines.append("raise NotImplementedError('No faithful equivalent: it has no recording')")
         if "input" in kinds:
             waiting = self.history.at(entries[kinds.index("input")]).checkpoint["channel_values"][
                 layout.START
