@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from forkpoint import Application, Step
+from forkpoint import Application, Step, brief
 from forkpoint_ui.forms import fields, preview
 from forkpoint_ui.markup import Child, empty, note, tag
 from forkpoint_ui.panes import bar, changes
@@ -29,6 +29,12 @@ def _content(session: Session, plan: Application) -> Iterator[Child]:
         "warn",
     )
     yield [note(warning, "error") for warning in plan.warnings]
+    yield tag("", "Next, for your app: ", tag("b", bar.next_text(snapshot.outermost)))
+    if calls := snapshot.outermost.upcoming_calls():
+        yield tag("h3", "Tool calls that your app will really make")
+    for each in calls:
+        again = tag("span.dim", "already ran in this thread") if each.already_ran else None
+        yield tag(".line", tag("b", each.call.name), tag("span.grow", brief(each.call.args, 200)), again)
     yield from _steps("Steps", plan.steps)
     if plan.left_behind:
         yield from _steps("Steps of your app that no longer count", plan.left_behind)
@@ -37,7 +43,6 @@ def _content(session: Session, plan: Application) -> Iterator[Child]:
     for subgraph, inner in plan.inner_changes.items():
         yield tag("h3", f"Changes inside {subgraph}")
         yield changes.listing(session, inner, snapshot.unpack)
-    yield tag("", "Next, for your app: ", tag("b", bar.next_text(snapshot.outermost)))
 
 
 def draw(session: Session, form: Form) -> None:
