@@ -17,6 +17,7 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
+from forkpoint.running import scope as scopes
 from forkpoint.sources.long_term import searching
 from forkpoint.stores import layout, lineage
 from forkpoint.stores.ledger import Ledger
@@ -78,6 +79,10 @@ class LayeredStore(BaseStore):
             layer._family = self._family
             self._family.setdefault(id(base), layer)
         return self._family[id(base)]
+
+    def covering(self, base: BaseStore) -> "LayeredStore | None":
+        """The layer over a store, if a graph of this run holds that store."""
+        return self._family.get(id(base))
 
     @functools.cached_property
     def _dialect(self) -> searching.Dialect:
@@ -174,15 +179,16 @@ class LayeredStore(BaseStore):
         return len(items) < most and all(place in written for place in inside)
 
     def _put(self, op: PutOp) -> None:
-        place = get_config()["configurable"]
-        _, checkpoint_id = layout.enclosing({"parents": place.get("checkpoint_map")}) or ("", "")
         value = None if op.value is None else searching.as_stored(op.value, self._dialect)
         write = {"namespace": op.namespace, "key": op.key, "value": value, "time": datetime.now(UTC)}
         blob = self._ledger.codec.dump(write | {"index": op.index, "store": self._name}, tuples=True)
         with self._lock:
             self._layer = self._written() | {(op.namespace, op.key): self._ledger.codec.runnable(blob)}
-            event = Event(checkpoint_id, place.get("__pregel_task_id", ""), "store", blob)
-            self._ledger.workspace.record(self._ledger.thread, event)
+            # Outside a task, a router is being asked for a preview, and what it writes is not kept.
+            if scope := scopes.current():
+                task = next(each.task for each in scope.chain if each.is_stored)
+                event = Event(task.checkpoint[1], task.id, "store", blob)
+                self._ledger.workspace.record(self._ledger.thread, event)
 
 
 def _item(write: dict[str, Any]) -> Item | None:
