@@ -6,6 +6,8 @@ from pathlib import Path
 from unittest import SkipTest
 
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
 
 from agents.catalog import AGENTS
 from forkpoint import ForkpointError
@@ -181,3 +183,40 @@ def test_a_graph_with_a_saver_and_store_of_its_own_writes_to_neither(debug):
     stored = [*module.saver.list(None)]
     assert outcomes(debugger.thread("t").snapshot().save_as_test("test_delegate.py")) == ["passed"]
     assert ([*module.saver.list(None)], module.store.search(())) == (stored, [])
+
+
+def test_the_graphs_store_is_not_written_through_the_apps_own_variable(debug):
+    own = ROUTING.replace("    return C", '    store.put(("notes",), "x", state)\n    return C')
+    head = "from langgraph.store.memory import InMemoryStore\nstore = InMemoryStore()\n"
+    Path("noting.py").write_text(head + own.replace("compile()", "compile(store=store)"))
+    saved = snapshots(debug("noting.py:graph").start({"x": 0}).thread)[2].save_as_test("test_choose.py")
+    assert (outcomes(saved), sys.modules["noting"].store.search(())) == (["passed"], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "refusal"),
+    [
+        ("interrupt(1), interrupt(2)", "did not keep its last answer"),
+        ("inner.invoke(state)", "inside `choose` asked"),
+        ("task(ask)(state).result()", "inside `choose` asked"),
+    ],
+)
+def test_a_step_whose_answers_cannot_be_given_again_is_refused(debug, body, refusal):
+    helpers = """
+from langgraph.func import task
+def ask(state):
+    interrupt(0)
+inner = StateGraph(State).add_node(ask).add_edge(START, "ask").compile()
+"""
+    Path("asks.py").write_text(ROUTING.replace("    return C", f"    {body}\n    return C") + helpers)
+    with SqliteSaver.from_conn_string("app.sqlite") as saver:
+        app, config = (
+            runpy.run_path("asks.py")["builder"].compile(saver),
+            {"configurable": {"thread_id": "1"}},
+        )
+        result = app.invoke({"x": 0}, config)
+        while asked := result.get("__interrupt__"):
+            result = app.invoke(Command(resume={asked[0].id: "yes"}), config)
+    step = snapshots(debug("asks.py:graph", db="app.sqlite").thread("1"))[2]
+    with pytest.raises(ForkpointError, match=refusal):
+        step.as_test()

@@ -79,7 +79,8 @@ def only_tools(allowed: Collection[str]) -> Iterator[None]:
         raise SkipTest(f"It calls the tool {held[0]!r}. Add that to ALLOWED to let it run for real.")
 
 
-def in_memory(saver: InMemorySaver) -> Any:
+@contextlib.contextmanager
+def in_memory(saver: InMemorySaver, apps_store: Any) -> Iterator[None]:
     """Keep every graph away from its own saver and store, also one that a node runs."""
     store = InMemoryStore()
 
@@ -90,8 +91,18 @@ def in_memory(saver: InMemorySaver) -> Any:
 
         return call
 
+    def diverted(method: Any, instead: Any) -> Any:
+        return lambda each, ops: instead(ops) if each is apps_store else method(each, ops)
+
     names = [start + name for name in ("stream", "get_state", "bulk_update_state") for start in ("", "a")]
-    return mock.patch.multiple(Pregel, **{name: redirected(getattr(Pregel, name)) for name in names})
+    with contextlib.ExitStack() as patches:
+        for name in names:
+            patches.enter_context(mock.patch.object(Pregel, name, redirected(getattr(Pregel, name))))
+        # A node may name the store by the app's own variable.
+        for name in ("batch", "abatch") if apps_store else ():
+            own = diverted(getattr(type(apps_store), name), getattr(store, name))
+            patches.enter_context(mock.patch.object(type(apps_store), name, own))
+        yield
 
 
 def run_node(
@@ -122,7 +133,7 @@ def run_node(
             # The node has async parts. What it has finished so far is kept.
             asyncio.run(runner.ainvoke(input, thread, **options))
 
-    with only_tools(allowed), in_memory(saver):
+    with only_tools(allowed), in_memory(saver, settings["store"]):
         invoke(None)
         for answer in answers:
             asked = runner.get_state(thread).interrupts

@@ -80,9 +80,26 @@ def _knows_routes(start: Point, end: Point) -> bool:
     return start.checkpoint["v"] >= 4 and (bool(routes) or not tasks_of(end))
 
 
+def _answers(start: Point, task: Task) -> list[Any]:
+    """A test gives the answers in turn, and only a node's own have a known order."""
+    answers, inside = (
+        questions.answers_of(start, task),
+        tuple(each.ns for each in questions.with_calls([task])),
+    )
+    for asking in questions.askings(start):
+        if not asking.task.ns.startswith(inside):
+            continue
+        if asking.task.id != task.id or asking.position is None:
+            raise Unwritable(f"a subgraph or @task inside `{task.node}` asked a question")
+        if asking.position >= len(answers):
+            # SqliteSaver does not replace a task's earlier answers when the task finishes.
+            raise Unwritable("the source did not keep its last answer. Answer it here, and save that step")
+    return answers
+
+
 def _case(start: Point, end: Point, task: Task, literals: Literals, number: int) -> str:
     expected = harness.outcome([(write.channel, start.codec.packed(write.blob)) for write in task.output])
-    answers = questions.answers_of(start, task)
+    answers = _answers(start, task)
     arguments = [_owner(start), repr(task.node), "channels", *([literals.write(answers)] if answers else [])]
     call = joined("run_node(", [*arguments, "settings=SETTINGS", "allowed=ALLOWED"], ")")
     pinned: Any = expected
@@ -106,6 +123,7 @@ def _settings(point: Point, settings: Settings, literals: Literals) -> str:
         "config": literals.write(Settings.from_stored(stored).config(point.ledger.thread)),
         "context": literals.write(stored.get("context", {} if root and root.context_schema else None)),
         "context_schema": "graph.context_schema",
+        "store": "graph.store",
     }
     code = "SETTINGS = " + joined("{", [f"{name!r}: {text}" for name, text in parts.items()], "}")
     if left_out := stored.get("left_out"):
