@@ -61,6 +61,7 @@ def test_text_that_an_earlier_release_kept_plain_is_encrypted_on_opening(own, fa
     with connection:
         connection.execute("UPDATE notes SET text = 'Patient of old'")
         connection.execute("UPDATE runs SET traceback = 'Patient of old'")
+        connection.execute("""UPDATE checkpoints SET metadata = '{"ward": "Patient"}' WHERE NOT kept""")
     connection.close()
     assert texts(debug(own.graph, own.path).thread("t").snapshot(failed.id)) == ("Patient of old",) * 3
     assert b"Patient" not in stored()
@@ -102,3 +103,9 @@ def test_a_key_in_the_environment_does_not_make_a_plain_thread_ask(app, debug):
     own = app(build("start>a").compile())
     own.run({"x": 0})
     assert debug(None, own.path, key=AES).thread("t").export("t.forkpoint").exists()
+
+
+def test_a_new_threads_context_is_not_plain_in_its_metadata(own, debug):
+    end = debug(own.graph, own.path).start({"x": 0}, "new", context={"ward": "Patient ward"})
+    assert end.metadata["ward"] == "Patient ward"
+    assert b"Patient" not in stored()

@@ -106,7 +106,13 @@ class Workspace(Reader):
     def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
         sql = """SELECT id, metadata FROM checkpoints WHERE {thread} AND ns = ?
             AND id IN (SELECT value FROM json_each(?))"""
-        return {found: json.loads(text) for found, text in self.select(sql, thread, ns, json.dumps([*ids]))}
+        rows = self.select(sql, thread, ns, json.dumps([*ids]))
+        return {found: self._unsealed(stored) for found, stored in rows}
+
+    def _unsealed(self, stored: str | bytes) -> dict[str, Any]:
+        """A JSON object, which is empty without the key."""
+        text = unseal(self.codec, stored)
+        return json.loads(text) if text not in ("", UNREADABLE) else {}
 
     def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM writes
@@ -151,7 +157,14 @@ class Workspace(Reader):
         blobs = (origin, row.plan, row.state)
         kind = next(blob[0] for blob in blobs if blob)
         place = (row.ns, row.id, row.parent_id, parents.get("", row.id))
-        return *place, row.hidden, row.kept, metadata, kind, *(blob and blob[1] for blob in blobs)
+        return (
+            *place,
+            row.hidden,
+            row.kept,
+            seal(self.codec, metadata),
+            kind,
+            *(blob and blob[1] for blob in blobs),
+        )
 
     def put_writes(self, thread: str, ns: str, writes: Iterable[Write], *, given: bool = False) -> None:
         """Store writes. Results are written once; a task's interrupt, answers and error are replaced."""
@@ -210,8 +223,8 @@ class Workspace(Reader):
         sql = "SELECT context, settings FROM threads WHERE source = ? AND id = ?"
         found: dict[str, Any] = {}
         for row in self.database.rows(sql, self.source, thread):
-            for text in (unseal(self.codec, column) for column in row):
-                found |= json.loads(text) if text not in ("", UNREADABLE) else {}
+            for column in row:
+                found |= self._unsealed(column)
         return found
 
     def set_settings(self, thread: str, settings: dict[str, Any]) -> None:

@@ -11,9 +11,12 @@ _FREE_TEXT = (
     ("runs", "thread", "reason"),
     ("runs", "thread", "traceback"),
     ("threads", "key", "context"),
+    # A run repeats its context in `configurable`, which LangGraph copies there.
+    ("checkpoints", "thread", "metadata"),
 )
 """Each column, after its table and that table's name for the thread's key."""
 _OF_THE_SOURCE = "IN (SELECT key FROM threads WHERE source = ?)"
+_IS_ENCRYPTED = "type LIKE '%+%'"
 
 
 def seal(codec: Codec, text: str) -> str | bytes:
@@ -39,10 +42,12 @@ def seal_plain_text(database: Database, source: str, codec: Codec) -> None:
     """Encrypt what format 1 kept plain beside encrypted checkpoints. A migration has no key to do so."""
     plain = []
     for table, thread, column in _FREE_TEXT:
+        # A checkpoint that was stored plain must stay readable without the key.
+        due = _IS_ENCRYPTED if table == "checkpoints" else f"{column} != ''"
         sql = f"""SELECT rowid, {column} FROM {table}
-            WHERE {thread} {_OF_THE_SOURCE} AND typeof({column}) = 'text' AND {column} != ''"""
+            WHERE {thread} {_OF_THE_SOURCE} AND typeof({column}) = 'text' AND {due}"""
         plain += [(table, column, row, text) for row, text in database.rows(sql, source)]
-    encrypted = f"SELECT 1 FROM checkpoints WHERE thread {_OF_THE_SOURCE} AND type LIKE '%+%' LIMIT 1"
+    encrypted = f"SELECT 1 FROM checkpoints WHERE thread {_OF_THE_SOURCE} AND {_IS_ENCRYPTED} LIMIT 1"
     if plain and database.rows(encrypted, source):
         with database.erasing():
             for table, column, row, text in plain:
