@@ -211,3 +211,44 @@ def test_what_is_left_out_is_known_on_forks_and_in_imports(app, debug):
 def test_a_short_secret_is_masked_only_as_a_whole_word():
     assert scrub("pin 4711 in order 147112", ["4711"]) == f"pin {MASK} in order 147112"
     assert scrub(repr(ValueError("bad a\\b-c\\d-e")), ["a\\b-c\\d-e"]) == f"ValueError('bad {MASK}')"
+
+
+UNKNOWN = "a1b2c3d4e5f6a7b8c9d0e1f2a3b4c5d6e7f"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "headers={'x-api-key': '%s'}",
+        'body {"clientSecret":"%s"}',
+        "OPENAI_API_KEY=%s",
+        "Authorization: Basic %s",
+        "403 for url 'http://127.0.0.1/v1/models?key=%s&alt=sse'",
+        "API key not valid: AIza%s",
+        "bad credentials ghp_%s",
+    ],
+)
+def test_a_key_that_only_the_apps_error_holds_is_masked(debug, app, text):
+    def fail(state):
+        raise ValueError(text % UNKNOWN)
+
+    own = app(build("start>a", {"a": fail}).compile())
+    with pytest.raises(ValueError, match=UNKNOWN):
+        own.run({"x": 0})
+    thread = debug(own.graph, own.path).thread("t")
+    for error in (thread.snapshot().error, thread.snapshot().run().error):
+        assert MASK in error and UNKNOWN not in error
+    assert UNKNOWN.encode() not in zlib.decompress(thread.export("out").read_bytes().partition(b"\n")[2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Client(api_key=settings.openai_api_key_v2)",
+        "KeyError: 'api_key'",
+        "token: unexpected end of input",
+        f"request_id={UNKNOWN}, tenant_key={UNKNOWN}, max_tokens: 4096",
+    ],
+)
+def test_what_only_speaks_of_keys_stays_readable(text):
+    assert scrub(text) == text

@@ -34,9 +34,15 @@ _IDENTIFIER = re.compile(
 )
 _SECRET_TEXT = re.compile(
     r"(?<=://)(?P<user>[^/\s:@]*:)[^/\s]+(?=@)|(?P<name>\bpassword\s*=\s*|[?&](api[_-]?key|access_token)=)"
-    r"('[^']*'|[^\s&'\"]+|\"[^\"]*\")|\b(sk|tvly|lsv2)[-_][\w-]{16,}|(?P<scheme>\bBearer\s+)[\w.~+/-]{8,}",
+    r"('[^']*'|[^\s&'\"]+|\"[^\"]*\")|\b(sk|tvly|lsv2)[-_][\w-]{16,}|(?P<scheme>\bBearer\s+)[\w.~+/-]{8,}"
+    r"|\b(?-i:AIza[\w-]{35}|(gh[pousr]|hf|gsk)_[A-Za-z0-9]{30,}|(github_pat_|xox[abprs]-)[\w-]{20,})",
     re.IGNORECASE,
 )
+_NAMED_TEXT = re.compile(
+    r"(?P<lead>(?<![\w-])(?P<name>[\w-]{3,60})[\\'\"]*\s*[:=]\s*[\\'\"]*((Basic|Token) )?)"
+    r"(?=[A-Za-z_~+/-]*\d)[\w~+/-]{16,}[\w.~+/=-]*"
+)
+"""A long word with a digit, after a name, as in a header or a URL that an error repeats."""
 
 
 @functools.lru_cache(4096)
@@ -181,9 +187,14 @@ def mask_known(text: str, known: Iterable[str]) -> str:
     return text
 
 
+def _masked_if_secret(found: re.Match[str]) -> str:
+    is_in_url = found["name"] == "key" and found.string[: found.start()].endswith(("?", "&"))
+    return found["lead"] + MASK if is_in_url or is_secret_name(found["name"]) else found[0]
+
+
 def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
     if not text:
         return text
     text = mask_known(text, [*known, *secrets_in_environment()])
-    return _SECRET_TEXT.sub(lambda found: _lead(found) + MASK, text)
+    return _NAMED_TEXT.sub(_masked_if_secret, _SECRET_TEXT.sub(lambda found: _lead(found) + MASK, text))
