@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from forkpoint.overview import Overview
 
 THREADS_IN_MEMORY = 8
-_THREADS_TRIED = 5
+_THREADS_SEARCHED, _TRIES_WITH_THE_SAME_NAMES = 100, 5
 
 
 @dataclass
@@ -93,9 +94,15 @@ class Opened(Connected):
         """A factory that fails without a thread's settings is shown as it is built for a recent thread."""
         if self.loaded.lacks_arguments:
             heads = itertools.chain(self.source.heads() if self.source else (), self.workspace.heads())
-            for thread, _ in [*itertools.islice(heads, _THREADS_TRIED)]:
-                if self.loaded.error:
-                    self.build(thread, self._layered(self.unshared_history(thread)))
+            # The newest threads may all be another graph's, and lack the same value.
+            tries = Counter[frozenset[str]]()
+            for thread, _ in [*itertools.islice(heads, _THREADS_SEARCHED)]:
+                if not self.loaded.error:
+                    return
+                settings = self._layered(self.unshared_history(thread))
+                tries[names := frozenset(settings.names)] += 1
+                if tries[names] <= _TRIES_WITH_THE_SAME_NAMES:
+                    self.build(thread, settings)
 
     def build(self, thread: str, settings: Settings) -> Loaded:
         """The graph for a run with these settings."""

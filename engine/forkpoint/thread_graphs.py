@@ -152,8 +152,12 @@ class Owners:
     def _by_content(self, thread: str, newest: _Newest, program: Program) -> OtherGraph | None:
         shape, agent = newest.shape(), newest.metadata.get(layout.AGENT_NAME)
         other = self.ownership.by_content(program.graph, shape, agent, newest.tools)
-        for built in self._built_for(thread) if other and self._loaded.factory else ():
-            # If the factory fails, a run says so, which helps more than hiding the thread.
-            if built is None or not self.ownership.by_content(built.graph, shape, agent, newest.tools):
+        if other is None or self._loaded.factory is None:
+            return other
+        for built in self._built_for(thread):
+            if built and not self.ownership.by_content(built.graph, shape, agent, newest.tools):
+                return None
+            # If the factory fails, a run says so, which helps more than hiding a thread that has no owner.
+            if built is None and other.name is None:
                 return None
         return other

@@ -29,6 +29,10 @@ def chain(*names):
 
 orders, triage = chain("read", "check", "ship"), chain("read", "check", "escalate")
 """
+TIERED = f"""{TWO_GRAPHS}
+def tiered(config):
+    return chain("read", config["configurable"]["tier"])
+"""
 TWO_AGENTS = """
 from langchain.agents import create_agent
 from agents.model import Scripted, call
@@ -221,3 +225,24 @@ def test_the_command_line_lists_others_and_local_work_apart(debug, app, capsys):
     assert "--others" in hint
     assert printed("threads", "--others").startswith("triage  bureau:triage  done")
     assert "belongs to the graph `bureau:triage`" in printed("show", "triage")
+
+
+def test_a_factory_that_fails_for_a_neighbours_thread_does_not_claim_it(debug, app):
+    written(app, TIERED, triage={"text": "help"})
+    own = app(build("start>read read>gold", {"read": lambda _: {}, "gold": lambda _: {}}, Order).compile())
+    own.config["configurable"]["tier"] = "gold"
+    own.run({"text": "buy"})
+    debugger = debug("bureau.py:tiered", own.path)
+    assert ids(debugger) == ["t"]
+    assert debugger.thread("triage").other_graph.name == "bureau:triage"
+
+
+def test_a_factorys_thread_is_found_behind_many_newer_ones_of_a_neighbour(debug, app):
+    Path("bureau.py").write_text(TIERED)
+    own = app(build("start>read read>gold", {"read": lambda _: {}, "gold": lambda _: {}}, Order).compile())
+    own.config["configurable"]["tier"] = "gold"
+    own.run({"text": "buy"})
+    for number in range(8):
+        app(TRIAGE, thread=f"ticket {number}").run({"text": "help"})
+    debugger = debug("bureau.py:tiered", own.path)
+    assert [*debugger.nodes] == ["read", "gold"]
