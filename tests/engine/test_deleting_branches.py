@@ -177,3 +177,13 @@ def test_a_fork_inside_a_subgraph_keeps_the_inner_steps_that_lead_to_it(debug):
     end.delete_branch()
     assert [change.path for change in edited.diff()] == ["x"]
     assert (edited.run().values["log"], inner.run().values["log"]) == (["i", "j", "k"],) * 2
+
+
+def test_a_branch_keeps_each_name_that_format_1_put_on_its_steps(debug):
+    edit = before(debug(chain()).start({"x": 0}), "b").edit({"x": 1})
+    end = edit.run()
+    for snapshot, name in ((edit, "cheaper"), (end, "works")):
+        end.thread._opened.workspace.set_note(end.thread.id, snapshot.id, "name", name)
+    assert end.thread.snapshot(end.id).branch_name == "cheaper / works"
+    end.name_branch("final")
+    assert end.thread.snapshot(edit.id).branch_name == "final"

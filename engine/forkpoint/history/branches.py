@@ -23,13 +23,13 @@ class Branch:
     steps: list[Step] = field(default_factory=list)
     """From where its lane opens to its end."""
     names: dict[str, str] = field(default_factory=dict)
-    """By the checkpoint that each is stored on. Format 1 allowed several, of which the last counts."""
+    """By the checkpoint that each is stored on. Format 1 allowed several."""
     named_at: int = -1
     """The position of the last step that holds a name."""
 
     @property
     def name(self) -> str:
-        return next(reversed(self.names.values()), "")
+        return " / ".join(dict.fromkeys(self.names.values()))
 
     def first_change(self, after: int) -> int | None:
         """The position of the first edit, act-as or go-to after that one."""
