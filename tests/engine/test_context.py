@@ -5,7 +5,7 @@ import json
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import pytest
 from langchain_core.runnables import RunnableConfig
@@ -16,6 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.runtime import ServerRuntime
+from pydantic import BaseModel, Field
 
 from forkpoint import GraphLoadError, MissingSettingsError, targets
 from forkpoint_ui.cli import main
@@ -410,3 +411,37 @@ def test_a_remembered_context_is_encrypted_with_the_state(debug):
     debug(graph, key=key, context={"tags": ["very private"]}).start({"x": 0}, "t")
     assert said(past(debug(graph, key=key)).run()) == ["very private"]
     assert not any(b"very private" in file.read_bytes() for file in Path("workspace").iterdir())
+
+
+class Aliased(BaseModel):
+    user_id: str = Field(alias="userId")
+
+
+@pytest.mark.parametrize("given", [Aliased(userId="ann"), {"userId": "ann"}, {"user_id": "ann"}])
+def test_a_context_field_goes_by_its_name_or_its_alias(debug, given):
+    graph = reading(lambda: get_runtime().context.user_id, Aliased)
+    assert said(debug(graph).start({"x": 0}, "t", context=given)) == "ann"
+    assert said(past(debug(graph)).run()) == "ann"
+
+
+@dataclass
+class Loose:
+    anything: Any = None
+    declared: Required | None = None
+
+
+@pytest.mark.parametrize("value", [Required("ann"), {1: "a"}, [(1, 2)]])
+@pytest.mark.parametrize("holder", [Loose, dict])
+def test_a_value_that_json_would_change_is_asked_for_again(debug, holder, value):
+    graph = reading(lambda: repr(get_runtime().context.anything), Loose)
+    first = debug(graph)
+    first.start({"x": 0}, "t", context=holder(anything=value), configurable={"extra": value})
+    assert said(past(first).run()) == repr(value)
+    lacking = past(debug(graph)).lacking()
+    assert (lacking.context, lacking.configurable) == (("anything",), ("extra",))
+
+
+def test_a_value_that_its_field_declares_comes_back_in_its_type(debug):
+    graph = reading(lambda: get_runtime().context.declared.user, Loose)
+    debug(graph).start({"x": 0}, "t", context=Loose(declared=Required("ann")))
+    assert said(past(debug(graph)).run()) == "ann"

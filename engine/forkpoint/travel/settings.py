@@ -10,6 +10,7 @@ from typing import Any
 import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel.main import _coerce_context
+from pydantic import BaseModel
 
 from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.graphs.factories import Arguments
@@ -134,8 +135,15 @@ class Settings:
             return Settings(None, self.values, left_out=self.left_out).storable()
         for part, values in (("context", self.context), ("configurable", self.configurable)):
             if isinstance(public := without_secrets(values), dict):
-                stored[part] = {name: value for name, value in public.items() if _is_json(value)}
-                lost |= {*left_out(_parts(values)), *(public.keys() - stored[part].keys())}
+                whole, hints = _parts(values), hints_of(type(values))
+                # A dataclass works out its `init=False` fields anew.
+                names = whole.keys() if dataclasses.is_dataclass(values) else public.keys()
+                stored[part] = {
+                    name: value
+                    for name, value in public.items()
+                    if name in whole and _comes_back(name, value, hints.get(name, Any), whole[name])
+                }
+                lost |= {*left_out(whole), *(names - stored[part].keys())}
             elif values is not None:
                 lost.add(part)
         return stored | {"left_out": sorted(lost)} if lost else stored
@@ -169,7 +177,8 @@ class Settings:
         hints = hints_of(schema)
         try:
             fitted = {
-                name: _typed(name, value, hints.get(name, Any)) for name, value in (given or {}).items()
+                _keyword(schema, name): _typed(name, value, hints.get(name, Any))
+                for name, value in (given or {}).items()
             }
             return _coerce_context(schema, fitted)
         except (TypeError, ValueError) as error:
@@ -215,6 +224,28 @@ def _typed(name: str, value: Any, hint: Any) -> Any:
         with suppress(ValueError, TypeError, ForkpointError):
             return conform(json.loads(value), hint, NOTHING, ("context", name), Codec())
         raise
+
+
+def _keyword(schema: Any, name: str) -> str:
+    """What the schema's constructor calls a field."""
+    is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
+    if (
+        not is_model
+        or name not in schema.model_fields
+        or not schema.model_config.get("validate_by_alias", True)
+    ):
+        return name
+    alias = schema.model_fields[name].validation_alias
+    return next((each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), name)
+
+
+def _comes_back(name: str, public: Any, hint: Any, whole: Any) -> bool:
+    """Whether a run would get `whole` again from the JSON of `public`."""
+    try:
+        read = json.loads(json.dumps(public))
+        return bool(read == whole or _typed(name, read, hint) == whole)
+    except (TypeError, ValueError, ForkpointError):
+        return False
 
 
 def _parts(context: Any) -> dict[str, Any]:

@@ -131,7 +131,10 @@ def value_box(name: str, key: str, value: Any = NOTHING, field: Field | None = N
 def setting_box(name: str, key: str, value: Any = NOTHING, field: Field | None = None) -> Any:
     """As `value_box`, but a secret is never sent to the browser, and is typed unseen."""
     if not is_secret(name, value if value is not NOTHING and value is not None else ""):
-        return value_box(name, key, value, field)
+        typed = value_box(name, key, value, field)
+        # As on the command line, an id that was pasted with a space or a line break is still that id.
+        is_one_new_line = type(typed) is str and typed != value and "\n" not in typed.strip()
+        return typed.strip() if is_one_new_line else typed
     return _secret_box(name, key, value, "Kept in memory only")
 
 
