@@ -363,3 +363,12 @@ def test_a_source_whose_clock_is_ahead_gets_the_tip_or_nothing(deployed, monkeyp
     refused(graph, tip, "clock may be ahead")
     tip.edit({"x": 1}).apply_to_source().confirm()
     assert graph.get_state(CONFIG).values == {"x": 1, "log": ["a", "b"]}
+
+
+def test_a_thread_that_the_source_lacks_is_refused_as_such(deployed):
+    graph, end = deployed(build("start>a").compile(), {"x": 0})
+    edited = end.edit({"x": 1})
+    deployed.saver.delete_thread("t")
+    with pytest.raises(ForkpointError, match="has no thread `t`"):
+        edited.apply_to_source()
+    assert history(graph) == []

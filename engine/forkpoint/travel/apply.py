@@ -249,6 +249,11 @@ def plan(point: Point) -> Application:
     ours = [entry for entry in branch if entry.ours][::-1]
     base = next((entry for entry in branch if not entry.ours), None)
     first, newest = history.at(ours[0]), _newest(app, "")
+    if base and newest is None:
+        raise ForkpointError(
+            f"{source.label} has no thread `{thread}`: it was imported, or has been deleted there. "
+            "Make the change in one of the source's own threads."
+        )
     if base is None:
         has_moved = newest is not None
     else:
