@@ -190,15 +190,17 @@ def test_the_graphs_store_is_not_written_through_the_apps_own_variable(debug):
     head = "from langgraph.store.memory import InMemoryStore\nstore = InMemoryStore()\n"
     Path("noting.py").write_text(head + own.replace("compile()", "compile(store=store)"))
     saved = snapshots(debug("noting.py:graph").start({"x": 0}).thread)[2].save_as_test("test_choose.py")
-    assert (outcomes(saved), sys.modules["noting"].store.search(())) == (["passed"], [])
+    store = sys.modules["noting"].store
+    store.put(("notes",), "x", {"x": "the app's"})
+    assert (outcomes(saved), store.get(("notes",), "x").value) == (["passed"], {"x": "the app's"})
 
 
 @pytest.mark.parametrize(
     ("body", "refusal"),
     [
         ("interrupt(1), interrupt(2)", "did not keep its last answer"),
-        ("inner.invoke(state)", "inside `choose` asked"),
-        ("task(ask)(state).result()", "inside `choose` asked"),
+        ("inner.invoke(state)", "inside it asked"),
+        ("task(ask)(state).result()", "inside it asked"),
     ],
 )
 def test_a_step_whose_answers_cannot_be_given_again_is_refused(debug, body, refusal):
@@ -220,3 +222,14 @@ inner = StateGraph(State).add_node(ask).add_edge(START, "ask").compile()
     step = snapshots(debug("asks.py:graph", db="app.sqlite").thread("1"))[2]
     with pytest.raises(ForkpointError, match=refusal):
         step.as_test()
+
+
+def test_it_passes_a_subgraphs_compiled_pause_and_takes_nan_for_nan(debug):
+    inner = """
+inner = StateGraph(State).add_node("a", lambda s: {"x": float("nan")}).add_edge(START, "a")
+gated = inner.compile(interrupt_before=["a"])
+graph = StateGraph(State).add_node("gated", gated).add_edge(START, "gated").compile()
+"""
+    Path("gated.py").write_text(ROUTING + inner)
+    end = debug("gated.py:graph").start({"x": 0}).run()
+    assert outcomes(end.save_as_test("test_gated.py")) == ["passed"]

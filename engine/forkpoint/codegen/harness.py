@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Collection, Iterator
 from typing import Any
 from unittest import SkipTest, mock
@@ -37,7 +38,9 @@ def comparable(value: Any) -> Any:
         return {key: comparable(item) for key, item in value.items() if key not in ignored}
     if isinstance(value, list | tuple):
         return [comparable(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    if hasattr(value, "tolist"):
+        return comparable(value.tolist())
+    return "(NaN)" if isinstance(value, float) and math.isnan(value) else value
 
 
 def outcome(writes: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -133,14 +136,25 @@ def run_node(
             # The node has async parts. What it has finished so far is kept.
             asyncio.run(runner.ainvoke(input, thread, **options))
 
-    with only_tools(allowed), in_memory(saver, settings["store"]):
-        invoke(None)
-        for answer in answers:
-            asked = runner.get_state(thread).interrupts
-            assert asked, "The node asks fewer questions than it did."
-            invoke(Command(resume={asked[0].id: answer}))
+    def is_finished() -> bool:
         newest = saver.get_tuple(thread)
-        assert newest and newest.config != start, "The node stops at a question that it did not ask."
+        return bool(newest and newest.config != start)
+
+    def go_on(input: Any) -> Any:
+        """Run past the pauses that a subgraph was compiled with. Gives the questions that wait then."""
+        for _ in range(1000):
+            invoke(input)
+            input, asked = None, runner.get_state(thread).interrupts
+            if asked or is_finished():
+                return asked
+        raise AssertionError("The node's subgraph does not end.")
+
+    with only_tools(allowed), in_memory(saver, settings["store"]):
+        asked = go_on(None)
+        for answer in answers:
+            assert asked, "The node asks fewer questions than it did."
+            asked = go_on(Command(resume={asked[0].id: answer}))
+        assert is_finished(), "The node stops at a question that it did not ask."
     saved = saver.get_tuple(start)
     return outcome([(name, value) for _, name, value in (saved and saved.pending_writes) or ()])
 

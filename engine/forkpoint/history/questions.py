@@ -51,14 +51,14 @@ def interrupts(point: Point) -> tuple[Interrupt, ...]:
     return tuple(item for task in tasks_of(point) for item in asked_by(point, task))
 
 
-def with_calls(tasks: Sequence[Task]) -> Iterator[Task]:
+def _with_calls(tasks: Sequence[Task]) -> Iterator[Task]:
     for task in tasks:
         yield task
-        yield from with_calls(task.calls)
+        yield from _with_calls(task.calls)
 
 
 def _own(point: Point) -> Iterator[Asking]:
-    for task in with_calls(tasks_of(point)):
+    for task in _with_calls(tasks_of(point)):
         asked, answers = {item.id: item for item in asked_by(point, task)}, answers_of(point, task)
         for position in range(len(answers) + 1):
             key = layout.interrupt_id(task.ns, position)

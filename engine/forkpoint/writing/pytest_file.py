@@ -80,26 +80,20 @@ def _knows_routes(start: Point, end: Point) -> bool:
     return start.checkpoint["v"] >= 4 and (bool(routes) or not tasks_of(end))
 
 
-def _answers(start: Point, task: Task) -> list[Any]:
+def _refuse_lost_answers(start: Point) -> None:
     """A test gives the answers in turn, and only a node's own have a known order."""
-    answers, inside = (
-        questions.answers_of(start, task),
-        tuple(each.ns for each in questions.with_calls([task])),
-    )
+    own = {task.id for task in tasks_of(start)}
     for asking in questions.askings(start):
-        if not asking.task.ns.startswith(inside):
-            continue
-        if asking.task.id != task.id or asking.position is None:
-            raise Unwritable(f"a subgraph or @task inside `{task.node}` asked a question")
-        if asking.position >= len(answers):
+        if asking.task.id not in own or asking.position is None:
+            raise Unwritable("a subgraph or @task inside it asked a question")
+        if asking.task.finished and asking.position >= len(questions.answers_of(start, asking.task)):
             # SqliteSaver does not replace a task's earlier answers when the task finishes.
             raise Unwritable("the source did not keep its last answer. Answer it here, and save that step")
-    return answers
 
 
 def _case(start: Point, end: Point, task: Task, literals: Literals, number: int) -> str:
     expected = harness.outcome([(write.channel, start.codec.packed(write.blob)) for write in task.output])
-    answers = _answers(start, task)
+    answers = questions.answers_of(start, task)
     arguments = [_owner(start), repr(task.node), "channels", *([literals.write(answers)] if answers else [])]
     call = joined("run_node(", [*arguments, "settings=SETTINGS", "allowed=ALLOWED"], ")")
     pinned: Any = expected
@@ -147,6 +141,7 @@ def pytest_file(
         raise ForkpointError(f"The graph no longer has the node `{missing[0]}`. Select another step.")
     literals = Literals(point.codec, {**vars(harness), **({"Path": Path} if recipe.folder else {})})
     try:
+        _refuse_lost_answers(start)
         cases = [_case(start, point, task, literals, n) for n, task in enumerate(ran[:_MOST_CASES], 1)]
         written_settings = _settings(start, settings, literals)
     except Unwritable as reason:
