@@ -129,3 +129,8 @@ def test_code_for_a_replay_stops_before_it_would_repeat_a_recorded_call(made, ap
     with pytest.raises(NotImplementedError, match="no recording"):
         exec(code, {"graph": app(AGENTS[name].graph).graph})
     assert effects == []
+
+
+def test_a_secret_that_the_run_had_is_named_and_not_written(debug):
+    end = debug(build("start>a").compile()).start({}, configurable={"api_key": "hunter2"})
+    assert ("api_key" in end.as_python(), "hunter2" in end.as_python()) == (True, False)

@@ -100,6 +100,8 @@ class _Script:
             self.comment("A new id, since a thread that has run before would add to its old state.")
             self.literals.imports.add("from uuid import uuid4")
             thread = f"{self.ledger.thread + '-'!r} + str(uuid4())"
+        if left_out := self.settings.get("left_out"):
+            self.comment(f"Add these secrets or objects, which the run had: {left_out!r}")
         items = [
             f"{key!r}: {self.literals.write(value)}"
             for key, value in self.settings.get("configurable", {}).items()
