@@ -7,7 +7,9 @@ import warnings
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
 
+from agents.catalog import REQUEST
 from forkpoint import Debugger
 
 pytest_plugins = ["browser", "servers"]
@@ -107,3 +109,18 @@ def effects():
 
     world.effects.clear()
     return world.effects
+
+
+@pytest.fixture
+def opened(debug, app, effects):
+    """Lets the app run a graph, and gives the debugger and the app's last snapshot."""
+
+    def open_one(graph, *answers):
+        own = app(graph)
+        for each in (REQUEST, *(Command(resume=answer) for answer in answers)):
+            own.run(each)
+        effects.clear()
+        debugger = debug(graph, own.path)
+        return debugger, debugger.thread("t").snapshot()
+
+    return open_one

@@ -108,7 +108,7 @@ def finish(snapshot, effects):
     pytest.fail("it never ended")
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 27, 75])
 def test_an_unchanged_replay_ends_the_same_and_no_tool_acts(recorded, effects):
     rng, own, found = recorded
     digest, ending = own.digest(), said(own.history()[-1].values)

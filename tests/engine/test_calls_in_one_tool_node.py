@@ -131,3 +131,21 @@ def test_an_edit_inside_one_calls_subgraph_leaves_the_other_alone(started):
     first = next(each for each in before(end, "tools").inner("tools") if each.values["log"] == ["a"])
     race.set("ba")
     assert (texts(first.edit({"log": ["X"]}).run())[2:], len(ran)) == (["a=X pay", "b=b pay"], 3)
+
+
+def test_a_run_does_not_pause_while_a_call_beside_the_question_is_at_work(debug):
+    paid = []
+
+    async def ask():
+        """Ask."""
+        return interrupt("Sure?")
+
+    async def pay():
+        """Pay."""
+        await asyncio.sleep(0.3)
+        paid.append(True)
+
+    calls = [{"name": name, "args": {}, "id": name} for name in ("ask", "pay")]
+    graph = build("start>tools", {"tools": ToolNode([ask, pay])}, MessagesState).compile()
+    paused = debug(graph).start({"messages": [AIMessage("", tool_calls=calls)]})
+    assert (paused.status.name, paid) == ("paused", [True])

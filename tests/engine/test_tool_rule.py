@@ -9,7 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import Command, RetryPolicy
 
 from agents.catalog import AGENTS, APPROVAL, REQUEST
@@ -17,51 +17,7 @@ from agents.model import Scripted, call
 from agents.world import balance, pay, refund, search
 from forkpoint import ForkpointError
 from graphs import before, texts
-
-
-@pytest.fixture
-def opened(debug, app, effects):
-    """Lets the app run a graph, and gives the debugger and the app's last snapshot."""
-
-    def open_one(graph, *answers):
-        own = app(graph)
-        for each in (REQUEST, *(Command(resume=answer) for answer in answers)):
-            own.run(each)
-        effects.clear()
-        debugger = debug(graph, own.path)
-        return debugger, debugger.thread("t").snapshot()
-
-    return open_one
-
-
-def first(end):
-    return end.thread.snapshot(end.thread.timeline()[0].id)
-
-
-def results(end):
-    return [message.content for message in end.values["messages"] if message.type == "tool"]
-
-
-def listed(snapshot):
-    return [(each.call.name, each.call.args, each.recorded) for each in snapshot.upcoming_calls()]
-
-
-def loop(tools_node, *turns, state=MessagesState, **settings):
-    model = Scripted(role="model", turns=[*turns, "Done"])
-    builder = StateGraph(state)
-    builder.add_node("llm", lambda state: {"messages": [model.invoke(state["messages"])]})
-    builder.add_node("tools", tools_node, **settings)
-    builder.add_edge(START, "llm").add_conditional_edges("llm", tools_condition).add_edge("tools", "llm")
-    return builder.compile(), model
-
-
-def refunding(tools_node=None):
-    """An agent that refunds order 1 for the app, and order 77 from then on."""
-    return loop(tools_node or ToolNode([refund]), [call("refund", order="1")])
-
-
-def changed(model, *calls):
-    model.turns[0] = [*calls]
+from tool_loops import changed, first, listed, loop, refunding, results
 
 
 def test_a_new_call_is_held_and_continuing_runs_it_once(opened, effects):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableWithFallbacks
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
@@ -41,6 +41,9 @@ def function_of(runnable: Any) -> Any:
 
 
 def _attribute(owner: Any, name: str) -> Any:
+    # Its own `__getattr__` evaluates the type hints of what it finds, which can raise.
+    while isinstance(owner, RunnableWithFallbacks):
+        owner = owner.runnable
     known = (Runnable, functools.partial, FunctionType)
     is_wrapper = (
         isinstance(owner, known) or inspect.ismethod(owner) or type(owner).__name__ == "_TaskFunction"
@@ -95,6 +98,8 @@ def _referents(item: Any) -> list[Any]:
     inner = [found for name in (*_WRAPPED, "tools_by_name", "steps") if (found := _attribute(item, name))]
     if isinstance(item, functools.partial):
         inner += [*item.args, *item.keywords.values()]
+    if isinstance(item, RunnableWithFallbacks):
+        inner += [item.runnable, *item.fallbacks]
     if inspect.ismethod(item):
         inner.append(item.__self__)
     if isinstance(item, FunctionType):

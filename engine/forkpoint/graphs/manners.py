@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
 
 from forkpoint.graphs import code
 
@@ -26,9 +27,8 @@ class Manner(NamedTuple):
 
 def manner_of(steps: Sequence[Any]) -> Manner:
     """`steps` are the node's runnables. Call this on any thread but the one that imported them."""
-    wrappers = [
-        getattr(step, name, None) for step in steps for name in ("_wrap_tool_call", "_awrap_tool_call")
-    ]
+    nodes = [item for item in code.mentioned([*steps], depth=3) if isinstance(item, ToolNode)]
+    wrappers = [wrapper for node in nodes for wrapper in (node._wrap_tool_call, node._awrap_tool_call)]
     items = code.mentioned([*steps, *wrappers], depth=_DEPTH)
     missing = {inspect.iscoroutinefunction(each) for each in _functions(items) if _is_missing(each)}
     is_async_only = any(getattr(item, "func", True) is None for item in items if _has_two_sides(item))

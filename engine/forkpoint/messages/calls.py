@@ -5,8 +5,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from langchain_core.tools import BaseTool
+from langgraph.pregel import Pregel
 from langgraph.types import Send
 
+from forkpoint.graphs import code
+from forkpoint.graphs.program import Graph, Program
 from forkpoint.history import chat, state
 from forkpoint.history.chat import ToolCall
 from forkpoint.history.plain import Thaw, brief_call, plain, untouched
@@ -16,6 +20,7 @@ from forkpoint.stores import layout
 
 EDITS = "hitl_edited_tool_calls"
 """Where `HumanInTheLoopMiddleware` keeps a reviewer's edits. The message keeps the model's own call."""
+_LIBRARIES = ("langchain_core.", "langchain.", "langgraph.")
 
 
 class Asked(NamedTuple):
@@ -82,6 +87,21 @@ def due_to(point: Point, task: Task) -> list[ToolCall]:
 def is_tool_node(point: Point, node: str) -> bool:
     nodes = point.graph.nodes if point.graph else {}
     return node in nodes and hasattr(nodes[node].bound, "tools_by_name")
+
+
+def runs_functions(program: Program, graph: Graph, node: str) -> bool:
+    """Whether the node's code answers tool calls with plain functions, which no hook sees.
+
+    Beside a `ToolNode`, or with a question of its own, such a node is a review.
+    """
+    if node not in graph.nodes or any(hasattr(each.bound, "tools_by_name") for each in graph.nodes.values()):
+        return False
+    items = program.mentions(graph, node)
+    own = [item for item in items if not str(getattr(item, "__module__", "")).startswith(_LIBRARIES)]
+    names = {name for item in own for name in code.names_of(item)}
+    has_hooks = any(isinstance(item, BaseTool | Pregel) for item in items)
+    reads, answers = names & {"tool_calls", "args"}, names & {"ToolMessage", "tool_call_id"}
+    return bool(reads and answers) and not has_hooks and "interrupt" not in names
 
 
 def messages_in(values: Iterable[Any]) -> Iterator[tuple[chat.Message, Any]]:

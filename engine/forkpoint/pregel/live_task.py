@@ -42,6 +42,8 @@ class LiveTask:
             task.writes,
         )
         self._place = task.config["configurable"]
+        self.body = first_step(task.proc)
+        """The node's own runnable, or the first step of its chain."""
         self.path = task_path_str(task.path)
         self.is_call = bool(layout.call_of(self.path))
         """It is a `@task` that a node called."""
@@ -71,15 +73,13 @@ class LiveTask:
         return [*pad.resume] if unaddressed is None else [*pad.resume, unaddressed]
 
     @property
-    def body(self) -> Any:
-        """The node's own runnable, or the first step of its chain."""
-        return first_step(self.raw.proc)
-
-    @property
     def steps(self) -> list[Runnable[Any, Any]]:
         """The node's own runnables, without the writers and routers that follow them."""
         steps = getattr(self.raw.proc, "steps", [self.raw.proc])
         return [step for step in steps if not any(step is writer for writer in self.raw.writers)]
+
+    def is_only(self, runnable: object) -> bool:
+        return self.body is runnable and len(self.steps) == 1
 
     def run_sync(self) -> None:
         self._replace(*map(_OnAThread, self.steps), *self.raw.writers)

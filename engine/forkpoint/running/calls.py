@@ -4,11 +4,11 @@ A `ToolNode`'s calls are met outside its middleware, since what the thread holds
 made of a result. A tool that a node calls itself is met in `BaseTool.run`.
 """
 
+import asyncio
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables.config import ensure_config
@@ -19,23 +19,12 @@ from forkpoint.graphs import code
 from forkpoint.history import chat
 from forkpoint.history.chat import ToolCall
 from forkpoint.messages import calls
-from forkpoint.pregel import live_task
+from forkpoint.pregel import hooks, live_task
 from forkpoint.running import scope as scopes
 from forkpoint.running.gate import Gate, Request, Ruling
 from forkpoint.running.refitting import as_returned
-from forkpoint.running.scope import Scope
-
-
-@dataclass
-class _Passage:
-    """A call that is under way. The tools that it calls in turn are part of it."""
-
-    scope: Scope
-    ruling: Ruling
-    outcome: Any = None
-
-
-_passage: ContextVar[_Passage | None] = ContextVar("forkpoint_passage", default=None)
+from forkpoint.running.scope import Passage, Scope
+from forkpoint.stores import layout
 
 
 def values_of(state: Any) -> Mapping[str, Any]:
@@ -45,10 +34,17 @@ def values_of(state: Any) -> Mapping[str, Any]:
     return state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
 
 
+def due_to(scope: Scope) -> list[ToolCall]:
+    """The calls that are open in a task's input."""
+    given = scope.task.input
+    if sent := layout.sent_calls(given):
+        return [ToolCall(call["name"], call["args"], call["id"]) for call in sent]
+    return [each.call for each in calls.latest(values_of(given)) if each.is_open]
+
+
 def _unpassed() -> Scope | None:
     """The task of a call that has not been ruled on."""
-    scope, passage = scopes.current(), _passage.get()
-    return None if passage and passage.scope is scope else scope
+    return None if scopes.passage() else scopes.current()
 
 
 class Calls:
@@ -72,7 +68,7 @@ class Calls:
             rulings = self._gate.rule(scope, [*requests.values()], live_task.attempt(config), whole=True)
             scope.calls.rulings |= dict(zip(requests, rulings, strict=True))
             scope.calls.is_told_by_writes = (
-                scope is scope.owner and scope.task.body is node and len(wanted) == 1
+                scope is scope.owner and scope.task.is_only(node) and len(wanted) == 1
             )
         return wanted, form
 
@@ -81,8 +77,9 @@ class Calls:
             return self._ended(passage, original(node, *args) if runs else None)
 
     async def athrough_node(self, original: Callable[..., Any], node: ToolNode, *args: Any) -> Any:
-        with self._node_call(node, *args) as (passage, runs):
-            return self._ended(passage, await original(node, *args) if runs else None)
+        async with _beside_the_others():
+            with self._node_call(node, *args) as (passage, runs):
+                return self._ended(passage, await original(node, *args) if runs else None)
 
     @contextlib.contextmanager
     def _node_call(self, node: ToolNode, raw: Any, form: str, runtime: Any) -> Iterator[tuple[Any, bool]]:
@@ -91,9 +88,11 @@ class Calls:
         if scope is None or ruling is None:
             yield None, True
             return
-        passage = _Passage(scope, ruling)
+        passage = Passage(scope, ruling)
         if ruling.result:
-            passage.outcome, _ = self._gate.refit(ruling, lambda: values_of(runtime.state))
+            passage.outcome, message = self._gate.refit(ruling, lambda: values_of(runtime.state))
+            if message is not None and scope is scope.owner and not scope.task.is_only(node):
+                _keep_stand_in(scope, ruling, message)
         # Middleware that asked for approval asks again. If it goes on, the tool gives what it gave.
         was_asked = ruling.result and ruling.result.answers and not scope.task.answers
         with _passing(passage):
@@ -107,48 +106,50 @@ class Calls:
             return stand_in() if stand_in else self._ended(passage, original(tool, *args, **kwargs))
 
     async def adirect(self, original: Callable[..., Any], tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
+        scopes.note_work()
         with self._direct_call(tool, *args, **kwargs) as (passage, stand_in):
             return stand_in() if stand_in else self._ended(passage, await original(tool, *args, **kwargs))
 
     @contextlib.contextmanager
     def _direct_call(
         self, tool: BaseTool, tool_input: Any, *_: Any, tool_call_id: str | None = None, **__: Any
-    ) -> Iterator[tuple[_Passage | None, Callable[[], Any] | None]]:
-        scope, outer = _unpassed(), _passage.get()
+    ) -> Iterator[tuple[Passage | None, Callable[[], Any] | None]]:
+        scope, outer = _unpassed(), scopes.passage()
         if scope is None:
-            is_recorded = outer and outer.ruling.result and outer.scope is scopes.current()
-            yield None, (lambda: copy.deepcopy(outer.outcome)) if outer and is_recorded else None
+            yield None, (lambda: copy.deepcopy(outer.outcome)) if outer and outer.ruling.result else None
             return
         call = ToolCall(tool.name, _arguments(tool, tool_input), tool_call_id)
         call = call if tool_call_id else _with_models_id(scope, call)
         attempt = live_task.attempt(ensure_config())
-        (ruling,) = self._gate.rule(scope, [Request(call, tool)], attempt, whole=False)
-        passage = _Passage(scope, ruling)
+        (ruling,) = self._gate.rule(
+            scope, [Request(call, tool, beside=due_to(scope.owner))], attempt, whole=False
+        )
+        passage = Passage(scope, ruling)
         with _passing(passage):
             yield (
                 passage,
                 (lambda: self._stand_in(passage, tool, not tool_call_id)) if ruling.result else None,
             )
 
-    def _stand_in(self, passage: _Passage, tool: BaseTool, is_bare: bool) -> Any:
+    def _stand_in(self, passage: Passage, tool: BaseTool, is_bare: bool) -> Any:
         scope, ruling = passage.scope, passage.ruling
         outcome, message = self._gate.refit(ruling, lambda: values_of(scope.owner.task.input))
         if message is None:
             passage.outcome = outcome
             return self._ended(passage, None)
-        scope.owner.calls.messages[ruling.call.id] = copy.deepcopy(message)
+        _keep_stand_in(scope, ruling, message)
         self._gate.mark(scope)
         return as_returned(tool, outcome, message, is_bare=is_bare)
 
-    def _ended(self, passage: _Passage | None, returned: Any) -> Any:
+    def _ended(self, passage: Passage | None, returned: Any) -> Any:
         if passage is None:
             return returned
         scope, ruling = passage.scope, passage.ruling
         outcome = passage.outcome if ruling.result else returned
         if ruling.result:
             self._gate.mark(scope)
-        is_whole = not (ruling.result and ruling.result.together)
-        if is_whole and not scope.calls.is_told_by_writes and not scope.is_held:
+        is_whole = not (ruling.result and (ruling.result.together or ruling.call.id in scope.calls.stand_ins))
+        if is_whole and not scope.calls.is_told_by_writes and not passage.is_held:
             self._gate.note_result(scope, ruling, outcome)
         return outcome
 
@@ -164,13 +165,37 @@ class Calls:
             writes[position] = channel, [*map(original, value)] if type(value) is list else original(value)
 
 
+@contextlib.asynccontextmanager
+async def _beside_the_others() -> AsyncIterator[None]:
+    """A call that asks or fails waits for the node's other calls, which would act after the run's end."""
+    scope, ended = _unpassed(), asyncio.Event()
+    under_way = scope.calls.under_way if scope else []
+    under_way.append(ended)
+    try:
+        yield
+    except Exception:
+        ended.set()
+        # The later calls may not have begun yet.
+        await asyncio.sleep(0)
+        for other in under_way:
+            await other.wait()
+        raise
+    finally:
+        ended.set()
+
+
+def _keep_stand_in(scope: Scope, ruling: Ruling, message: Any) -> None:
+    scope.owner.calls.messages[ruling.call.id] = copy.deepcopy(message)
+    scope.owner.calls.stand_ins[ruling.call.id] = ruling
+
+
 @contextlib.contextmanager
-def _passing(passage: _Passage) -> Iterator[None]:
-    token = _passage.set(passage)
+def _passing(passage: Passage) -> Iterator[None]:
+    token = hooks.current.set(passage)
     try:
         yield
     finally:
-        _passage.reset(token)
+        hooks.current.reset(token)
 
 
 def _arguments(tool: BaseTool, given: Any) -> Any:

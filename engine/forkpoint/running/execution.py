@@ -23,6 +23,7 @@ from forkpoint.running.call_log import CallRecorder
 from forkpoint.running.calls import Calls
 from forkpoint.running.gate import Gate
 from forkpoint.running.nested import NestedGraphs
+from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
 from forkpoint.running.scope import Hooks, Outside
 from forkpoint.running.starting import Order
@@ -97,7 +98,9 @@ class Execution:
         store = LayeredStore(program.graph.store, ledger, tip)
         gate = self._gate = Gate(ledger, start, self._start.permission, secrets)
         recorded = RecordedNodes(self._own.for_a_run(), gate)
-        tasks = Tasks(program, view, ledger.thread, self._points, recorded, self._home)
+        tasks = Tasks(
+            program, view, ledger.thread, self._points, recorded, OwnToolNodes(program, gate), self._home
+        )
         # A subgraph has a node cache of its own, which only this switches off.
         self._config["configurable"] |= {CONFIG_KEY_CACHE: None, **turns.configurable(ledger, start)}
         self._config["callbacks"] = [CallRecorder(ledger, view, secrets)]

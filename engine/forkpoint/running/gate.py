@@ -4,10 +4,8 @@ import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-from langchain_core.tools import BaseTool
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history import state
@@ -16,7 +14,7 @@ from forkpoint.history.plain import plain
 from forkpoint.history.point import Point
 from forkpoint.messages import calls
 from forkpoint.running import results, upcoming
-from forkpoint.running.permission import Entered, Permission, approved_at
+from forkpoint.running.permission import EVERY_TOOL, Entered, Permission, approved_at
 from forkpoint.running.recording import Recording
 from forkpoint.running.refitting import Refit
 from forkpoint.running.results import Caller, Result
@@ -32,9 +30,12 @@ from forkpoint.workspace.redacting import redacted
 @dataclass(frozen=True)
 class Request:
     call: ToolCall
-    tool: BaseTool | None = None
+    tool: Any = None
+    """Or the node, if its tools are plain functions."""
     may_ask: bool = True
     """Whether an answer to its task's questions can change its outcome."""
+    beside: Sequence[ToolCall] = ()
+    """The calls that its node, which makes them one by one, is there to make."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Gate:
     ) -> None:
         """`start` is the root snapshot that the run begins at, in a history that nothing else refreshes."""
         self._ledger, self._start, self._permission, self._secrets = ledger, start, permission, secrets
-        self._entered, self._run = Entered(start), uuid.uuid4().hex
+        self._entered, self._run = Entered(start if permission.enters else None), uuid.uuid4().hex
         if start and permission.trusts_answers:
             permission.approved = approved_at(start)
         self._lock = threading.RLock()
@@ -65,12 +66,24 @@ class Gate:
         self.is_shut = False
         """The run was stopped. A node that cannot be cancelled must start no more tools."""
 
-    def rule(self, scope: Scope, requests: Sequence[Request], attempt: int, *, whole: bool) -> list[Ruling]:
-        """`whole` says that these are all the calls of a `ToolNode`. If one is held, none of them runs."""
+    @property
+    def allows_all(self) -> bool:
+        return EVERY_TOOL in self._permission.always
+
+    def rule(
+        self, scope: Scope, requests: Sequence[Request], attempt: int, *, whole: bool, as_one: bool = False
+    ) -> list[Ruling]:
+        """`whole` says that these are all the calls of a tool node. If one is held, none of them runs.
+
+        `as_one` says that if one of them runs, all do.
+        """
         with self._lock:
             if self.is_shut:
                 raise scope.hold()
             rulings = self._rulings_for(scope, requests, attempt, whole=whole)
+            if as_one and not all(ruling.result for ruling, _ in rulings):
+                overrides = self._permission.overrides
+                rulings = [(replace(ruling, result=None), overrides(ruling.call)) for ruling, _ in rulings]
             is_answered = any(each.task.answers for each in scope.chain)
             held = [
                 ruling.call
@@ -106,7 +119,7 @@ class Gate:
             for each in requests
         ]
         replayed = [call for call, is_real in zip(wanted, real, strict=True) if not is_real]
-        found = self._from_recording(scope, requests, replayed) if replayed else []
+        found = [] if self.allows_all else self._from_recording(scope, requests, replayed)
         rulings = []
         for n, (call, turn) in enumerate(zip(wanted, _turns(wanted), strict=True)):
             signature = calls.signature(call)
@@ -131,7 +144,8 @@ class Gate:
             lanes = [each.lane for each in earlier if each.is_same_agent(caller)] + [caller.lane] * turn
             answers = scope.task.answers if request.may_ask else ()
             found.append(recording.next_result(self._start, request.call, caller, lanes, answers))
-        present = {*map(calls.signature, replayed)}
+        beside = [call for each in requests for call in each.beside]
+        present = {*map(calls.signature, [*replayed, *beside])}
         return [result if result and result.together <= present else None for result in found]
 
     def _made(self, scope: Scope, ruling: Ruling, attempt: int) -> Ruling:
@@ -194,4 +208,9 @@ def _caller(scope: Scope) -> Caller:
     task = owner.task
     lane = [each.task.path for each in owner.chain if not each.task.is_call]
     body = id(task.body) if hasattr(task.body, "tools_by_name") else None
-    return Caller(":".join(layout.node_path(task.ns)), task.agent_name, body, tuple(reversed(lane)))
+    return Caller(
+        ":".join(layout.node_path(task.ns)),
+        task.agent_name,
+        body,
+        (*reversed(lane), *results.numbers(task.ns)),
+    )

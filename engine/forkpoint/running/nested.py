@@ -8,6 +8,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
+from forkpoint.running import scope
 from forkpoint.running.borrowed import BorrowedSaver
 from forkpoint.running.step_budget import spent_at, steps_spent
 from forkpoint.stores.ledger import Ledger
@@ -49,6 +50,7 @@ class NestedGraphs:
             return self._savers[id(saver), name]
 
     def defaults(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        scope.note_work()
         *first, store, _, durability = original(*args, **kwargs)
         return *first, store and self._store.over(store), None, durability
 

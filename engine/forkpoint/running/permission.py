@@ -44,6 +44,8 @@ class Permission:
     """What the user saw under "About to run". Each counts once."""
     chosen: frozenset[str] = frozenset()
     """The ids of listed calls that are to run although they are recorded."""
+    enters: bool = True
+    """Whether a call whose subagent is under way is entered again."""
     trusts_answers: bool = False
     """Whether a call that an answer approves may run."""
     approved: set[str] = field(default_factory=set)

@@ -67,7 +67,12 @@ def caller_of(point: Point, task: Task) -> Caller:
         for outer in point.nesting[:-1]
     ]
     agent = point.ledger.metadata(point.entry).get(layout.AGENT_NAME) if point.entry.ns else None
-    return Caller(qualified(point.path, task.node), agent, body, (*lane, task.path))
+    return Caller(qualified(point.path, task.node), agent, body, (*lane, task.path, *numbers(point.entry.ns)))
+
+
+def numbers(ns: str) -> list[str]:
+    """What tells apart the subgraphs that one task runs."""
+    return [part for part in ns.split("|") if part.isdigit()]
 
 
 def results_at(point: Point, events: Sequence[Event]) -> list[Result]:

@@ -1,5 +1,7 @@
 """Where in a run some code is: which task of which agent, inside which other tasks."""
 
+import asyncio
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -40,6 +42,8 @@ class Outside:
 class TaskCalls:
     """What one task's calls have in common."""
 
+    under_way: list[asyncio.Event] = field(default_factory=list)
+    """One for each async call of a `ToolNode`, set when it has ended."""
     rulings: dict[int, "Ruling"] = field(default_factory=dict)
     """Those on a `ToolNode`'s calls, by the id of each call's dict."""
     is_told_by_writes: bool = False
@@ -48,6 +52,8 @@ class TaskCalls:
     """The ids of the model's calls that the node has made with bare arguments."""
     messages: dict[str | None, Any] = field(default_factory=dict)
     """The recorded messages of calls whose return value had to be worked out from them."""
+    stand_ins: dict[str | None, "Ruling"] = field(default_factory=dict)
+    """The rulings on those calls."""
 
 
 @dataclass(eq=False)
@@ -59,6 +65,10 @@ class Scope:
     parent: "Scope | None"
     is_stored: bool
     """Its checkpoint is one of the thread's. That of a subgraph with another saver, or none, is not."""
+    within: "Passage | None" = None
+    """The tool call that runs its graph."""
+    work: set[asyncio.Task[Any]] = field(default_factory=set)
+    """The asyncio tasks in which it runs graphs and tools."""
     is_held: bool = False
     calls: TaskCalls = field(default_factory=TaskCalls)
 
@@ -82,10 +92,40 @@ class Scope:
         """To be raised. The run pauses once the other tasks of the step have finished."""
         for each in self.chain:
             each.is_held = True
+            if each.within:
+                each.within.is_held = True
         self.run.holds += [reason for reason in reasons if reason not in self.run.holds]
         return Held()
 
 
+@dataclass
+class Passage:
+    """A call that is under way. The tools that it calls in turn are part of it."""
+
+    scope: Scope
+    ruling: "Ruling"
+    outcome: Any = None
+    is_held: bool = False
+    """A task inside it was held, so what it returns is no result."""
+
+    @property
+    def run(self) -> Hooks:
+        return self.scope.run
+
+
+def note_work() -> None:
+    with contextlib.suppress(RuntimeError):
+        if (scope := current()) and (task := asyncio.current_task()):
+            scope.work.add(task)
+
+
+def passage() -> Passage | None:
+    """The call that the current task is in."""
+    place = hooks.current.get()
+    return place if isinstance(place, Passage) else None
+
+
 def current() -> Scope | None:
-    scope = hooks.current.get()
+    place = hooks.current.get()
+    scope = place.scope if isinstance(place, Passage) else place
     return scope if isinstance(scope, Scope) else None

@@ -100,12 +100,13 @@ def _permission(order: Order) -> Permission:
     point, options = order.point, order.options
     always = tool_names(options.allow)
     if order.is_unattended:
-        return Permission(always, order.allowed)
+        return Permission(always, order.allowed, enters=bool(point and point.entry.ns))
     if point is None or not is_apps(point):
         return Permission(frozenset({EVERY_TOOL}))
     is_needed = order.input is None and EVERY_TOOL not in always
     listed = upcoming(point, order.history, replays=True) if is_needed else []
-    return Permission(always, order.allowed, listed, frozenset(options.real_calls), trusts_answers=True)
+    chosen = [options.real_calls] if isinstance(options.real_calls, str) else options.real_calls
+    return Permission(always, order.allowed, listed, frozenset(chosen), trusts_answers=True)
 
 
 def _checked_input(order: Order) -> Any:

@@ -15,6 +15,7 @@ from forkpoint.pregel import hooks
 from forkpoint.pregel.live_task import LiveTask
 from forkpoint.running import scope as scopes
 from forkpoint.running.breakpoints import Breakpoints
+from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
 from forkpoint.running.scope import Held, Scope
 from forkpoint.stores.view import LineageView
@@ -28,17 +29,23 @@ class Tasks:
         thread: str,
         breakpoints: Breakpoints,
         recorded: RecordedNodes,
+        own: OwnToolNodes,
         home: background.Home,
     ) -> None:
         self._program, self._view, self._thread = program, view, thread
-        self._breakpoints, self._recorded, self._home = breakpoints, recorded, home
+        self._breakpoints, self._recorded, self._own, self._home = breakpoints, recorded, own, home
         self._under_way: dict[tuple[str, str], set[asyncio.Future[None]]] = {}
         """The tasks on the event loop, by the checkpoint that they run from."""
 
     def run(self, original: Callable[..., Any], raw: Any, *args: Any, **kwargs: Any) -> Any:
         """A task of a graph that the user's code called with `invoke`."""
         task = LiveTask(raw)
-        with self._scope(task):
+        with self._scope(task) as scope:
+            self._prepare(scope)
+            with self._first_try(scope):
+                result = original(task.raw, *args, **kwargs)
+                if not self._own.replays_instead(scope):
+                    return result
             return original(task.raw, *args, **kwargs)
 
     async def arun(self, original: Callable[..., Any], raw: Any, *args: Any, **kwargs: Any) -> Any:
@@ -52,8 +59,16 @@ class Tasks:
         try:
             try:
                 async with home:
-                    with self._scope(task):
-                        return await original(task.raw, *args, **kwargs)
+                    with self._scope(task) as scope:
+                        self._prepare(scope)
+                        try:
+                            with self._first_try(scope):
+                                result = await original(task.raw, *args, **kwargs)
+                                if not self._own.replays_instead(scope):
+                                    return result
+                            return await original(task.raw, *args, **kwargs)
+                        finally:
+                            await _work_ended(scope)
             finally:
                 step.discard(ended)
                 ended.set_result(None)
@@ -73,16 +88,17 @@ class Tasks:
         return manner
 
     @contextlib.contextmanager
-    def _scope(self, task: LiveTask) -> Iterator[None]:
+    def _scope(self, task: LiveTask) -> Iterator[Scope]:
         parent, run = scopes.current(), hooks.current.get().run
         is_stored = parent is None or (parent.is_stored and task.is_saved_by(self._view, self._thread))
-        scope = Scope(run, task, parent, is_stored)
+        scope = Scope(run, task, parent, is_stored, scopes.passage())
         token = hooks.current.set(scope)
         try:
-            with contextlib.suppress(Held):
-                if not task.is_call:
-                    self._prepare(scope)
-                yield
+            yield scope
+        except (Held, Exception, BaseExceptionGroup) as error:
+            # A node that lost a held call, as on a thread of its own, fails for want of its result.
+            if not scope.is_held or (isinstance(error, GraphInterrupt) and error.args[0]):
+                raise
         finally:
             hooks.current.reset(token)
         if scope.is_held:
@@ -91,7 +107,17 @@ class Tasks:
             raise GraphInterrupt
         run.calls.settle(scope)
 
+    @contextlib.contextmanager
+    def _first_try(self, scope: Scope) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._own.replays_instead(scope, error):
+                raise
+
     def _prepare(self, scope: Scope) -> None:
+        if scope.task.is_call:
+            return
         if not scope.is_stored and scope.name in self._breakpoints.before:
             raise ForkpointError(
                 f"The run cannot pause before `{scope.name}`: its graph keeps no checkpoints in this thread. "
@@ -99,6 +125,18 @@ class Tasks:
             )
         if scope.name in self._breakpoints.recorded:
             self._recorded.replay(scope)
+        elif passage := self._own.admit(scope):
+            hooks.current.set(passage)
+
+
+async def _work_ended(scope: Scope) -> None:
+    """`gather` gives up at the first held call, and its other work would go on after the run's end."""
+    loop, own = asyncio.get_running_loop(), asyncio.current_task()
+    while scope.is_held and own and not own.cancelling():
+        others = [each for each in [*scope.work] if each is not own and each.get_loop() is loop]
+        if all(each.done() for each in others):
+            return
+        await asyncio.wait(others)
 
 
 async def _all_ended(step: set[asyncio.Future[None]]) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forkpoint.graphs.program import Graph, node_names
 from forkpoint.graphs.topology import edges_of
@@ -79,7 +79,16 @@ def upcoming(point: Point, history: History, *, replays: bool) -> list[Upcoming]
                 signature=signature,
             )
         )
-    return found
+    acting = {d.caller.node for d, each in zip(due, found, strict=True) if not each.recorded and _is_one(d)}
+    return [replace(each, recorded=False) if each.node in acting else each for each in found]
+
+
+def _is_one(due: _Due) -> bool:
+    """Whether its node makes all of its calls or none."""
+    program, graph = due.point.history.program, due.point.graph
+    return bool(
+        program and graph and calls.runs_functions(program, graph, due.caller.node.rpartition(":")[2])
+    )
 
 
 def _unfinished(point: Point) -> list[Task]:
