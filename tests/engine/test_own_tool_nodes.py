@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from agents import world
@@ -95,6 +95,36 @@ def test_a_node_of_plain_functions_makes_all_its_calls_or_none(opened, effects):
     paused = first(end).run()
     assert (paused.status.detail, effects) == ('needs search("a"), needs search("b")', [])
     assert (paused.run().status.name, effects) == ("done", ["a", "b"])
+
+
+def test_a_node_of_plain_functions_that_asks_first_does_not_act_again(opened, effects):
+    def node(state):
+        if interrupt("Sure?") == "yes":
+            return with_functions(state)
+        return {"messages": [ToolMessage("declined", tool_call_id=asked(state)[0]["id"])]}
+
+    debugger, end = opened(loop(node, [call("search", query="a")])[0], "yes")
+    assert [verdict.outcome for verdict in debugger.check("tools")] == ["skipped"]
+    assert results(first(end).run().answer("no")) == ["declined"]
+    assert (results(first(end).run().answer("yes")), effects) == (results(end), [])
+
+
+def test_a_failure_that_the_node_caught_is_not_replayed_as_a_success(opened):
+    @tool
+    def broken() -> str:
+        """Fail."""
+        raise ConnectionError("down")
+
+    def node(state):
+        try:
+            text, status = broken.invoke({}), "success"
+        except ConnectionError as error:
+            text, status = str(error), "error"
+        message = ToolMessage(text, tool_call_id=asked(state)[0]["id"], status=status)
+        return {"messages": [message], "last": status}
+
+    _, end = opened(loop(node, [call("broken")], state=State)[0])
+    assert first(end).run().values["last"] == "error"
 
 
 def test_a_node_that_only_reads_open_calls_is_not_held(opened):

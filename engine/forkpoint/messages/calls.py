@@ -89,19 +89,28 @@ def is_tool_node(point: Point, node: str) -> bool:
     return node in nodes and hasattr(nodes[node].bound, "tools_by_name")
 
 
-def runs_functions(program: Program, graph: Graph, node: str) -> bool:
-    """Whether the node's code answers tool calls with plain functions, which no hook sees.
-
-    Beside a `ToolNode`, or with a question of its own, such a node is a review.
-    """
-    if node not in graph.nodes or any(hasattr(each.bound, "tools_by_name") for each in graph.nodes.values()):
+def answers_by_hand(program: Program, graph: Graph, node: str) -> bool:
+    """Whether the node's code answers tool calls with no tool or graph, so that no hook sees it act."""
+    if node not in graph.nodes:
         return False
     items = program.mentions(graph, node)
-    own = [item for item in items if not str(getattr(item, "__module__", "")).startswith(_LIBRARIES)]
-    names = {name for item in own for name in code.names_of(item)}
-    has_hooks = any(isinstance(item, BaseTool | Pregel) for item in items)
+    names = _own_names(items)
     reads, answers = names & {"tool_calls", "args"}, names & {"ToolMessage", "tool_call_id"}
-    return bool(reads and answers) and not has_hooks and "interrupt" not in names
+    return bool(reads and answers) and not any(isinstance(item, BaseTool | Pregel) for item in items)
+
+
+def runs_functions(program: Program, graph: Graph, node: str) -> bool:
+    """Whether it is surely the tool node. Beside a `ToolNode`, or with a question, it may be a review."""
+    return (
+        answers_by_hand(program, graph, node)
+        and not any(hasattr(each.bound, "tools_by_name") for each in graph.nodes.values())
+        and "interrupt" not in _own_names(program.mentions(graph, node))
+    )
+
+
+def _own_names(items: Iterable[Any]) -> set[str]:
+    own = [item for item in items if not str(getattr(item, "__module__", "")).startswith(_LIBRARIES)]
+    return {name for item in own for name in code.names_of(item)}
 
 
 def messages_in(values: Iterable[Any]) -> Iterator[tuple[chat.Message, Any]]:

@@ -9,12 +9,15 @@ from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs.program import Graph, Program, qualified
 from forkpoint.history import diff, questions, status
+from forkpoint.history.chat import ToolCall
 from forkpoint.history.plain import essence
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step, steps
+from forkpoint.messages import calls
 from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
+from forkpoint.running.permission import covers
 from forkpoint.running.starting import Order
 from forkpoint.running.step_budget import managed_keys
 from forkpoint.stores import layout, lineage
@@ -147,12 +150,26 @@ def _rerun(point: Point, task: Task, settings: Settings, allowed: frozenset[str]
     return _Again(start, next(t for t in tasks_of(start) if t.path == path), execution.holds)
 
 
+def _answered_by_hand(point: Point, task: Task) -> list[ToolCall]:
+    """The calls for which a node that may be a review gave a result. A run would not hold them."""
+    program, graph = point.history.program, point.graph
+    if not (program and graph and calls.answers_by_hand(program, graph, task.node)):
+        return []
+    if calls.runs_functions(program, graph, task.node):
+        return []
+    written = calls.messages_in(point.codec.shared(write.blob) for write in task.output)
+    answered = {message.call_id for message, _ in written}
+    return [call for call in calls.due_to(point, task) if call.id in answered]
+
+
 def check_task(step: Step, point: Point, task: Task, settings: Settings, allowed: frozenset[str]) -> Verdict:
     verdict = Verdict(point.ledger.thread, step.id, qualified(point.path, task.node), "same")
     if point.graph is None:
         return replace(verdict, outcome="skipped", detail=point.author.doubt)
     if reason := server_gaps.cannot_rerun(point, task):
         return replace(verdict, outcome="skipped", detail=reason)
+    if needed := [call for call in _answered_by_hand(point, task) if not covers(allowed, call.name)]:
+        return replace(verdict, outcome="skipped", detail=settings.scrub(", ".join(map(calls.needs, needed))))
     try:
         again, redone, holds = _rerun(point, task, settings, allowed)
     except ForkpointError as error:

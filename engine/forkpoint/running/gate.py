@@ -96,11 +96,21 @@ class Gate:
                 raise scope.hold(*(scrub(calls.needs(call), self._secrets) for call in held))
             return [self._made(scope, ruling, attempt) for ruling, _ in rulings]
 
-    def recorded(self, scope: Scope, wanted: Sequence[ToolCall]) -> list[Ruling] | None:
-        """For a node that is not to run: a result for every call, or else None."""
+    def recorded(
+        self, scope: Scope, wanted: Sequence[ToolCall], *, as_answered: bool = False
+    ) -> list[Ruling] | None:
+        """For a node that is not to run: a result for every call, or else None.
+
+        With `as_answered`, only if its questions have the answers they had, and no call is to run for real.
+        """
         with self._lock:
-            found = self._from_recording(scope, [Request(call, may_ask=False) for call in wanted], wanted)
-            if None in found:
+            found = self._from_recording(
+                scope, [Request(call, may_ask=as_answered) for call in wanted], wanted
+            )
+            is_unasked = any(result and result.answers for result in found) and not scope.task.answers
+            if None in found or (
+                as_answered and (is_unasked or any(map(self._permission.overrides, wanted)))
+            ):
                 return None
             return [
                 self._made(scope, Ruling(*each), 1)

@@ -1,11 +1,11 @@
 """Tool nodes that the user wrote, where the rule cannot be kept call by call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langgraph.types import Command
 
-from forkpoint.graphs.program import Program
+from forkpoint.graphs.program import Graph, Program
 from forkpoint.messages import calls
 from forkpoint.running.calls import due_to, values_of
 from forkpoint.running.gate import Gate, Request, Ruling
@@ -21,16 +21,21 @@ class OwnToolNodes:
     def admit(self, scope: Scope) -> Passage | None:
         """A node whose tools are plain functions is replayed, held or let run as a whole."""
         body = scope.task.body
-        if self._gate.allows_all or not (due := due_to(scope)) or not self._runs_functions(body):
+        if self._gate.allows_all or not (due := due_to(scope)) or not self._is(calls.answers_by_hand, body):
+            return None
+        if not self._is(calls.runs_functions, body):
+            # It may only pass the calls on. What it answered itself before, it does not do again.
+            if recorded := self._gate.recorded(scope, due, as_answered=True):
+                self._replay(scope, recorded)
             return None
         rulings = self._gate.rule(scope, [Request(call, body) for call in due], 1, whole=True, as_one=True)
         if all(ruling.result and ruling.result.message is not None for ruling in rulings):
             self._replay(scope, rulings)
         return Passage(scope, Ruling(due[0], 0, None))
 
-    def _runs_functions(self, body: Any) -> bool:
+    def _is(self, kind: Callable[[Program, Graph, str], bool], body: Any) -> bool:
         return any(
-            calls.runs_functions(self._program, graph, name)
+            kind(self._program, graph, name)
             for _, graph in self._program.graphs
             for name, node in graph.nodes.items()
             if node.bound is body
@@ -66,7 +71,6 @@ class OwnToolNodes:
         self._gate.mark(scope)
 
 
-def _results(values: Sequence[Any]) -> dict[str | None, str]:
-    return {
-        message.call_id: message.text for message, _ in calls.messages_in(values) if message.role == "tool"
-    }
+def _results(values: Sequence[Any]) -> dict[str | None, tuple[str, bool]]:
+    read = (message for message, _ in calls.messages_in(values) if message.role == "tool")
+    return {message.call_id: (message.text, message.failed) for message in read}
