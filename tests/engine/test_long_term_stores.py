@@ -2,16 +2,18 @@
 
 import contextlib
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
 import pytest
 from langgraph.config import get_store
+from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
-from forkpoint import ForkpointError
+from forkpoint import ForkpointError, background
 from forkpoint.stores.opening import open_store
 from graphs import build
 
@@ -201,3 +203,52 @@ def test_a_store_that_cannot_be_opened_says_why(given, refusal):
     with pytest.raises(ForkpointError, match=refusal), open_store(given):
         pass
     assert not Path("nowhere.sqlite").exists()
+
+
+def test_a_node_that_names_the_graphs_store_by_its_own_variable_does_not_write_to_it(debug, new_store):
+    store = new_store()
+
+    def write(state):
+        store.put(NOTES, "new", {})
+        store.delete(NOTES, "old")
+
+    def read(state):
+        return {"log": [keys(store.search(NOTES)), keys(get_store().search(NOTES))]}
+
+    builder = build("start>write write>read", {"write": write, "read": read})
+    assert debug(builder.compile(store=store)).start({}).values["log"] == [["new"], ["new"]]
+    assert keys(store.search(NOTES)) == ["old"]
+
+
+def test_an_async_store_named_by_its_own_variable_is_not_written(debug):
+    class Queued(AsyncBatchedBaseStore):
+        async def abatch(self, ops):
+            return held.batch(ops)
+
+    async def make():
+        return Queued()
+
+    async def use(state):
+        await store.aput(NOTES, "new", {})
+        return {"log": keys(await store.asearch(NOTES))}
+
+    held, store = InMemoryStore(), background.wait(make())
+    assert debug(build("start>use", {"use": use}).compile(store=store)).start({}).values["log"] == ["new"]
+    assert held.search(()) == []
+
+
+def in_a_thread(state):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(get_store().put, NOTES, "new", {}).result()
+
+
+def in_a_graph_without_checkpoints(state):
+    inner = build("start>put", {"put": lambda state: get_store().put(NOTES, "new", {})})
+    inner.compile(checkpointer=False).invoke({})
+
+
+@pytest.mark.parametrize("write", [in_a_thread, in_a_graph_without_checkpoints])
+def test_a_write_from_anywhere_inside_a_node_stays_with_its_branch(debug, write):
+    nodes = {"write": write, "read": lambda state: {"log": keys(get_store().search(NOTES))}}
+    graph = build("start>write write>read", nodes).compile(store=InMemoryStore())
+    assert debug(graph).start({}, pause_before=["read"]).run().values["log"] == ["new"]

@@ -16,6 +16,8 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel, _runner
 from langgraph.pregel._loop import PregelLoop
+from langgraph.store.base import BaseStore
+from langgraph.store.base.batch import AsyncBatchedBaseStore
 
 current: ContextVar[Any] = ContextVar("forkpoint_run", default=None)
 """The scope of the code that is running. Its `run` has the hooks."""
@@ -31,6 +33,12 @@ _HOOKS: list[tuple[Any, str, str, str]] = [
     (Pregel, "_resolve_checkpointer", "graphs", "saver"),
     (Pregel, "_defaults", "graphs", "defaults"),
     (PregelLoop, "_first", "graphs", "begin"),
+    *(
+        (kind, start + verb, "graphs", "use_store")
+        for kind in (BaseStore, AsyncBatchedBaseStore)
+        for start in ("", "a")
+        for verb in ("get", "search", "put", "delete", "list_namespaces")
+    ),
 ]
 _installing = threading.Lock()
 

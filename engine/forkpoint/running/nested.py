@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
 
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
@@ -35,6 +36,8 @@ class NestedGraphs:
             self._spent = {start.entry.id: steps_spent(original)}
         self._savers: dict[tuple[int, str], BorrowedSaver] = {}
         self._lock = threading.Lock()
+        self.unsaved: set[str] = set()
+        """Where graphs with `checkpointer=False` have run. Their tasks' configs still name our saver."""
 
     def saver(self, original: Callable[..., Any], graph: Graph, config: Any) -> Any:
         saver = original(graph, config)
@@ -54,6 +57,14 @@ class NestedGraphs:
         *first, store, _, durability = original(*args, **kwargs)
         return *first, store and self._store.over(store), None, durability
 
+    def use_store(self, original: Callable[..., Any], store: BaseStore, *args: Any, **kwargs: Any) -> Any:
+        """A node may reach a graph's store by the app's own variable, past the one that it is handed."""
+        if layer := self._store.covering(store):
+            return getattr(layer, original.__name__)(*args, **kwargs)
+        return original(store, *args, **kwargs)
+
     def begin(self, original: Callable[..., Any], loop: Any, **kwargs: Any) -> Any:
+        if loop.checkpointer is None:
+            self.unsaved.add(loop.config["configurable"].get("checkpoint_ns", ""))
         loop.stop -= self._spent.get(loop.checkpoint["id"], 0)
         return original(loop, **kwargs)

@@ -90,7 +90,8 @@ class Tasks:
     @contextlib.contextmanager
     def _scope(self, task: LiveTask) -> Iterator[Scope]:
         parent, run = scopes.current(), hooks.current.get().run
-        is_stored = parent is None or (parent.is_stored and task.is_saved_by(self._view, self._thread))
+        is_saved = task.is_saved_by(self._view, self._thread) and task.checkpoint[0] not in run.graphs.unsaved
+        is_stored = parent is None or (parent.is_stored and is_saved)
         scope = Scope(run, task, parent, is_stored, scopes.passage())
         token = hooks.current.set(scope)
         try:
