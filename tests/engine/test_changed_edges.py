@@ -1,6 +1,7 @@
 """A thread's pending work survives a change to how its next node is triggered."""
 
 import pytest
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.types import interrupt
 
 from graphs import build, snapshots
@@ -55,3 +56,14 @@ def test_a_changed_join_remembers_who_has_arrived(reopened):
 def test_a_pause_can_be_passed_after_an_earlier_node_was_removed(reopened):
     paused = reopened(graph(LINE), graph("start>d d>e")).snapshot()
     assert paused.run().values["log"] == [*"ade"]
+
+
+def test_an_edit_applies_to_postgres_after_defer_was_removed(debug, new_database):
+    address, config = new_database(), {"configurable": {"thread_id": "t"}}
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        graph(LINE, defer=True).copy({"checkpointer": saver}).invoke({"x": 0}, config)
+        edited = debug(graph(LINE), address).thread("t").snapshot().edit({"x": 1})
+        edited.apply_to_source().confirm(force=True)
+        end = graph(LINE).copy({"checkpointer": saver}).invoke(None, config)
+    assert (end["x"], end["log"]) == (1, [*"ade"])

@@ -24,7 +24,8 @@ def refit(checkpoint: dict[str, Any], channels: Mapping[str, Any]) -> bool:
         arrived = {*(arrived or ())} & layout.joined(now) if layout.is_join(now) else None
         del values[name]
         values[now] = [arrived, is_due] if is_deferred(channels[now]) else arrived
-        versions[now] = versions[name]
+        # PostgreSQL keeps one value for each version, so another form needs another version.
+        versions[now] = layout.same_age(versions[name]) if is_due else versions[name]
         changed = True
     # Resuming marks only the graph's own channels as seen, so a pause would hold on to any other for ever.
     seen = checkpoint["versions_seen"].get(layout.INTERRUPT, {})

@@ -144,7 +144,14 @@ def _runner(point: Point, due: set[str]) -> str | None:
         if node in tool_nodes:
             return node
         reached += [end for end in _successors(graph, node) if end not in makers and end not in reached]
-    return None
+    return next((node for node in reached if _writes_results(point, graph, node)), None)
+
+
+def _writes_results(point: Point, graph: Graph, node: str) -> bool:
+    """A node that stands in for the tools, such as one that asks a person."""
+    program = point.history.program
+    names = program.names_in(graph, node) if program and node in graph.nodes else set()
+    return not names.isdisjoint({"ToolMessage", "tool_call_id"})
 
 
 def _successors(graph: Graph, node: str) -> list[str]:

@@ -250,6 +250,11 @@ def next_version(current: Any) -> str:
     return f"{number + 1:032}.{uuid6().hex[-12:]}"
 
 
+def same_age(version: Any) -> Any:
+    """Another version of the same step, which sorts just after this one."""
+    return f"{version}1" if isinstance(version, str) else version
+
+
 def use_text_versions(checkpoint: dict[str, Any]) -> None:
     """Some savers count versions in numbers, which cannot be compared with ours."""
     for versions in (checkpoint["channel_versions"], *checkpoint["versions_seen"].values()):
