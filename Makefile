@@ -15,10 +15,10 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 
 bench: .venv/dev-installed
-	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
+	PYTHONPATH=tests:tests/support $(BIN)/python benchmarks/run.py $(ARGS)
 
 screenshots: .venv/dev-installed
-	PYTHONPATH=tests $(BIN)/python docs/screenshots.py
+	PYTHONPATH=tests:tests/support $(BIN)/python docs/screenshots.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Forkpoint needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

@@ -4,6 +4,8 @@ import sys
 
 import streamlit as st
 
-from forkpoint_ui import cli, page, server
+from forkpoint_ui.cli.program import project_from
+from forkpoint_ui.page import frame
+from forkpoint_ui.server import serving
 
-app = st.App(page.main, **server.parts(cli.project_from(sys.argv[1:])))
+app = st.App(frame.main, **serving.parts(project_from(sys.argv[1:])))

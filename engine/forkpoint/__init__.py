@@ -1,7 +1,10 @@
 """Forkpoint's engine: a time-travel debugger for LangGraph agents. These names are its whole interface."""
 
+from forkpoint.api.debugger import Debugger
+from forkpoint.api.run import Run
+from forkpoint.api.snapshot import Snapshot
+from forkpoint.api.thread import Thread
 from forkpoint.background import host_runs
-from forkpoint.debugger import Debugger
 from forkpoint.demos.catalog import demo_targets, seed_demo
 from forkpoint.demos.services import Services
 from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
@@ -10,35 +13,32 @@ from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.project import Target, targets
 from forkpoint.graphs.schema import NOTHING, Field
 from forkpoint.history.blame import Revision
-from forkpoint.history.chat import Message, ToolCall
-from forkpoint.history.chat import read as read_message
 from forkpoint.history.compare import Comparison
 from forkpoint.history.conditions import Condition
-from forkpoint.history.diff import Change, word_changes
 from forkpoint.history.lanes import Row
-from forkpoint.history.paths import write as write_path
-from forkpoint.history.plain import brief, parts_of, plain, type_label
 from forkpoint.history.questions import Question
 from forkpoint.history.search import Hit
 from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.timeline import Step
 from forkpoint.history.usage import Call, to_csv
-from forkpoint.importing import Imported
-from forkpoint.overview import Overview
-from forkpoint.run import Run
+from forkpoint.messages.chat import Message, ToolCall
+from forkpoint.messages.chat import read as read_message
+from forkpoint.messages.revising import compose as compose_message
+from forkpoint.messages.revising import revise as revise_message
+from forkpoint.opening.importing import Imported
+from forkpoint.opening.overview import Overview
 from forkpoint.running.check import Verdict
 from forkpoint.running.options import RunOptions
 from forkpoint.running.repeat import Repeats
 from forkpoint.running.upcoming import Upcoming
-from forkpoint.snapshot import Snapshot
-from forkpoint.stores.secrets import is_secret
-from forkpoint.thread import Thread
 from forkpoint.travel.answers import Decision, Review, answer_for, reviews
 from forkpoint.travel.apply import Application
-from forkpoint.travel.messages import compose as compose_message
-from forkpoint.travel.messages import revise as revise_message
 from forkpoint.travel.pruning import Deletion
 from forkpoint.travel.settings import Lacking
+from forkpoint.values.diff import Change, word_changes
+from forkpoint.values.paths import write as write_path
+from forkpoint.values.plain import brief, parts_of, plain, type_label
+from forkpoint.values.secrets import is_secret
 
 __all__ = [
     "NOTHING",

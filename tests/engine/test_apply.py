@@ -200,7 +200,7 @@ def test_it_is_refused_if_the_app_has_moved_on_inside_a_subgraph(deployed, saved
 def test_moving_on_is_seen_when_the_apps_clock_is_behind(deployed, monkeypatch):
     graph, paused = deployed(build("start>a a>b").compile(interrupt_before=["b"]), {"x": 0})
     with monkeypatch.context() as ahead:
-        ahead.setattr("forkpoint.stores.layout.new_id", lambda *_: "2f000000-0000-6000-8000-000000000000")
+        ahead.setattr("forkpoint.pregel.layout.new_id", lambda *_: "2f000000-0000-6000-8000-000000000000")
         edited = paused.edit({"x": 1})
     graph.invoke(None, CONFIG)
     with pytest.raises(ForkpointError, match="has moved on"):

@@ -6,8 +6,8 @@ import pytest
 from langgraph.graph import StateGraph
 
 from forkpoint import ForkpointError
-from forkpoint.stores.archive import Archive
-from forkpoint.stores.records import Event
+from forkpoint.sources.rows import Event
+from forkpoint.workspace.archive import Archive
 from graphs import Log, before, build
 
 

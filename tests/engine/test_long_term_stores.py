@@ -14,7 +14,7 @@ from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
 from forkpoint import ForkpointError, background
-from forkpoint.stores.opening import open_store
+from forkpoint.sources.opening import open_store
 from graphs import build
 
 HAS_VECTORS = hasattr(sqlite3.Connection, "enable_load_extension")

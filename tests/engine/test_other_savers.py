@@ -16,8 +16,8 @@ from langgraph.checkpoint.redis.util import to_storage_safe_id, to_storage_safe_
 from langgraph.graph import MessagesState
 
 from forkpoint import ForkpointError
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.opening import open_source
+from forkpoint.sources.opening import open_source
+from forkpoint.values.codec import Codec
 from graphs import before, build, texts
 
 DATA = Path(__file__).with_name("data")

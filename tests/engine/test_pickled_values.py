@@ -27,7 +27,7 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel, SecretStr
 
 from forkpoint import ForkpointError, plain
-from forkpoint.stores.codec import Codec
+from forkpoint.values.codec import Codec
 from graphs import before, build, snapshots, texts
 
 THREAD = {"configurable": {"thread_id": "t"}}

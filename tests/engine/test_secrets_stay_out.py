@@ -14,8 +14,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretBytes, SecretStr
 
 from forkpoint import ForkpointError, plain
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.secrets import MASK, is_secret, left_out, scrub, storable_metadata
+from forkpoint.values.codec import Codec
+from forkpoint.values.secrets import MASK, is_secret, left_out, scrub, storable_metadata
 from forkpoint.workspace.redacting import redacted
 from graphs import before, build
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 from pydantic import SecretStr
 
-from forkpoint_ui.forms.fields import with_line_ends_of
+from forkpoint_ui.page.forms.fields import with_line_ends_of
 
 AGENT = """
 from typing import Any

@@ -20,10 +20,10 @@ def show(
     Calling it again shows the new graph at the same address.
     """
     from forkpoint import host_runs
-    from forkpoint_ui import server
     from forkpoint_ui.project import Project
+    from forkpoint_ui.server import serving
 
-    address, thread = server.in_background(
+    address, thread = serving.in_background(
         Project.of(graph, db, workspace, **settings), port, browser=browser
     )
     if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):

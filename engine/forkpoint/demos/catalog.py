@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from forkpoint.debugger import Debugger
+from forkpoint.api.debugger import Debugger
 from forkpoint.graphs.project import Reference, Target
 
 DESCRIPTIONS = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import graphviz
 
 from forkpoint.graphs.topology import Topology
-from forkpoint.stores.layout import END, START
+from forkpoint.pregel.layout import END, START
 
 _INK, _LINE, _FILL = "#1f2430", "#8a91a0", "#f3f4f8"
 _FONT = "Helvetica"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.graphs.program import Graph, node_names
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 _MIDDLEWARE_HOOK = re.compile(r"\.(before|after)_(agent|model)$")
 

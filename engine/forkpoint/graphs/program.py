@@ -12,8 +12,8 @@ from langgraph.pregel import Pregel
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code
 from forkpoint.graphs.schema import hints_of
-from forkpoint.stores import layout
-from forkpoint.stores.codec import is_data_class
+from forkpoint.pregel import layout
+from forkpoint.values.codec import is_data_class
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
 Path: TypeAlias = tuple[str, ...]

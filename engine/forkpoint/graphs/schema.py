@@ -17,7 +17,7 @@ from langgraph.channels import BaseChannel
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 NOTHING: Any = type("Nothing", (), {"__repr__": lambda _: "nothing", "__bool__": lambda _: False})()
 """Stands for a value that is absent, where None is a value like any other."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from langgraph.pregel import Pregel
 
 from forkpoint.graphs.program import Graph, Path, Program, node_names, qualified
-from forkpoint.stores.layout import END, START
+from forkpoint.pregel.layout import END, START
 
 
 @dataclass(frozen=True)

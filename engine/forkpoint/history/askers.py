@@ -9,11 +9,12 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from forkpoint.history import chat, state
-from forkpoint.history.plain import plain
+from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, asked_by, tasks_of
-from forkpoint.stores import layout
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
+from forkpoint.values.plain import plain
 
 EVENT = "asker"
 

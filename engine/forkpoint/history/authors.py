@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph, Program, agent_name, fits
-from forkpoint.history import chat
-from forkpoint.stores import layout
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.tree import Entry
+from forkpoint.history.ledger import Ledger
+from forkpoint.history.tree import Entry
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
 
 
 class Author(NamedTuple):

@@ -8,14 +8,15 @@ from langgraph.channels import DeltaChannel
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import diff, paths, state
+from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.history.timeline import Step, step_of
-from forkpoint.stores import layout
-from forkpoint.stores.codec import fingerprint
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
+from forkpoint.values import diff, paths
+from forkpoint.values.codec import fingerprint
 
 
 @dataclass(frozen=True)

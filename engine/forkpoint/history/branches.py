@@ -11,8 +11,8 @@ from forkpoint.errors import ForkpointError
 from forkpoint.history import lanes
 from forkpoint.history.point import History
 from forkpoint.history.timeline import Step, timeline
-from forkpoint.stores.records import FORKS, PLAIN_FORKS
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.sources.rows import FORKS, PLAIN_FORKS
 
 NAME = "name"
 """The kind of note that holds a branch's name."""

@@ -5,10 +5,11 @@ import itertools
 from dataclasses import dataclass
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import diff, lanes, state
-from forkpoint.history.plain import essence
+from forkpoint.history import lanes, state
 from forkpoint.history.point import Point
 from forkpoint.history.timeline import Step, timeline
+from forkpoint.values import diff
+from forkpoint.values.plain import essence
 
 
 @dataclass(frozen=True)

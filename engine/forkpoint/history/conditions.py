@@ -8,8 +8,8 @@ import simpleeval
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import paths
-from forkpoint.history.plain import untouched
+from forkpoint.values import paths
+from forkpoint.values.plain import untouched
 
 LONGEST = 2000
 

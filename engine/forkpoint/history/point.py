@@ -8,11 +8,10 @@ from typing import Any, Generic, TypeVar
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.history.authors import Author, author_of, first_of_call
-from forkpoint.pregel import triggers
-from forkpoint.stores import layout
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Decode, Keys, Load, Write
-from forkpoint.stores.tree import Entry
+from forkpoint.history.ledger import Ledger
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout, triggers
+from forkpoint.sources.rows import Decode, Keys, Load, Write
 
 T = TypeVar("T")
 

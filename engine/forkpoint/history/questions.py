@@ -11,8 +11,8 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.askers import note_on
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, asked_by, continuations, inner_entries, still_waits, tasks_of
-from forkpoint.stores import layout
-from forkpoint.stores.records import PLAIN_FORKS
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import PLAIN_FORKS
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import state
 from forkpoint.history.point import History, Point
 from forkpoint.history.state import Channels
-from forkpoint.stores import layout
-from forkpoint.stores.records import Keys, Load, Write
-from forkpoint.stores.skimming import Skimmer
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Keys, Load, Write
+from forkpoint.values.skimming import Skimmer
 
 
 def scan(

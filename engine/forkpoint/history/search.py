@@ -8,15 +8,17 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import chat, diff, state
+from forkpoint.history import state
 from forkpoint.history.conditions import Condition
-from forkpoint.history.plain import DEEPEST, parts_of, plain, shorten
 from forkpoint.history.point import History, Point
 from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Packed, fingerprint, one_of_many
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
+from forkpoint.values import diff
+from forkpoint.values.codec import Packed, fingerprint, one_of_many
+from forkpoint.values.plain import DEEPEST, parts_of, plain, shorten
 
 _CHUNK = 32
 _ASCII = bytes(range(128))

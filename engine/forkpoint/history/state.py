@@ -11,10 +11,11 @@ from langgraph.pregel._checkpoint import _replay
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import state_channels
-from forkpoint.history import diff
+from forkpoint.history import lineage
 from forkpoint.history.point import Point
-from forkpoint.stores import layout, lineage
-from forkpoint.stores.records import Keys, Load, Write
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Keys, Load, Write
+from forkpoint.values import diff
 from forkpoint.values.encoding import unreadable
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]

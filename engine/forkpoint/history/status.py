@@ -7,13 +7,13 @@ from typing import Any
 
 from forkpoint.graphs.program import qualified
 from forkpoint.history import questions
-from forkpoint.history.plain import text_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, runs_in, tasks_of
-from forkpoint.stores import layout
-from forkpoint.stores.codec import one_of_many
-from forkpoint.stores.records import RunRecord
-from forkpoint.stores.secrets import scrub, secrets_in
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import RunRecord
+from forkpoint.values.codec import one_of_many
+from forkpoint.values.plain import text_of
+from forkpoint.values.secrets import scrub, secrets_in
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import chat
-from forkpoint.history.diff import Change
-from forkpoint.history.plain import brief, shorten
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, one_of_many
-from forkpoint.stores.records import Write
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Write
+from forkpoint.values.codec import Codec, one_of_many
+from forkpoint.values.diff import Change
+from forkpoint.values.plain import brief, shorten
 
 WIDTH = 90
 _TOO_BIG_TO_GLANCE_AT = 2**20

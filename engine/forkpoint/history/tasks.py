@@ -8,9 +8,9 @@ from langgraph.types import Interrupt, Send
 
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
-from forkpoint.stores import layout
-from forkpoint.stores.records import PLAIN_FORKS, Write
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import PLAIN_FORKS, Write
 
 _UNFINISHED_CALLS = 200
 

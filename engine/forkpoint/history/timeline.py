@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.schema import reducer_name, state_channels
-from forkpoint.history import diff, state, summary
+from forkpoint.history import state, summary
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import by_task, inner_entries
-from forkpoint.stores import layout
-from forkpoint.stores.records import Write
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Write
+from forkpoint.values import diff
 
 _FEW = 4
 _START_PATH = layout.pull_path(layout.START)

@@ -8,9 +8,9 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import lanes
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import Step, timeline
-from forkpoint.stores import layout
-from forkpoint.stores.records import Write
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Write
 
 if TYPE_CHECKING:
     import pandas

@@ -11,12 +11,13 @@ from langgraph.types import Send
 
 from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph, Program
-from forkpoint.history import chat, state
-from forkpoint.history.chat import ToolCall
-from forkpoint.history.plain import Thaw, brief_call, plain, untouched
+from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
-from forkpoint.stores import layout
+from forkpoint.messages import chat
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
+from forkpoint.values.plain import Thaw, brief_call, plain, untouched
 
 EDITS = "hitl_edited_tool_calls"
 """Where `HumanInTheLoopMiddleware` keeps a reviewer's edits. The message keeps the model's own call."""

@@ -9,13 +9,13 @@ from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph, Program, node_names
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import chat, paths
-from forkpoint.history.plain import brief
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, Packed
-from forkpoint.travel import messages
-from forkpoint.travel.conform import Misfit, conform, with_types_of
+from forkpoint.messages import chat, revising
+from forkpoint.pregel import layout
+from forkpoint.values import paths
+from forkpoint.values.codec import Codec, Packed
+from forkpoint.values.conform import Misfit, conform, with_types_of
 from forkpoint.values.matching import counterparts
+from forkpoint.values.plain import brief
 
 
 @functools.lru_cache(1024)
@@ -86,7 +86,7 @@ def settled(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, addi
         for position, (item, was) in enumerate(zip(items, olds, strict=True))
     ]
     earlier = before if adding else []
-    made = messages.settle(items, olds, earlier, at, codec, as_objects=as_objects, may_be_data=may_be_data)
+    made = revising.settle(items, olds, earlier, at, codec, as_objects=as_objects, may_be_data=may_be_data)
     if not as_objects and before and all(type(item) is dict for item in before):
         made = [convert_to_openai_messages(m) if isinstance(m, BaseMessage) else m for m in made]
     # A reducer of the user's own may want one message rather than a list of one.
@@ -97,6 +97,6 @@ def unchained(graph: Graph, new: Any, start: int, codec: Codec) -> Any:
     """With `use_previous_response_id`, the model gets only what follows its last reply with such an id."""
     if type(new) is not list:
         return new
-    tail = [messages.unchained(item, codec) for item in new[start:]]
+    tail = [revising.unchained(item, codec) for item in new[start:]]
     is_chained = any(item is not was for item, was in zip(tail, new[start:], strict=True))
     return [*new[:start], *tail] if is_chained and _may_chain_responses(graph) else new

@@ -10,7 +10,7 @@ from langgraph._internal._runnable import RunnableSeq
 from langgraph.pregel._algo import task_path_str
 from langgraph.types import PregelExecutableTask
 
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 
 class _OnAThread(Runnable[Any, Any]):

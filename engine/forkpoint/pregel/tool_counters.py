@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _constants as names
 from langgraph.prebuilt import tool_node
 
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 _KEY = "__forkpoint_counters"
 _shared_configs = tool_node._configs_for_tool_calls

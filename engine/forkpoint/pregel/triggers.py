@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from forkpoint.graphs.schema import is_deferred
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 
 def refit(checkpoint: dict[str, Any], channels: Mapping[str, Any]) -> bool:

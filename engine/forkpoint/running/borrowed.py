@@ -19,12 +19,12 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 
+from forkpoint.history import lineage
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import is_open
 from forkpoint.running import scope as scopes
-from forkpoint.stores import lineage
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Blob, Event
+from forkpoint.sources.rows import Blob, Event
 from forkpoint.travel.restoring import apps_last
 
 EVENT = "nested"

@@ -14,9 +14,9 @@ from forkpoint.graphs.program import Program, qualified
 from forkpoint.history import state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
+from forkpoint.pregel import layout
 from forkpoint.running.options import RunOptions
-from forkpoint.stores import layout
-from forkpoint.stores.view import Watcher
+from forkpoint.running.view import Watcher
 
 
 class Breakpoints(Watcher):

@@ -9,12 +9,12 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp
 
 from forkpoint.errors import ForkpointError
-from forkpoint.history.plain import plain
-from forkpoint.stores import layout
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Event
-from forkpoint.stores.secrets import scrub, without_secrets
-from forkpoint.stores.view import LineageView
+from forkpoint.history.ledger import Ledger
+from forkpoint.pregel import layout
+from forkpoint.running.view import LineageView
+from forkpoint.sources.rows import Event
+from forkpoint.values.plain import plain
+from forkpoint.values.secrets import scrub, without_secrets
 from forkpoint.workspace.redacting import redacted
 
 

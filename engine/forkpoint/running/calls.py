@@ -16,15 +16,13 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from forkpoint.graphs import code
-from forkpoint.history import chat
-from forkpoint.history.chat import ToolCall
-from forkpoint.messages import calls
-from forkpoint.pregel import hooks, live_task
+from forkpoint.messages import calls, chat
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import hooks, layout, live_task
 from forkpoint.running import scope as scopes
 from forkpoint.running.gate import Gate, Request, Ruling
 from forkpoint.running.refitting import as_returned
 from forkpoint.running.scope import Passage, Scope
-from forkpoint.stores import layout
 
 
 def values_of(state: Any) -> Mapping[str, Any]:

@@ -8,26 +8,27 @@ from typing import Any, NamedTuple
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs.program import Graph, Program, qualified
-from forkpoint.history import diff, questions, status
-from forkpoint.history.chat import ToolCall
-from forkpoint.history.plain import essence
+from forkpoint.history import lineage, questions, status
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step, steps
 from forkpoint.messages import calls
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import covers
 from forkpoint.running.starting import Order
 from forkpoint.running.step_budget import managed_keys
-from forkpoint.stores import layout, lineage
-from forkpoint.stores.database import Database
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Origin, Stored, Write
-from forkpoint.stores.workspace import Workspace
+from forkpoint.sources.rows import Origin, Stored, Write
 from forkpoint.travel import server_gaps
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
+from forkpoint.values import diff
+from forkpoint.values.plain import essence
+from forkpoint.workspace.database import Database
+from forkpoint.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)

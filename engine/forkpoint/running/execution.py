@@ -13,9 +13,10 @@ from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import users_traceback
 from forkpoint.graphs.program import Graph
-from forkpoint.history import chat, state, status
+from forkpoint.history import state, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
+from forkpoint.messages import chat
 from forkpoint.pregel import hooks, sync_durability
 from forkpoint.running import starting, turns
 from forkpoint.running.breakpoints import Breakpoints
@@ -27,11 +28,11 @@ from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
 from forkpoint.running.scope import Hooks, Outside
 from forkpoint.running.starting import Order
+from forkpoint.running.store_layer import LayeredStore
 from forkpoint.running.tasks import Tasks
-from forkpoint.stores import runs
-from forkpoint.stores.long_term import LayeredStore
-from forkpoint.stores.records import RunRecord
-from forkpoint.stores.view import LineageView
+from forkpoint.running.view import LineageView
+from forkpoint.sources.rows import RunRecord
+from forkpoint.workspace import run_log
 
 _TOKENS_KEPT = 4000
 
@@ -200,12 +201,12 @@ class Execution:
                     scrub(reason),
                     scrub(traceback),
                 )
-                runs.end(ledger.workspace, ledger.thread, record)
+                run_log.end(ledger.workspace, ledger.thread, record)
                 ledger.workspace.reveal(ledger.thread, {self.head_id: ""})
             if entry is None:
                 self.failure = ForkpointError(f"The run did not start: {scrub(reason) or name}.")
         except ForkpointError as error:
-            runs.abandon(ledger.workspace, self._start.run_id)
+            run_log.abandon(ledger.workspace, self._start.run_id)
             self.failure = error
         finally:
             self.on_done()

@@ -9,21 +9,21 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history import state
-from forkpoint.history.chat import ToolCall
-from forkpoint.history.plain import plain
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.messages import calls
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.running import results, upcoming
 from forkpoint.running.permission import EVERY_TOOL, Entered, Permission, approved_at
 from forkpoint.running.recording import Recording
 from forkpoint.running.refitting import Refit
 from forkpoint.running.results import Caller, Result
 from forkpoint.running.scope import Scope
-from forkpoint.stores import layout
-from forkpoint.stores.codec import fingerprint
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Event
-from forkpoint.stores.secrets import scrub
+from forkpoint.sources.rows import Event
+from forkpoint.values.codec import fingerprint
+from forkpoint.values.plain import plain
+from forkpoint.values.secrets import scrub
 from forkpoint.workspace.redacting import redacted
 
 

@@ -8,13 +8,13 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
 from forkpoint.graphs.program import Graph
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.running import scope
 from forkpoint.running.borrowed import BorrowedSaver
 from forkpoint.running.step_budget import spent_at, steps_spent
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.long_term import LayeredStore
-from forkpoint.stores.view import LineageView
+from forkpoint.running.store_layer import LayeredStore
+from forkpoint.running.view import LineageView
 
 
 class NestedGraphs:

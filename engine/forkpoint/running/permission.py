@@ -11,13 +11,13 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import questions
-from forkpoint.history.chat import ToolCall
-from forkpoint.history.plain import plain
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, tasks_of
 from forkpoint.messages import calls
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.running.upcoming import Upcoming
-from forkpoint.stores import layout
+from forkpoint.values.plain import plain
 
 EVERY_TOOL = "*"
 

@@ -7,17 +7,17 @@ from typing import Any
 from langgraph.types import Command
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import chat, state
-from forkpoint.history.diff import same
-from forkpoint.history.plain import essence
+from forkpoint.history import state
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import steps
-from forkpoint.messages import calls
+from forkpoint.history.tree import Entry
+from forkpoint.messages import calls, chat
+from forkpoint.pregel import layout
 from forkpoint.running.gate import Gate
 from forkpoint.running.scope import Scope
-from forkpoint.stores import layout
-from forkpoint.stores.tree import Entry
+from forkpoint.values.diff import same
+from forkpoint.values.plain import essence
 
 
 class RecordedNodes:

@@ -8,15 +8,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from forkpoint.errors import DamagedError
-from forkpoint.history.chat import ToolCall
+from forkpoint.history import lineage
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
+from forkpoint.history.tree import Entry
 from forkpoint.messages import calls
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.running import results
 from forkpoint.running.results import Caller, Result
-from forkpoint.stores import layout, lineage
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Event, Write
-from forkpoint.stores.tree import Entry
+from forkpoint.sources.rows import Event, Write
 
 _RESULT_WORDS = (b"tool_call_id", b"FunctionMessage")
 

@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.types import Command, Send
 
 from forkpoint.graphs import code
-from forkpoint.history import chat
+from forkpoint.messages import chat
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state, status
 from forkpoint.history.conditions import Condition
-from forkpoint.history.plain import brief
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import timeline
 from forkpoint.running.execution import Execution
+from forkpoint.values.plain import brief
 
 if TYPE_CHECKING:
     import pandas

@@ -8,15 +8,15 @@ from langgraph.types import Command, Send
 
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.topology import edges_of
-from forkpoint.history import chat, questions, state, status
-from forkpoint.history.chat import ToolCall
+from forkpoint.history import questions, state, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, runs_in, tasks_of
-from forkpoint.messages import calls
+from forkpoint.history.tree import Entry
+from forkpoint.messages import calls, chat
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.pregel.live_task import first_step
-from forkpoint.stores import layout
-from forkpoint.stores.records import Event
-from forkpoint.stores.tree import Entry
+from forkpoint.sources.rows import Event
 
 EVENT = "result"
 """Noted by a run here for a call whose outcome its task's writes may not tell."""

@@ -12,16 +12,17 @@ from forkpoint.graphs.program import Program
 from forkpoint.history import status
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import holds_handed_on, tasks_of
+from forkpoint.pregel import layout
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import EVERY_TOOL, Permission, tool_names
 from forkpoint.running.upcoming import upcoming
-from forkpoint.stores import layout, runs
-from forkpoint.stores.codec import fingerprint
 from forkpoint.travel import actions, given, saving
 from forkpoint.travel.fork import Fork, unpassed
 from forkpoint.travel.restoring import apps_last
 from forkpoint.travel.settings import Settings
 from forkpoint.values import lacking
+from forkpoint.values.codec import fingerprint
+from forkpoint.workspace import run_log
 
 _starting = threading.Lock()
 """Two runs must not both take the same tip for free."""
@@ -76,11 +77,11 @@ def begin(order: Order, breakpoints: frozenset[str]) -> Start:
         kept = saving.kept_rows(history, fork) if fork else []
         start_id = fork.root_id if fork else root.entry.id if root else ""
         with ledger.workspace.changing(ledger.thread):
-            if request and runs.is_running(ledger.workspace, ledger.thread, request):
+            if request and run_log.is_running(ledger.workspace, ledger.thread, request):
                 raise ForkpointError("That run is already under way. Wait for it, or stop it.")
             if fork:
                 saving.store(ledger, fork, kept)
-            run_id = runs.begin(ledger.workspace, ledger.thread, request, start_id)
+            run_id = run_log.begin(ledger.workspace, ledger.thread, request, start_id)
     return Start(run_id, start_id, input, permission, min(pauses, default=""))
 
 

@@ -7,7 +7,7 @@ from langgraph.channels import BaseChannel
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 
 def managed_keys(graph: Graph) -> list[str]:

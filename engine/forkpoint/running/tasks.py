@@ -18,7 +18,7 @@ from forkpoint.running.breakpoints import Breakpoints
 from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
 from forkpoint.running.scope import Held, Scope
-from forkpoint.stores.view import LineageView
+from forkpoint.running.view import LineageView
 
 
 class Tasks:

@@ -8,12 +8,11 @@ from typing import Any
 
 from forkpoint.history import askers, questions
 from forkpoint.history.askers import Asker
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, tasks_of
-from forkpoint.pregel import tool_counters
-from forkpoint.stores import layout
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Event
+from forkpoint.pregel import layout, tool_counters
+from forkpoint.sources.rows import Event
 
 
 @dataclass(frozen=True)

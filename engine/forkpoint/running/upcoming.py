@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from forkpoint.graphs.program import Graph, node_names
 from forkpoint.graphs.topology import edges_of
 from forkpoint.history import status
-from forkpoint.history.chat import ToolCall
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.messages import calls
+from forkpoint.messages.chat import ToolCall
+from forkpoint.pregel import layout
 from forkpoint.running.recording import Recording
 from forkpoint.running.results import Caller, caller_of
-from forkpoint.stores import layout
 
 HELD = "held"
 """The event for a call before which a run paused."""

@@ -22,11 +22,11 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.modules import ALIAS
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.records import Blob
-from forkpoint.stores.source import Source
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Blob
+from forkpoint.sources.source import Source
 from forkpoint.values import fallback
+from forkpoint.values.codec import Codec
 from forkpoint.values.encoding import FALLBACK
 
 ClassName = tuple[str, str]
@@ -34,7 +34,7 @@ ClassName = tuple[str, str]
 
 _OTHER_THREADS = 20
 _NAMELESS = (jsonplus.EXT_NUMPY_ARRAY, jsonplus.EXT_TRANSCRIPT_REF, FALLBACK)
-_INERT_OF_FORMAT_1 = ("forkpoint.stores.codec", "Inert")
+_INERT_OF_FORMAT_1 = ("forkpoint.values.codec", "Inert")
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__["']""", re.MULTILINE)
 _PLAIN = Codec()
 

@@ -11,10 +11,10 @@ from typing import Any
 from langgraph.types import Interrupt, Send
 
 from forkpoint.errors import DamagedError
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.records import Write
-from forkpoint.stores.source import Reader
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Write
+from forkpoint.sources.source import Reader
+from forkpoint.values.codec import Codec
 
 REFUSAL = "was written by LangGraph.js, which could not read what Python would write there."
 

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from forkpoint.errors import ForkpointError
 from forkpoint.sources.loopback import spellings
-from forkpoint.stores.secrets import scrub
+from forkpoint.values.secrets import scrub
 
 CONNECT_SECONDS = 5
 

@@ -13,7 +13,7 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.sources.postgres_connection import CONNECT_SECONDS, Address
-from forkpoint.stores.secrets import scrub
+from forkpoint.values.secrets import scrub
 
 _SESSION = """SELECT name, setting FROM pg_settings WHERE name = 'search_path' AND source = 'session'
     UNION ALL SELECT 'role', current_setting('role') WHERE current_setting('role') != 'none'"""

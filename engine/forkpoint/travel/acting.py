@@ -11,15 +11,16 @@ from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.graphs.topology import edges_of, reaches
-from forkpoint.history import chat, status
+from forkpoint.history import status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, continuations, is_open, tasks_of
-from forkpoint.stores import layout
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
 from forkpoint.travel import given, routing
 from forkpoint.travel.changes import drop_full_joins, take_pending_input
-from forkpoint.travel.conform import conform
 from forkpoint.travel.draft import Draft, Plan, Work
 from forkpoint.travel.settings import Settings
+from forkpoint.values.conform import conform
 
 
 def _output(draft: Draft, node: str, update: Any) -> Any:

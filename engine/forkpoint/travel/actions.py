@@ -7,7 +7,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.history import questions, status, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 from forkpoint.travel import acting, answers, changes
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork, Request, fork

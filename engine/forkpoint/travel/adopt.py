@@ -6,12 +6,12 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from forkpoint.graphs.program import Graph, Program, agent_name
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server.checkpoints import Namespace, by_channel
 from forkpoint.sources.agent_server.history import Caller, History, Json
 from forkpoint.sources.agent_server.steps import Step, Task
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.records import Stored
+from forkpoint.sources.rows import Stored
+from forkpoint.values.codec import Codec
 
 ProgramFor = Callable[[str, Mapping[str, Any]], Program | None]
 """The local graph of a thread, given its id and its newest metadata. None if it is another graph's."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import Field
-from forkpoint.history.plain import brief, plain
 from forkpoint.history.questions import Question
+from forkpoint.values.plain import brief, plain
 
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 CHOICES = ("approve", "edit", "reject", "respond")

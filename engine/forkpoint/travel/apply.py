@@ -13,19 +13,19 @@ from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, empty_checkpoint
 
 from forkpoint.errors import ForkpointError
-from forkpoint.history import diff, questions, state, status
+from forkpoint.history import lineage, questions, state, status
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.history.timeline import Step, steps
-from forkpoint.pregel import app_reading
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import app_reading, layout
 from forkpoint.sources.app_encoding import AppEncoding, app_encoding
-from forkpoint.stores import layout, lineage
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Blob, Load, Write
-from forkpoint.stores.source import Source
-from forkpoint.stores.tree import Entry
+from forkpoint.sources.rows import Blob, Load, Write
+from forkpoint.sources.source import Source
 from forkpoint.travel import conflicts
 from forkpoint.travel.draft import Draft
+from forkpoint.values import diff
 
 
 class _Head(NamedTuple):

@@ -10,13 +10,13 @@ from langgraph.types import Send
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
-from forkpoint.history import chat
-from forkpoint.history.diff import same
 from forkpoint.history.tasks import tasks_of
-from forkpoint.stores import layout
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
 from forkpoint.travel import given, routing
 from forkpoint.travel.draft import Draft, Plan, Work
 from forkpoint.travel.settings import Settings
+from forkpoint.values.diff import same
 
 
 def edit(draft: Draft, values: Any, settings: Settings) -> None:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import diff, questions
+from forkpoint.history import questions
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import inner_heads, is_open, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.stores import layout
-from forkpoint.stores.database import Database
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.workspace import Workspace
+from forkpoint.pregel import layout
+from forkpoint.values import diff
+from forkpoint.workspace.database import Database
+from forkpoint.workspace.workspace import Workspace
 
 
 def source_alone(history: History) -> History:

@@ -17,8 +17,8 @@ from forkpoint.history import state, tasks
 from forkpoint.history.point import Point
 from forkpoint.history.state import Channels
 from forkpoint.history.tasks import Task
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Inert
+from forkpoint.pregel import layout
+from forkpoint.values.codec import Inert
 
 
 @dataclass(frozen=True)

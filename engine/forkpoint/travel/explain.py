@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING, reducer_name, state_channels
-from forkpoint.history import chat, diff, questions, state, status
-from forkpoint.history.plain import brief
+from forkpoint.history import questions, state, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
+from forkpoint.messages import chat
+from forkpoint.pregel import layout
 from forkpoint.running.upcoming import calls_are_due
-from forkpoint.stores import layout
 from forkpoint.travel import routing
+from forkpoint.values import diff
+from forkpoint.values.plain import brief
 
 _BECAUSE = {
     "edge": "{by} leads there",

@@ -15,17 +15,18 @@ from langgraph.types import Interrupt
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import qualified
-from forkpoint.history import diff, questions, summary
+from forkpoint.history import lineage, questions, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
 from forkpoint.history.tasks import Task, asked_by, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.stores import layout, lineage
-from forkpoint.stores.records import PLAIN_FORKS, Origin, Stored, Write
-from forkpoint.stores.secrets import secrets_in
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import PLAIN_FORKS, Origin, Stored, Write
 from forkpoint.travel import changes, pairing, routing, server_gaps, subgraphs
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
+from forkpoint.values import diff
+from forkpoint.values.secrets import secrets_in
 
 _TASK_ID = re.compile(r"(?<=:)[^|]+")
 

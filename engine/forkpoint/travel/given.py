@@ -10,13 +10,12 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph, pick
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history.diff import common_start
-from forkpoint.history.plain import brief, parts_of
-from forkpoint.messages import chat_keys
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, Packed
-from forkpoint.travel import messages
-from forkpoint.travel.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert
+from forkpoint.messages import chat_keys, revising
+from forkpoint.pregel import layout
+from forkpoint.values.codec import Codec, Packed
+from forkpoint.values.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert
+from forkpoint.values.diff import common_start
+from forkpoint.values.plain import brief, parts_of
 
 LARGEST = 256 * 2**20
 
@@ -92,7 +91,7 @@ def new_input(graph: Graph, value: Any, state: Mapping[str, Any], codec: Codec) 
         return codec.copy(conform(value, hint, NOTHING, ("input",), codec), runnable=True)
     if isinstance(value, str):
         chats = [field.name for field in schema.input_fields(graph) if field.kind == "messages"]
-        value = {chats[0]: [messages.compose("human", value)]} if chats else value
+        value = {chats[0]: [revising.compose("human", value)]} if chats else value
     given = by_channel(graph, value, allowed)
     found = {
         name: _written(graph, name, item, state.get(name, NOTHING), codec) for name, item in given.items()

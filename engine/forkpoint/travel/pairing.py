@@ -5,12 +5,12 @@ from typing import Any
 
 from langgraph.types import Send
 
-from forkpoint.history import diff
 from forkpoint.history.tasks import Task, tasks_of
-from forkpoint.stores import layout
-from forkpoint.stores.codec import fingerprint
-from forkpoint.stores.records import Write
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Write
 from forkpoint.travel.draft import Draft, Plan
+from forkpoint.values import diff
+from forkpoint.values.codec import fingerprint
 
 
 def _send_key(send: Send | None, edited: Mapping[str, Any]) -> bytes:

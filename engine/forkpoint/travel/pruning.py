@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from forkpoint.errors import ForkpointError
 from forkpoint.history import branches
 from forkpoint.history.branches import Branch
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import Step
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
 from forkpoint.workspace import trash
 from forkpoint.workspace.trash import Removal
 

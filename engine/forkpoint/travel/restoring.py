@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import History
-from forkpoint.stores.secrets import left_out
-from forkpoint.stores.source import Source
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.sources.source import Source
 from forkpoint.travel.settings import Lacking, Settings, field_names, is_users, scalars
+from forkpoint.values.secrets import left_out
 
 
 def _in_metadata(metadata: Mapping[str, Any]) -> Settings:

@@ -21,8 +21,8 @@ from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.stores import layout
-from forkpoint.stores.long_term import LayeredStore
+from forkpoint.pregel import layout
+from forkpoint.running.store_layer import LayeredStore
 from forkpoint.travel.draft import Draft, Plan, Work
 from forkpoint.travel.settings import Settings
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import state
+from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import step_of, steps
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Origin, Stored
-from forkpoint.stores.secrets import LEFT_OUT, left_out, secrets_in
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.sources.rows import Origin, Stored
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.fork import Fork
+from forkpoint.values.secrets import LEFT_OUT, left_out, secrets_in
 from forkpoint.workspace.redacting import scrubbed
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from forkpoint.errors import ForkpointError
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 from forkpoint.travel import changes
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings

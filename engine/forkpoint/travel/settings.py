@@ -16,10 +16,10 @@ from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import NOTHING, context_fields, hints_of
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.secrets import LEFT_OUT, left_out, scrub, secrets_in, without_secrets
-from forkpoint.travel.conform import conform
+from forkpoint.pregel import layout
+from forkpoint.values.codec import Codec
+from forkpoint.values.conform import conform
+from forkpoint.values.secrets import LEFT_OUT, left_out, scrub, secrets_in, without_secrets
 
 _BOOKKEEPING = {
     "source",

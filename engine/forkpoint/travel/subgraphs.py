@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
-from forkpoint.stores import layout
-from forkpoint.stores.tree import Entry
+from forkpoint.history.tree import Entry
+from forkpoint.pregel import layout
 
 Enclosed = Mapping[str, Sequence[Entry]]
 

@@ -9,10 +9,10 @@ from langgraph.types import Send
 from pydantic import BaseModel, RootModel
 
 from forkpoint.errors import DamagedError
-from forkpoint.stores.secrets import MASK
 from forkpoint.values import records
 from forkpoint.values.classes import Classes, harmless, is_secrets_class
 from forkpoint.values.encoding import UNREADABLE, Inert
+from forkpoint.values.secrets import MASK
 
 
 class Purpose(enum.Enum):

@@ -17,9 +17,9 @@ from typing import Any
 from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from pydantic import BaseModel
 
-from forkpoint.stores.secrets import is_secret_name
 from forkpoint.values import records
 from forkpoint.values.encoding import Packed
+from forkpoint.values.secrets import is_secret_name
 
 HARMLESS = SAFE_MSGPACK_TYPES | {
     ("builtins", "tuple"),

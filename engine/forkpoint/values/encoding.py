@@ -11,7 +11,7 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from forkpoint.stores.secrets import MASK
+from forkpoint.values.secrets import MASK
 
 FALLBACK = 100
 """The msgpack extension for a value that only the app's own serializer can hold, as by pickling it."""

@@ -14,7 +14,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from forkpoint.errors import DamagedError
-from forkpoint.stores.records import Blob
+from forkpoint.sources.rows import Blob
 from forkpoint.values import pickles
 from forkpoint.values.encoding import FALLBACK, Inert, Packed
 

@@ -7,7 +7,7 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, is_open, tasks_of
-from forkpoint.stores import layout
+from forkpoint.pregel import layout
 
 
 def values_of(point: Point) -> list[str]:

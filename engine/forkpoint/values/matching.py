@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history.diff import common_start
-from forkpoint.history.paths import id_of
-from forkpoint.history.plain import Thaw, plain
-from forkpoint.stores.secrets import MASK
+from forkpoint.values.diff import common_start
 from forkpoint.values.encoding import Packed, fingerprint
+from forkpoint.values.paths import id_of
+from forkpoint.values.plain import Thaw, plain
+from forkpoint.values.secrets import MASK
 
 _MOST_COMPARED = 2500
 """Pairs of changed items. Beyond this, only their places count."""

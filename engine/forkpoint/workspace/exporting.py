@@ -1,4 +1,4 @@
-"""Writes a thread as an export, without its secrets. `stores/archive.py` has the format and reads it."""
+"""Writes a thread as an export, without its secrets. `workspace/archive.py` has the format and reads it."""
 
 import functools
 import os
@@ -11,13 +11,13 @@ from typing import Any
 import ormsgpack
 
 from forkpoint.errors import DamagedError, ForkpointError
-from forkpoint.stores import layout
-from forkpoint.stores.archive import ENCRYPTED, FORMAT, MAGIC, NOTES, POOLED
-from forkpoint.stores.codec import Packed, fingerprint
-from forkpoint.stores.ledger import Ledger
-from forkpoint.stores.records import Blob, Origin, Progress, Write
-from forkpoint.stores.secrets import scrub, secrets_in, storable_metadata
-from forkpoint.stores.skimming import Skimmer
+from forkpoint.history.ledger import Ledger
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Blob, Origin, Progress, Write
+from forkpoint.values.codec import Packed, fingerprint
+from forkpoint.values.secrets import scrub, secrets_in, storable_metadata
+from forkpoint.values.skimming import Skimmer
+from forkpoint.workspace.archive import ENCRYPTED, FORMAT, MAGIC, NOTES, POOLED
 from forkpoint.workspace.redacting import Redactor, for_calls, scrubbed
 
 _WORTH_POOLING = 64

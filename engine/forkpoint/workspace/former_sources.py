@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from forkpoint.stores.database import Database
+from forkpoint.workspace.database import Database
 
 
 def merge_sources(database: Database, identity: str, former: Sequence[str]) -> None:

@@ -11,10 +11,10 @@ from collections.abc import Collection
 
 import psutil
 
-from forkpoint.stores import runs
-from forkpoint.stores.database import Database
-from forkpoint.stores.source import Source
-from forkpoint.stores.workspace import Workspace
+from forkpoint.sources.source import Source
+from forkpoint.workspace import run_log
+from forkpoint.workspace.database import Database
+from forkpoint.workspace.workspace import Workspace
 
 
 def set_aside(workspace: Workspace, thread: str) -> str:
@@ -39,7 +39,7 @@ def _anchors(workspace: Workspace, thread: str) -> set[str]:
 
 def _is_another(workspace: Workspace, thread: str, ids: Collection[str]) -> bool:
     anchors = _anchors(workspace, thread)
-    is_running = any(run.status == "running" for run in runs.runs_of(workspace, thread))
+    is_running = any(run.status == "running" for run in run_log.runs_of(workspace, thread))
     return bool(anchors) and anchors.isdisjoint(ids) and not is_running
 
 
@@ -79,7 +79,7 @@ def for_this_process(database: Database, identity: str) -> str:
         names = itertools.chain([identity], (f"{identity} #{n}" for n in itertools.count(2)))
         for name in names:
             user = database.preference(f"process of {name}")
-            if user in (None, own) or not runs.is_alive(*user):
+            if user in (None, own) or not run_log.is_alive(*user):
                 break
         database.set_preference(f"process of {name}", own)
     return name

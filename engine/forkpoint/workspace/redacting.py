@@ -6,12 +6,12 @@ from typing import Any
 import ormsgpack
 from langgraph.checkpoint.serde import jsonplus
 
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, fingerprint
-from forkpoint.stores.records import Blob, Write
-from forkpoint.stores.secrets import MASK, mask_known, scrub, secrets_in_environment
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Blob, Write
 from forkpoint.values import fallback
+from forkpoint.values.codec import Codec, fingerprint
 from forkpoint.values.encoding import FALLBACK, Inert, Packed, is_secret
+from forkpoint.values.secrets import MASK, mask_known, scrub, secrets_in_environment
 
 _SIGNS = (bytes([jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, 0x93]), b"_secret_value", b"Inert")
 """How a `SecretStr` shows: as a class with one argument, in a pickle, or as format 1 stored it."""

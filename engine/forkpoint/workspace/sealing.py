@@ -1,8 +1,8 @@
 """Free text in the workspace, such as a note or a traceback, is encrypted whenever the state is."""
 
 from forkpoint.errors import DamagedError
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.database import Database
+from forkpoint.values.codec import Codec
+from forkpoint.workspace.database import Database
 
 UNREADABLE = "(encrypted: set LANGGRAPH_AES_KEY to the app's key)"
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 
 from forkpoint.errors import ForkpointError
-from forkpoint.stores.database import Database
-from forkpoint.stores.workspace import Workspace
+from forkpoint.workspace.database import Database
+from forkpoint.workspace.workspace import Workspace
 
 DELETIONS_KEPT = 20
 

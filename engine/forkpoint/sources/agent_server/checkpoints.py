@@ -8,14 +8,14 @@ from langgraph.types import Interrupt
 
 from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server import json_values, routes, unseen
 from forkpoint.sources.agent_server.history import History, Json, ns_of
 from forkpoint.sources.agent_server.pending import Pending, decisions
 from forkpoint.sources.agent_server.questions import Questions
 from forkpoint.sources.agent_server.steps import Step, Task
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
-from forkpoint.stores.records import Stored, Write
+from forkpoint.sources.rows import Stored, Write
+from forkpoint.values.codec import Codec
 
 
 def by_channel(values: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from langgraph_sdk import get_sync_client
 
 from forkpoint.errors import ForkpointError
 from forkpoint.sources.loopback import spellings
-from forkpoint.stores.secrets import scrub
+from forkpoint.values.secrets import scrub
 
 Headers = Mapping[str, str] | Iterable[str] | None
 """By name, or as lines like `Authorization: Bearer ...`."""

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import httpx
 
 from forkpoint.errors import DamagedError
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server.client import Client, status_of
-from forkpoint.stores import layout
-from forkpoint.stores.secrets import scrub
+from forkpoint.values.secrets import scrub
 
 PAGE = 100
 _AT_ONCE = 8

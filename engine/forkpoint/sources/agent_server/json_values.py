@@ -18,8 +18,8 @@ from langgraph.types import Overwrite
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph
-from forkpoint.stores.codec import Codec
-from forkpoint.travel.conform import conform
+from forkpoint.values.codec import Codec
+from forkpoint.values.conform import conform
 from forkpoint.values.encoding import unreadable
 
 _AS_IN_JSON = (Any, object, str, int, float, bool, type(None), typing.Literal)

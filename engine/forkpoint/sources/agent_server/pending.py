@@ -7,11 +7,11 @@ from langgraph.types import Send
 
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server import routes
 from forkpoint.sources.agent_server.routes import Route
 from forkpoint.sources.agent_server.steps import Step, Task
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
+from forkpoint.values.codec import Codec
 
 
 class Pending:

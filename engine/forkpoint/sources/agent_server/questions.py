@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server import runs
 from forkpoint.sources.agent_server.history import History, Json
 from forkpoint.sources.agent_server.steps import Step, Task
-from forkpoint.stores import layout
 
 
 @dataclass(frozen=True)

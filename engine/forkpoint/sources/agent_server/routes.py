@@ -18,9 +18,8 @@ from langgraph.types import Send
 
 from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph
-from forkpoint.pregel import routers
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec, is_data_class
+from forkpoint.pregel import layout, routers
+from forkpoint.values.codec import Codec, is_data_class
 
 Route = tuple[str, Any]
 """A write that makes a node pending: its channel and its value."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server.history import Json
-from forkpoint.stores import layout
-from forkpoint.stores.source import RunSettings
+from forkpoint.sources.source import RunSettings
 
 _SERVERS_OWN = {"run_id", "thread_id", "cron_id"}
 _SERVERS_PREFIXES = ("__", "langgraph_", "checkpoint_", "langsmith-")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server.history import Json
 from forkpoint.sources.agent_server.routes import Route
-from forkpoint.stores import layout
 
 
 @dataclass(eq=False)

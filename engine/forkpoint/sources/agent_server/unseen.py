@@ -9,11 +9,11 @@ from langgraph.channels import EphemeralValue, UntrackedValue
 
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph
-from forkpoint.history.diff import same
+from forkpoint.pregel import layout
 from forkpoint.sources.agent_server.history import History
 from forkpoint.sources.agent_server.steps import Step, Task
-from forkpoint.stores import layout
-from forkpoint.stores.codec import Codec
+from forkpoint.values.codec import Codec
+from forkpoint.values.diff import same
 
 
 def hidden_keys(graph: Graph, reader: Graph, history: History) -> list[str]:

@@ -10,7 +10,7 @@ import sqlite_vec  # type: ignore[import-untyped]
 from langgraph.store.sqlite import SqliteStore
 
 from forkpoint.errors import ForkpointError
-from forkpoint.stores.sqlite import connect_read_only
+from forkpoint.sources.sqlite import connect_read_only
 
 
 @contextmanager

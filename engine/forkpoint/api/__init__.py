@@ -1,0 +1,1 @@
+"""What the manual names: `Debugger`, `Thread`, `Snapshot` and `Run`."""

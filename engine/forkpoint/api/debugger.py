@@ -1,0 +1,354 @@
+"""The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from forkpoint import background
+from forkpoint.api.run import Run
+from forkpoint.api.snapshot import Snapshot
+from forkpoint.api.thread import Thread
+from forkpoint.errors import ForkpointError, GraphLoadError
+from forkpoint.graphs import code, diagram, modules, schema, topology
+from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.program import Graph, node_names, qualified
+from forkpoint.history.point import History
+from forkpoint.opening import importing, listing
+from forkpoint.opening.connected import Connections
+from forkpoint.opening.importing import Imported
+from forkpoint.opening.opened import Opened
+from forkpoint.running.check import Verdict, check_task, recorded_tasks
+from forkpoint.running.execution import Execution
+from forkpoint.running.options import RunOptions
+from forkpoint.running.permission import tool_names
+from forkpoint.running.starting import Order
+from forkpoint.sources.rows import Progress
+from forkpoint.travel import restoring
+from forkpoint.travel.settings import Settings, field_names
+
+LONGEST_ID = 1000
+
+
+class Debugger:
+    """Opens a graph, a checkpoint store, or both. Only `Application.confirm` ever writes to the store."""
+
+    def __init__(
+        self,
+        graph: Any = None,
+        db: Any = None,
+        workspace: str | os.PathLike[str] = ".forkpoint",
+        *,
+        context: Any = None,
+        configurable: Mapping[str, Any] | None = None,
+        key: Any = None,
+        store: Any = None,
+        headers: Mapping[str, str] | Iterable[str] | None = None,
+        trace: bool = False,
+        tolerant: bool = False,
+    ) -> None:
+        """`key` is an AES key or an `EncryptedSerializer`. `tolerant` keeps a `load_error` from raising.
+
+        `store` is the app's long-term store or its address, and `headers` go to an Agent Server.
+        """
+        connections = Connections(db=db, key=key, store=store, headers=headers)
+        settings = Settings(context, configurable or {}, trace)
+        self._opened = Opened(graph, connections, Path(workspace).expanduser().absolute(), settings, tolerant)
+        self._looked: tuple[object, object] = None, None
+        self._looks_again = 0.0
+        self._export_stamp: object = None
+        try:
+            self._open_export()
+        except ForkpointError:
+            self.close()
+            raise
+
+    def _open_export(self) -> None:
+        export = self._opened.export
+        if export and (stamp := modules.stamp(export)) not in (None, self._export_stamp):
+            importing.open_export(self._opened, export)
+            self._export_stamp = stamp
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop this debugger's runs and close its files."""
+        self._opened.close()
+
+    @property
+    def name(self) -> str:
+        return self._opened.name
+
+    @property
+    def source_label(self) -> str:
+        """The source in a few words, without any password. Empty if there is none."""
+        source, export = self._opened.source, self._opened.export
+        return source.label if source else export.name if export else ""
+
+    @property
+    def can_apply(self) -> bool:
+        return bool(self._opened.source and self._opened.source.is_writable)
+
+    @property
+    def has_graph(self) -> bool:
+        return self._opened.loaded.program is not None
+
+    @property
+    def load_error(self) -> GraphLoadError | None:
+        return self._opened.loaded.error
+
+    @property
+    def generation(self) -> int:
+        """How often the graph has been reloaded."""
+        return self._opened.generation
+
+    def reload(self) -> bool:
+        """Load the graph again if one of its files has changed. A failure becomes `load_error`."""
+        if not self._opened.runs:
+            self._open_export()
+        return self._opened.reload()
+
+    def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
+        """Set run-time values for every thread, in memory only. A thread's own go over them."""
+        settings = self._opened.thread_settings
+        settings.defaults = Settings(context, configurable or {}, settings.defaults.trace)
+        self._opened.forget()
+
+    def accept_empty_store(self) -> None:
+        """Let this graph's runs go on without the app's long-term store. The workspace remembers it."""
+        self._opened.accept_empty_store()
+
+    @property
+    def nodes(self) -> list[str]:
+        """Every node; those of subgraphs as `outer:inner`."""
+        return [*dict.fromkeys(node for program in self._opened.programs for node in program.nodes)]
+
+    def input_fields(self) -> list[schema.Field]:
+        return [*schema.input_fields(self._opened.program.graph)]
+
+    def _graph_of(self, thread: Thread | None) -> Graph | None:
+        program = self._opened.history(thread.id).program if thread else self._opened.program
+        return program.graph if program else None
+
+    def context_fields(self, thread: Thread | None = None) -> list[schema.Field]:
+        """Those that a caller can give. A factory may build another graph for a `thread`."""
+        graph = self._graph_of(thread)
+        names = field_names(graph.context_schema) if graph else []
+        return [field for field in schema.context_fields(graph) if field.name in names] if graph else []
+
+    def required_context(self, thread: Thread | None = None) -> list[str]:
+        graph = self._graph_of(thread)
+        return sorted(restoring.required_names(graph.context_schema)) if graph else []
+
+    def node_source(self, node: str) -> list[code.SourceCode]:
+        graphs = [each for program in reversed(self._opened.programs) for each in program.graphs]
+        found = [g.nodes[n].bound for path, g in graphs for n in node_names(g) if qualified(path, n) == node]
+        return code.source_of(found[0]) if found else []
+
+    def diagram(self) -> Diagram:
+        return diagram.draw(topology.topology(self._opened.loaded.program, ()))
+
+    def preference(self, name: str) -> Any:
+        """A small JSON value that the workspace keeps for this source, such as a lesson's progress."""
+        return self._opened.database.preference(f"{name} of {self._opened.workspace.source}")
+
+    def set_preference(self, name: str, value: Any) -> None:
+        self._opened.database.set_preference(f"{name} of {self._opened.workspace.source}", value)
+
+    def revision(self, newest: int) -> object:
+        """Changes when the graph or one of the newest threads does. Cheap enough to poll."""
+        opened = self._opened
+        source, now = opened.source, time.monotonic()
+        version = source and (source.version(), newest)
+        if source and version != self._looked[0] and now >= self._looks_again:
+            heads = [*itertools.islice(source.heads(), newest)]
+            # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
+            self._looked = version, (heads, [source.stamp(thread) for thread, _ in heads[:3]])
+            # Polling a large, busy store takes at most a fifth of one connection's time.
+            took = time.monotonic() - now
+            self._looks_again = now + took * 5 if took > 0.1 else 0
+        return opened.generation, opened.workspace.version(), self._looked[1]
+
+    def threads(
+        self, search: str = "", *, offset: int = 0, limit: int | None = None, others: bool = False
+    ) -> list[Thread]:
+        """This graph's threads, newest first; with `others`, those of other graphs in the same store.
+
+        `search` keeps those whose id or content has that text, in any letter case.
+        """
+        opened = self._opened
+        heads: Iterable[listing.Head] = listing.heads(opened)
+        if needle := search.strip().casefold():
+            source, ours = self._opened.source, dict(self._opened.workspace.heads())
+            is_plain = needle.isascii() and not any(character.isdigit() for character in needle)
+            word = max(needle.split(), key=len) if is_plain else max(_letters(needle), key=len, default="")
+            likely = source.mentions(word) if source and len(word) > 1 else None
+            heads = (
+                head
+                for head in heads
+                if needle in head.thread.casefold()
+                or (
+                    (likely is None or head.thread in likely or head.thread in ours)
+                    and Thread(opened, head.thread).mentions(needle)
+                )
+            )
+        found = (
+            Thread(opened, head.thread, head.id)
+            for head in heads
+            if bool(opened.other_graph_at(head.thread, head.reader, head.id)) == others
+        )
+        return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
+
+    @property
+    def has_seen_other_graphs(self) -> bool:
+        """Whether any thread listed or opened so far is another graph's."""
+        return any(other for _, other in [*self._opened.listed.graphs.values()])
+
+    def thread(self, id: object) -> Thread:
+        for candidate in dict.fromkeys((str(id), str(id).strip())):
+            if self._exists(candidate):
+                return Thread(self._opened, candidate)
+        meant = str(id).strip().casefold()
+        close = [head.thread for head in listing.heads(self._opened) if head.thread.casefold() == meant]
+        if len(close) == 1:
+            return Thread(self._opened, close[0])
+        raise ForkpointError(f"There is no thread `{id}`. List them with `forkpoint threads` or threads().")
+
+    def _exists(self, thread: str) -> bool:
+        return bool(self._opened.history(thread, is_urgent=True).ledger.entries())
+
+    def _claim(self, prefix: str = "") -> str:
+        """The next free id. Beside a source it has a prefix, since the app may use any plain number."""
+        prefix, workspace = prefix or ("new-" if self._opened.source else ""), self._opened.workspace
+        taken = {*workspace.threads()}
+        numbered = (f"{prefix}{number}" for number in itertools.count(1))
+        return next(t for t in numbered if t not in taken and not self._exists(t) and workspace.claim(t))
+
+    def launch(
+        self,
+        input: Any,
+        thread_id: object = None,
+        options: RunOptions | None = None,
+        *,
+        context: Any = None,
+        configurable: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """Start a new thread in the background."""
+        opened = self._opened
+        if not opened.loaded.lacks_arguments:
+            opened.program  # noqa: B018 (refuses if there is no graph)
+        thread = self._claim() if thread_id is None else str(thread_id).strip()
+        if not 0 < len(thread) <= LONGEST_ID:
+            raise ForkpointError(f"A thread's id has between 1 and {LONGEST_ID} characters.")
+        if self._exists(thread) or thread in opened.runs.values():
+            raise ForkpointError(
+                f"Thread `{thread}` exists. To continue it, run one of its snapshots with an input."
+            )
+        try:
+            program, settings = opened.ready_to_start(thread, Settings(context, configurable or {}))
+            history = opened.history(thread)
+            execution = Execution(Order(history, program, None, input, options or RunOptions(), settings))
+        except ForkpointError:
+            Thread(opened, thread).delete()
+            raise
+        return Run(Thread(opened, thread), opened.begin(thread, execution))
+
+    def start(
+        self,
+        input: Any,
+        thread_id: object = None,
+        *,
+        context: Any = None,
+        configurable: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Snapshot:
+        """Run a new thread, and give the snapshot where it stopped. `options` are those of `Snapshot.run`."""
+        with background.hosting():
+            return self.launch(
+                input, thread_id, RunOptions(**options), context=context, configurable=configurable
+            ).wait()
+
+    def import_file(
+        self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
+    ) -> Imported:
+        """Add an exported thread to the workspace, under another id if its own is taken.
+
+        Importing the same file again restores what has been deleted from that thread.
+        """
+
+        def free_id(thread: str) -> str:
+            return self._claim(f"{thread}-") if self._exists(thread) else thread
+
+        return importing.import_file(self._opened, Path(path).expanduser(), free_id, progress)
+
+    def import_thread(
+        self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
+    ) -> Thread:
+        """As `import_file`, and gives the thread."""
+        return self.thread(self.import_file(path, progress).thread_id)
+
+    @property
+    def allowed_tools(self) -> list[str]:
+        """The tools that runs of this graph call without a pause where the recording has no result."""
+        return sorted(self._opened.allowed_tools())
+
+    def allow_tools(self, names: str | Iterable[str]) -> None:
+        """Add to `allowed_tools`, which the workspace keeps."""
+        self._opened.set_allowed_tools(self._opened.allowed_tools() | tool_names(names))
+
+    def disallow_tools(self, names: str | Iterable[str]) -> None:
+        self._opened.set_allowed_tools(self._opened.allowed_tools() - tool_names(names))
+
+    def check(
+        self,
+        nodes: Iterable[str],
+        threads: Iterable[object] | None = None,
+        *,
+        allow: str | Iterable[str] = (),
+    ) -> Iterator[Verdict]:
+        """Run each recorded task of these nodes again with today's code. Nothing is saved.
+
+        A task that comes to a tool which is not allowed is skipped.
+        """
+        opened = self._opened
+        allowed = opened.allowed_tools() | tool_names(allow)
+        chosen = self.threads() if threads is None else [self.thread(each) for each in threads]
+        for history, names in self._with_nodes(chosen, [nodes] if isinstance(nodes, str) else [*nodes]):
+            for step, recorded, task in recorded_tasks(history, names):
+                point, settings = opened.ready(recorded)
+                if settings.lacking:
+                    raise settings.lacking.error(history.ledger.thread)
+                yield check_task(step, point, task, settings, allowed)
+
+    def _with_nodes(
+        self, threads: list[Thread], nodes: list[str]
+    ) -> Iterator[tuple[History, frozenset[str]]]:
+        """Each thread with those of the nodes that its graph has. A factory builds different ones."""
+        opened = self._opened
+        if opened.loaded.factory is None:
+            names = opened.program.resolve(nodes)
+            for thread in threads:
+                opened.program_of(thread.id)
+                yield opened.history(thread.id), names
+            return
+        unmet = {*nodes}
+        for thread in threads:
+            program, found = opened.program_of(thread.id), set[str]()
+            for node in nodes:
+                with contextlib.suppress(ForkpointError):
+                    found |= program.resolve(node)
+                    unmet.discard(node)
+            yield opened.history(thread.id), frozenset(found)
+        opened.program.resolve(unmet)
+
+
+def _letters(text: str) -> list[str]:
+    """The runs of ASCII letters, which a stored value that holds the text must hold as bytes."""
+    return "".join(c if c.isascii() and c.isalpha() else " " for c in text).split()

@@ -1,0 +1,81 @@
+"""A thread's row in a list, read without opening the thread."""
+
+from dataclasses import dataclass, replace
+
+from forkpoint.errors import DamagedError
+from forkpoint.history import questions, status, summary, timeline
+from forkpoint.history.ledger import Ledger
+from forkpoint.history.point import History
+from forkpoint.history.tree import Entry
+from forkpoint.opening.opened import Opened
+from forkpoint.sources.source import Source
+from forkpoint.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Overview:
+    """A thread's row in a list. For a thread that the app wrote, status and title are the app's."""
+
+    status: str
+    title: str
+    """Its first message or input."""
+    local: str = ""
+    """In a thread that the app wrote: the status of the newest snapshot made here, if there is one."""
+
+
+def overview_of(opened: Opened, thread: str, head: str | None = None) -> Overview:
+    """`head` is the thread's newest checkpoint as a listing gave it."""
+    source, stamp = opened.source, opened.workspace.stamp(thread)
+    known = opened.listed.overviews.get(thread)
+    if known and known[0] == (head, stamp):
+        return known[1]
+    try:
+        overview = (_glance(opened, source, thread) if source and not stamp else None) or _read(
+            opened, thread
+        )
+    except DamagedError as error:
+        return Overview("damaged", str(error))
+    # A finished thread changes only by gaining a snapshot.
+    if head and overview.status == "done" and overview.local in ("", "done"):
+        opened.listed.overviews[thread] = (head, stamp), overview
+    return overview
+
+
+def _glance(opened: Opened, source: Source, thread: str) -> Overview | None:
+    if (glance := source.glance(thread)) is None:
+        return None
+    name, values = glance
+    is_keyed = isinstance(values, dict)
+    first = {k: v[:1] if type(v) is list else v for k, v in values.items()} if is_keyed else None
+    return Overview(name, summary.of_input(first, opened.workspace.codec))
+
+
+def _status(history: History, entry: Entry) -> str:
+    return status.status(history.without_state().at(entry)).name
+
+
+def _read(opened: Opened, thread: str) -> Overview:
+    # A page of threads must not push the open one out of memory.
+    history = opened.unshared_history(thread)
+    head, source = opened.head(history), opened.source
+    if head is None:
+        return Overview("running", "")
+    if head.ours:
+        return Overview(_status(history, head), _title(history))
+    newest = next((entry for entry in reversed(history.ledger.ordered()) if entry.ours), None)
+    local = _status(history, newest) if newest else ""
+    if source and head.reader is source and newest:
+        if glance := _glance(opened, source, thread):
+            return replace(glance, local=local)
+        nothing = Workspace(opened.database, "", "", history.codec)
+        history = History(Ledger(thread, source, nothing), history.program)
+        head = history.entry(head.id, "")
+    name = _status(history, head)
+    if name == "past":
+        # In an import, a branch made here has continued the app's last step.
+        name = "paused" if questions.interrupts(history.at(head)) else "unfinished"
+    return Overview(name, _title(history), local)
+
+
+def _title(history: History) -> str:
+    return timeline.step_of(history.at(history.ledger.ordered()[0])).summary

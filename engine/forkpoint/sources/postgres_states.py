@@ -1,0 +1,111 @@
+"""Puts checkpoints together from `PostgresSaver`'s tables, many to a query."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+from typing import Any, LiteralString, NamedTuple
+
+from forkpoint.pregel import layout
+from forkpoint.sources import langgraph_js
+from forkpoint.sources.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
+from forkpoint.sources.rows import Blob, Decode, Keys, Load
+from forkpoint.values.codec import one_of_many
+
+_SMALL, _ANY_SIZE = 2**14, 2**30
+_MOST_ROWS = 1024
+
+_CHECKPOINTS: LiteralString = """SELECT checkpoint_id, parent_checkpoint_id, checkpoint::text FROM checkpoints
+    WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = ANY(%s)
+    AND jsonb_typeof(checkpoint -> 'channel_versions') = 'object'"""
+_VALUES: LiteralString = """
+    SELECT channel, version, type, octet_length(blob), CASE WHEN octet_length(blob) <= %s THEN blob END
+    FROM checkpoint_blobs WHERE thread_id = %s AND checkpoint_ns = %s AND type != 'empty'
+    AND (channel, version) IN (SELECT * FROM unnest(%s::text[], %s::text[]))"""
+
+
+class _Value(NamedTuple):
+    channel: str
+    version: str
+    kind: str
+    size: int | None
+    data: bytes | None
+    """None for a large one."""
+
+
+class _Row(NamedTuple):
+    id: str
+    parent_id: str | None
+    text: str
+    values: list[_Value]
+
+
+def _versions(text: str, keys: Keys) -> list[tuple[str, str]]:
+    """Each wanted channel with its version. The table has versions as text, even where they are numbers."""
+    checkpoint = json.loads(text, parse_int=str, parse_float=str)
+    # In the oldest formats, the channels that make a node pending look like the state's.
+    versions, keys = (
+        checkpoint["channel_versions"].items(),
+        None if checkpoint.get("v") in ("1", "2") else keys,
+    )
+    return [
+        (name, str(v)) for name, v in versions if layout.is_among(name, keys) or not layout.is_state(name)
+    ]
+
+
+class States:
+    def __init__(self, rows: Rows, sends: Callable[[str, str, str], list[Blob]]) -> None:
+        """`sends` gives the `Send`s that were written on a checkpoint."""
+        self._rows, self._sends, self._bases = rows, sends, Bases()
+
+    def each(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        # The reader may stop early, so batches start small.
+        start, count = 0, 4
+        with ThreadPoolExecutor(1, "forkpoint-read") as ahead:
+            while wanted := ids[start : start + count]:
+                rows = self._batch(thread, ns, wanted, keys)
+                large = self._large(thread, ns, [rows[key] for key in wanted if key in rows], ahead)
+                yield from (partial(self._assemble, thread, ns, rows.get(key), large) for key in wanted)
+                fitting = count * GROUP_BYTES // (sum(len(row.text) for row in rows.values()) + 1)
+                start, count = start + count, min(count * 16, _MOST_ROWS, fitting + 1)
+
+    def _batch(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> dict[str, _Row]:
+        rows = self._rows(_CHECKPOINTS, thread, ns, [*ids])
+        asked = {key: _versions(text, keys) for key, _, text in rows}
+        columns = [*map(list, zip(*{pair for pairs in asked.values() for pair in pairs}, strict=True))]
+        # For one checkpoint alone, comparing costs the server more than sending saves.
+        small = _SMALL if len(ids) > 1 else _ANY_SIZE
+        found = self._rows(_VALUES, small, thread, ns, *columns) if columns else []
+        values = {row[:2]: _Value(*row) for row in found}
+        return {
+            key: _Row(key, parent_id, text, [values[pair] for pair in asked[key] if pair in values])
+            for key, parent_id, text in rows
+        }
+
+    def _large(self, thread: str, ns: str, rows: list[_Row], ahead: Executor) -> dict[str, LargeValues]:
+        needs: dict[str, list[Need]] = {}
+        for row in rows:
+            for value in row.values:
+                if value.size and value.data is None:
+                    needs.setdefault(value.channel, []).append(Need(row.id, value.version, value.size))
+        return {
+            channel: LargeValues(self._rows, self._bases, ahead, (thread, ns, channel), own)
+            for channel, own in needs.items()
+        }
+
+    def _assemble(
+        self, thread: str, ns: str, row: _Row | None, large: Mapping[str, LargeValues], load: Load
+    ) -> Any:
+        if row is None:
+            return None
+        checkpoint = json.loads(row.text)
+        values = checkpoint.setdefault("channel_values", {})
+        for channel, version, kind, size, small in row.values:
+            data = (small or large[channel].data(row.id, version)) if size else b""
+            if data is None:
+                return None
+            values[channel] = one_of_many(load, (kind, data))
+        if checkpoint.get("v", 4) < 4:
+            # Before format 4, pending Sends were stored only as the parent's writes.
+            checkpoint["pending_sends"] = [*map(load, self._sends(thread, ns, row.parent_id or ""))]
+        return langgraph_js.translated(checkpoint)

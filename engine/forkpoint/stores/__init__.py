@@ -1,1 +1,0 @@
-"""Sources, the workspace, and the views that read through both."""

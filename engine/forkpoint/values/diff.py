@@ -1,0 +1,144 @@
+"""What changed between two values: by path, with messages matched by id and text word by word."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.values import paths
+from forkpoint.values.codec import Codec, Packed, fingerprint
+from forkpoint.values.plain import DEEPEST, parts_of, type_label
+
+_LONGEST_MATCHED = 3000
+"""Beyond this many differing items or words, matching them up would take too long."""
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    """`added`, `removed`, `changed`, or `moved`, for which `before` and `after` are positions."""
+    segments: tuple[Any, ...]
+    old: Any = field(repr=False)
+    new: Any = field(repr=False)
+    codec: Codec = field(repr=False, compare=False)
+
+    @property
+    def path(self) -> str:
+        return paths.write(self.segments)
+
+    @cached_property
+    def before(self) -> Any:
+        """The caller's own copy; None for something added."""
+        return None if self.old is NOTHING else self.codec.copy(self.old)
+
+    @cached_property
+    def after(self) -> Any:
+        return None if self.new is NOTHING else self.codec.copy(self.new)
+
+    def __repr__(self) -> str:
+        return f"Change({self.kind} {self.path})"
+
+
+def same(first: Any, second: Any) -> bool:
+    """Equal in content and in type, so that 1 is not True and NaN is itself."""
+    if first is NOTHING or second is NOTHING:
+        return first is second
+    if type(first) is type(second) is list and {*map(type, first), *map(type, second)} == {Packed}:
+        return bool(first == second)
+    return first is second or fingerprint(first) == fingerprint(second)
+
+
+def changes(before: Any, after: Any, codec: Codec, at: tuple[Any, ...] = ()) -> Iterator[Change]:
+    if before is NOTHING or after is NOTHING:
+        present = before if after is NOTHING else after
+        if len(at) == 1 and type(present) is list and present:
+            # A list's first items are as much an addition as its later ones.
+            yield from _in_list(before or [], after or [], codec, at)
+        elif present is not NOTHING:
+            yield Change("added" if before is NOTHING else "removed", at, before, after, codec)
+        return
+    if at and type(before) is not list and same(before, after):
+        return
+    old, new = codec.thaw(before), codec.thaw(after)
+    old_parts, new_parts = parts_of(old), parts_of(new)
+    alike = type_label(old) == type_label(new) and len(at) < DEEPEST and not hasattr(old, "dtype")
+    if alike and isinstance(old_parts, list) and isinstance(new_parts, list):
+        yield from _in_list(old_parts, new_parts, codec, at)
+    elif alike and isinstance(old_parts, dict) and isinstance(new_parts, dict):
+        for key in new_parts | old_parts:
+            yield from changes(old_parts.get(key, NOTHING), new_parts.get(key, NOTHING), codec, (*at, key))
+    elif not same(old, new):
+        yield Change("changed", at, before, after, codec)
+
+
+def differ(before: Any, after: Any, codec: Codec) -> bool:
+    """Unlike `same`, this sees through another encoding of equal objects, as when a class gains a field."""
+    if type(before) is list and type(after) is list and len(before) != len(after):
+        return True
+    return any(changes(before, after, codec, ("", "")))
+
+
+def common_start(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """How many leading items are the same. Compares runs of them, so long lists cost few calls."""
+    count, end, size = 0, min(len(first), len(second)), 256
+    while count < end and size:
+        stop = min(count + size, end)
+        if same(first[count:stop], second[count:stop]):
+            count = stop
+        else:
+            size //= 4
+    return count
+
+
+def _in_list(old: list[Any], new: list[Any], codec: Codec, at: tuple[Any, ...]) -> Iterator[Change]:
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    old_keys: list[Any] = []
+    new_keys: list[Any] = []
+    by_id = False
+    if old and new:
+        old_keys, new_keys = ([paths.id_of(codec.thaw(item)) for item in items] for items in (old, new))
+        by_id = all(None not in keys and len({*keys}) == len(keys) for keys in (old_keys, new_keys))
+        if not by_id:
+            old_keys, new_keys = [*map(fingerprint, old)], [*map(fingerprint, new)]
+    blocks: list[Any] = [("replace", 0, len(old), 0, len(new))]
+    if old and new and (by_id or len(old) + len(new) <= _LONGEST_MATCHED):
+        blocks = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=not by_id).get_opcodes()
+    was_at = {key: position for position, key in enumerate(old_keys)} if by_id else {}
+    kept = {*new_keys} if by_id else set()
+    for tag, old_from, old_to, new_from, new_to in blocks:
+        paired = 0 if by_id and tag != "equal" else min(old_to - old_from, new_to - new_from)
+        for offset in range(paired):
+            place = (*at, start + new_from + offset)
+            yield from changes(old[old_from + offset], new[new_from + offset], codec, place)
+        for position in range(old_from + paired, old_to):
+            if not by_id or old_keys[position] not in kept:
+                yield Change("removed", (*at, start + position), old[position], NOTHING, codec)
+        for position in range(new_from + paired, new_to):
+            place = (*at, start + position)
+            if by_id and (origin := was_at.get(new_keys[position])) is not None:
+                yield Change("moved", place, start + origin, start + position, codec)
+                yield from changes(old[origin], new[position], codec, place)
+            else:
+                yield Change("added", place, NOTHING, new[position], codec)
+
+
+def word_changes(before: str, after: str) -> list[tuple[str, str]]:
+    """Both texts as one run of `same`, `removed` and `added` pieces."""
+    old, new = (re.findall(r"\w+|\s+|.", text, re.DOTALL) for text in (before, after))
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    pieces = [("same", "".join(old[:start]))]
+    tail = "".join(old[len(old) - end :])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    blocks: list[Any] = [("replace", 0, len(old), 0, len(new))]
+    if len(old) + len(new) <= _LONGEST_MATCHED:
+        blocks = difflib.SequenceMatcher(str.isspace, old, new).get_opcodes()
+    for tag, old_from, old_to, new_from, new_to in blocks:
+        gone, come = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
+        pieces += [("same", gone)] if tag == "equal" else [("removed", gone), ("added", come)]
+    return [piece for piece in (*pieces, ("same", tail)) if piece[1]]

@@ -1,0 +1,76 @@
+"""The workspace's record of runs: where each began and ended, and which process owns it."""
+
+import functools
+import os
+
+import psutil
+
+from forkpoint.sources.rows import RunRecord
+from forkpoint.workspace.sealing import seal, unseal
+from forkpoint.workspace.workspace import Workspace
+
+
+@functools.cache
+def _own_birth() -> float:
+    return psutil.Process().create_time()
+
+
+_abandoned: set[tuple[object, int]] = set()
+"""This process's runs whose end could not be written, as on a full disk."""
+
+
+def abandon(workspace: Workspace, run_id: int) -> None:
+    _abandoned.add((workspace.database.folder, run_id))
+
+
+def is_alive(pid: int, born: float) -> bool:
+    if (pid, born) == (os.getpid(), _own_birth()):
+        return True
+    try:
+        process = psutil.Process(pid)
+        # The birth time tells a new process from the one that had the same id.
+        return abs(process.create_time() - born) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def runs_of(workspace: Workspace, thread: str) -> list[RunRecord]:
+    """Oldest first. A run whose process has died counts as stopped."""
+    sql = """SELECT id, start_id, stop_id, status, reason, traceback, pid, born FROM runs
+        WHERE {thread} ORDER BY id"""
+    found = []
+    for run_id, start, stop, status, reason, traceback, pid, born in workspace.select(sql, thread):
+        has_died = status == "running" and not _goes_on(workspace, run_id, pid, born)
+        texts = unseal(workspace.codec, reason), unseal(workspace.codec, traceback)
+        found.append(RunRecord(run_id, start, stop, "stopped" if has_died else status, *texts))
+    return found
+
+
+def _goes_on(workspace: Workspace, run_id: int, pid: int, born: float) -> bool:
+    return (workspace.database.folder, run_id) not in _abandoned and is_alive(pid, born)
+
+
+def is_running(workspace: Workspace, thread: str, request: str) -> bool:
+    sql = "SELECT id, pid, born FROM runs WHERE {thread} AND request = ? AND status = 'running'"
+    return any(_goes_on(workspace, *run) for run in workspace.select(sql, thread, request))
+
+
+def begin(workspace: Workspace, thread: str, request: str, start_id: str) -> int:
+    sql = """INSERT INTO runs (thread, request, start_id, status, pid, born)
+        VALUES (?, ?, ?, 'running', ?, ?) RETURNING id"""
+    with workspace.changing(thread) as key:
+        run_id: int = workspace.database.rows(sql, key, request, start_id, os.getpid(), _own_birth())[0][0]
+    return run_id
+
+
+def end(workspace: Workspace, thread: str, record: RunRecord) -> None:
+    sql = "UPDATE runs SET stop_id = ?, status = ?, reason = ?, traceback = ? WHERE id = ?"
+    texts = seal(workspace.codec, record.reason), seal(workspace.codec, record.traceback)
+    with workspace.changing(thread):
+        workspace.database.rows(sql, record.stop_id, record.status, *texts, record.id)
+
+
+def add(workspace: Workspace, thread: str, record: RunRecord) -> None:
+    """Store a run that has ended elsewhere."""
+    with workspace.changing(thread):
+        end(workspace, thread, record._replace(id=begin(workspace, thread, "", record.start_id)))

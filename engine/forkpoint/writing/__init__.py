@@ -1,1 +1,0 @@
-"""Writes Python for people to keep: the code behind an action, and regression tests."""

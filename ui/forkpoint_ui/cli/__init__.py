@@ -1,0 +1,5 @@
+"""The command line."""
+
+from forkpoint_ui.cli.program import main
+
+__all__ = ["main"]

@@ -1,0 +1,1 @@
+"""The Streamlit page: it draws records and sends requests."""

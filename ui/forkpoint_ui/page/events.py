@@ -1,0 +1,369 @@
+"""What each click and key does to the session. Buttons name these functions in `markup.button`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from forkpoint import Condition, ForkpointError, MissingSettingsError, Run
+from forkpoint_ui.lessons import progress
+from forkpoint_ui.page import components
+from forkpoint_ui.page.panes import threads
+from forkpoint_ui.page.session import Form, Session
+
+Handler = Callable[[Session, str], None]
+MOST_PINS = 4
+
+_HANDLERS: dict[str, Handler] = {}
+_ONLY_INSPECTOR = {
+    "select",
+    "tab",
+    "flip",
+    "more",
+    "blame",
+    "node",
+    "diagram",
+    "compare",
+    "dismiss",
+    "redraw",
+}
+
+
+def _handles(handler: Handler) -> Handler:
+    _HANDLERS[handler.__name__.strip("_")] = handler
+    return handler
+
+
+def _toggle(items: set[str], item: str) -> None:
+    items ^= {item}
+
+
+def _refused(session: Session, error: ForkpointError) -> None:
+    """Where values are lacking, ask for them."""
+    if not isinstance(error, MissingSettingsError):
+        session.tell(str(error), "error")
+    elif session.thread and replace(session.snapshot.lacking(), store=False):
+        _form(session, "context")
+    else:
+        session.tell(f"Nothing ran: the run would lack {error.lacking}.", "error")
+
+
+def take(session: Session) -> None:
+    """Handle the events that have come in, and redraw no more than they need."""
+    fresh = [event for event in components.events() if event["n"] > session.handled]
+    had_form = session.form is not None
+    for event in fresh:
+        session.handled = event["n"]
+        session.notice = session.notice if event["act"] == "redraw" else None
+        session.is_drawn = session.is_drawn and event["act"] in _ONLY_INSPECTOR
+        try:
+            _HANDLERS[event["act"]](session, str(event.get("arg", "")))
+        except ForkpointError as error:
+            _refused(session, error)
+    st.rerun("inspector" if session.is_drawn and session.thread and not had_form else "app")
+
+
+@_handles
+def _redraw(session: Session, _: str) -> None:
+    """The browser has not seen the result of its last event. Being handled is enough to send it again."""
+
+
+@_handles
+def _select(session: Session, snapshot_id: str) -> None:
+    # A form keeps what was typed into it, for when it is opened on that snapshot again.
+    session.selected, session.following, session.form = snapshot_id, None, None
+
+
+@_handles
+def _jump(session: Session, snapshot_id: str) -> None:
+    session.open_thread(session.thread, snapshot_id)
+
+
+@_handles
+def _thread(session: Session, thread_id: str) -> None:
+    session.open_thread(session.debugger.thread(thread_id))
+    if search := st.session_state.get(threads.SEARCH, "").strip():
+        hits = session.thread.search(search) if session.thread else []
+        if hits:
+            search_for(session, search, "text")
+            session.select(hits[0].step.id)
+
+
+@_handles
+def _open_under(session: Session, graph: str) -> None:
+    snapshot = session.snapshot
+    session.open_graph(session.project.named(graph))
+    session.open_thread(session.debugger.thread(snapshot.thread.id), snapshot.id)
+
+
+@_handles
+def _adopt(session: Session, _: str) -> None:
+    session.snapshot.thread.adopt()
+
+
+@_handles
+def _empty_store(session: Session, _: str) -> None:
+    session.debugger.accept_empty_store()
+
+
+@_handles
+def _page(session: Session, number: str) -> None:
+    session.page = max(int(number), 0)
+
+
+@_handles
+def _tab(session: Session, name: str) -> None:
+    session.tab = name
+
+
+def _show(session: Session, *view: str) -> None:
+    session.view, session.tab, session.form = view, "view", None
+
+
+@_handles
+def _close(session: Session, _: str) -> None:
+    if session.form:
+        session.form = None
+    else:
+        session.view, session.query, session.baseline = (), (), ""
+        st.session_state["query"] = ""
+
+
+@_handles
+def _dismiss(session: Session, _: str) -> None:
+    session.notice = None
+
+
+@_handles
+def _flip(session: Session, part: str) -> None:
+    _toggle(session.flipped, part)
+
+
+@_handles
+def _more(session: Session, part: str) -> None:
+    session.windows[part] = session.windows.get(part, 0) + 1
+
+
+@_handles
+def _expand(session: Session, step_id: str) -> None:
+    _toggle(session.expanded, step_id)
+    session.select(step_id)
+
+
+@_handles
+def _baseline(session: Session, snapshot_id: str) -> None:
+    session.baseline, session.tab = snapshot_id, "changes"
+
+
+@_handles
+def _blame(session: Session, path: str) -> None:
+    _show(session, "blame", path, session.snapshot.id)
+
+
+@_handles
+def _node(session: Session, name: str) -> None:
+    _show(session, "node", name)
+
+
+@_handles
+def _diagram(session: Session, element_id: str) -> None:
+    ids = (session.thread or session.debugger).diagram().ids
+    _node(session, next((name for name, each in ids.items() if each == element_id), ""))
+
+
+@_handles
+def _compare(session: Session, other: str) -> None:
+    """`other` is a snapshot's id, a space and its thread's id; or nothing, to choose one."""
+    _show(session, "compare", session.view[1] if other and session.view else session.snapshot.id, other)
+
+
+@_handles
+def _form(session: Session, name: str) -> None:
+    name, _, argument = name.partition(" ")
+    is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread is None
+    session.following = session.following if is_general else None
+    session.form = Form(name, "" if is_general else session.snapshot.id, argument)
+
+
+def search_for(session: Session, text: str, kind: str = "") -> None:
+    if not text.strip():
+        return _close(session, "")
+    if not kind:
+        kind = (
+            "condition"
+            if any(sign in text for sign in ("<", ">", "==", "!=", " in ")) and _parses(text)
+            else "text"
+        )
+    session.query = kind, text.strip()
+    return _show(session, "search")
+
+
+def _parses(text: str) -> bool:
+    try:
+        Condition(text)
+    except ForkpointError:
+        return False
+    # "weather in Paris" is an expression too, but not one that anybody means.
+    return any(sign in text for sign in "<>=\"'")
+
+
+@_handles
+def _search_as(session: Session, kind: str) -> None:
+    search_for(session, session.query[1], kind)
+
+
+@_handles
+def _became_true(session: Session, expression: str) -> None:
+    if (step := session.snapshot.became_true(expression)) is None:
+        raise ForkpointError(f"`{expression}` is never true on this branch up to the selected step.")
+    _jump(session, step.id)
+
+
+@_handles
+def _pin(session: Session, expression: str) -> None:
+    if expression in session.pins:
+        session.pins.remove(expression)
+    else:
+        session.snapshot.thread.watch(expression)
+        session.pins = [*session.pins, expression][-MOST_PINS:]
+
+
+@_handles
+def _breakpoint(session: Session, where: str) -> None:
+    kind, _, subject = where.partition(" ")
+    points = session.breakpoints
+    if kind == "when":
+        points.when = "" if points.when == subject else Condition(subject).text
+    else:
+        _toggle({"before": points.before, "after": points.after, "recorded": points.recorded}[kind], subject)
+
+
+def _launch(session: Session, *, replay_all: bool = False, single_step: bool = False, real: str = "") -> None:
+    snapshot = session.snapshot
+    # The page has said that it pauses here, so the click on Continue is the approval.
+    options = session.options(approve=snapshot.status.name == "paused", single_step=single_step)
+    session.follow(snapshot.launch(None, replace(options, replay_all=replay_all, real_calls=[real])))
+
+
+@_handles
+def _run(session: Session, snapshot_id: str) -> None:
+    # The second half of a double click arrives after the selection has moved on, and must do nothing.
+    if snapshot_id == session.snapshot.id:
+        _launch(session)
+
+
+@_handles
+def _step(session: Session, snapshot_id: str) -> None:
+    if snapshot_id == session.snapshot.id:
+        _launch(session, single_step=True)
+
+
+@_handles
+def _replay_all(session: Session, snapshot_id: str) -> None:
+    if snapshot_id == session.snapshot.id:
+        _launch(session, replay_all=True)
+
+
+@_handles
+def _run_for_real(session: Session, which: str) -> None:
+    snapshot_id, _, call_id = which.partition(" ")
+    if snapshot_id == session.snapshot.id:
+        _launch(session, real=call_id)
+
+
+@_handles
+def _allow(session: Session, which: str) -> None:
+    snapshot_id, _, tool = which.partition(" ")
+    session.debugger.allow_tools([tool])
+    _run(session, snapshot_id)
+
+
+@_handles
+def _disallow(session: Session, tool: str) -> None:
+    session.debugger.disallow_tools([tool])
+
+
+@_handles
+def _give_result(session: Session, where: str) -> None:
+    snapshot_id, _, node = where.partition(" ")
+    _jump(session, snapshot_id)
+    _form(session, f"resume {node.rpartition(':')[2]}")
+
+
+@_handles
+def _stop(session: Session, _: str) -> None:
+    for run in session.snapshot.thread.runs():
+        run.stop()
+        run.finishes_within(1)
+
+
+@_handles
+def _undo(session: Session, _: str) -> None:
+    tip = session.snapshot.thread.undo_delete()
+    session.open_thread(tip.thread, tip.id)
+
+
+@_handles
+def _decline(session: Session, _: str) -> None:
+    session.tell("Declined: nothing ran and nothing was saved. The thread stays paused.")
+
+
+def send_message(session: Session) -> None:
+    text = st.session_state["chat"]
+    try:
+        if session.thread:
+            session.follow(session.snapshot.launch(text, session.options()))
+        else:
+            session.follow(session.debugger.launch(text, options=session.options()))
+    except ForkpointError as error:
+        _refused(session, error)
+        session.drafts["unsent"] = text
+
+
+def open_lesson(session: Session, lesson_id: str) -> None:
+    lesson = session.project.lessons[lesson_id]
+    session.open_graph(session.project.graph_of(lesson))
+    session.lesson = lesson_id
+    _where(session, "")
+
+
+_HANDLERS["lesson"] = open_lesson
+
+
+def _course(session: Session) -> progress.Course:
+    return progress.Course(
+        session.debugger, session.project.lessons[session.lesson], session.project.are_demos
+    )
+
+
+@_handles
+def _where(session: Session, _: str) -> None:
+    place = _course(session).place()
+    session.open_thread(place.thread if place else None, place.id if place else "")
+    if place is None and not _course(session).is_complete:
+        session.form = Form("new", "")
+
+
+@_handles
+def _do_it(session: Session, number: str) -> None:
+    course = _course(session)
+    if session.following and not session.following.is_done:
+        session.following.finishes_within(5)
+    if int(number) == course.done:
+        made = course.perform()
+        if isinstance(made, Run):
+            session.follow(made)
+        else:
+            session.open_thread(made.thread, made.id)
+        session.tab = course.lesson.steps[int(number)].tab or session.tab
+
+
+@_handles
+def _reset_lesson(session: Session, _: str) -> None:
+    _course(session).reset()
+    _where(session, "")
+
+
+@_handles
+def _leave_lesson(session: Session, _: str) -> None:
+    session.lesson = ""

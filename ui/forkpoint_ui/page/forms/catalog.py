@@ -1,0 +1,74 @@
+"""Every form by name, and the frame that they share."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from forkpoint import ForkpointError, MissingSettingsError
+from forkpoint_ui.page import components
+from forkpoint_ui.page.forms import (
+    answer,
+    apply,
+    edit,
+    guides,
+    keeping,
+    measuring,
+    options,
+    resume,
+    sharing,
+    start,
+)
+from forkpoint_ui.page.markup import button, note, tag
+from forkpoint_ui.page.panes import bar, highlights, inspector, needs
+from forkpoint_ui.page.panes.steps import title_of
+from forkpoint_ui.page.session import Form, Session
+
+_FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
+    "new": ("New thread", start.new_thread),
+    "input": ("Send new input", start.new_input),
+    "edit": ("Edit", edit.whole),
+    "set": ("Edit one value", edit.one_value),
+    "resume": ("Resume as node", resume.as_node),
+    "goto": ("Go to a node", resume.go_to),
+    "answer": ("Answer", answer.draw),
+    "options": ("Breakpoints and context", options.draw),
+    "context": ("Context", options.context),
+    "repeat": ("Repeat", measuring.repeat),
+    "totals": ("Tokens and time", measuring.totals),
+    "note": ("Note and branch name", keeping.note),
+    "delete": ("Delete", keeping.delete),
+    "test": ("Save as test", sharing.test),
+    "export": ("Export", sharing.export),
+    "import": ("Import a thread", sharing.import_thread),
+    "apply": ("Apply to source", apply.draw),
+    "services": ("Model and search", options.services),
+    "lessons": ("Lessons", guides.lessons),
+    "keys": ("Keys and help", guides.keys),
+}
+_OF_THE_THREAD = ("totals", "export", "options", "context")
+
+
+def draw(session: Session, form: Form) -> None:
+    title, body = _FORMS[form.name]
+    snapshot = session.snapshot if form.snapshot_id else None
+    is_about_step = snapshot and form.name not in _OF_THE_THREAD and form.argument != "thread"
+    where = f"at {title_of(snapshot.step)}: {snapshot.step.summary}" if snapshot and is_about_step else ""
+    close = button("×", "close", look="quiet", key="Escape", title="Close. What you typed is kept")
+    head = tag(
+        ".bar.line", tag("h2", title), tag("span.dim.grow", where), close, data_form=form.name, tabindex=-1
+    )
+    components.pane(
+        "form-head",
+        tag("", highlights.style(session, None), head, tag(".banners", bar.general(session))),
+        url=inspector.address(session),
+        handled=session.handled,
+    )
+    with st.container(key="form"):
+        try:
+            body(session, form)
+        except MissingSettingsError as error:
+            components.pane(
+                "form-error", needs.note_on(session.snapshot.lacking()) or note(str(error), "error")
+            )
+        except ForkpointError as error:
+            components.pane("form-error", note(str(error), "error"))

@@ -1,0 +1,58 @@
+"""The list of lessons, and the page's keys."""
+
+from forkpoint_ui.lessons.progress import Course
+from forkpoint_ui.page.forms import fields
+from forkpoint_ui.page.markup import button, tag
+from forkpoint_ui.page.session import Form, Session
+
+_KEYS = {
+    "↑ ↓": "the step above or below; also K and J, Page Up, Page Down, Home and End",
+    "← →": "the parent or the child",
+    "V": "the code of the node that made this step",
+    "X": "open or close a subgraph's steps",
+    "1 to 9": "the inspector's tabs",
+    "[ ]": "the thread above or below",
+    "C": "continue, replay, retry or answer",
+    "S": "run one step",
+    "E": "edit: set values exactly, whatever their reducers",
+    "R": "resume as node: give a node's output yourself",
+    "G": "go to a node",
+    "N I": "a new thread; new input from this snapshot",
+    "O": "breakpoints and context",
+    "/": "search this thread for text or a condition",
+    "B": "compare branches",
+    "M T": "a note; save as test",
+    "P": "play the branch back",
+    "L D": "lessons; do the lesson's step for me",
+    "Esc": "leave a field, then close the form or the passing tab",
+}
+
+
+def keys(session: Session, form: Form) -> None:
+    rows = [tag("tr", tag("td", tag("kbd", key)), tag("td", text)) for key, text in _KEYS.items()]
+    legend = (
+        "In the diagram, green has just run, blue runs next, ‖ is a pause compiled into the graph, and a "
+        "red name has a breakpoint. Click a node for its code, its steps and its breakpoints. In the "
+        "timeline, a diamond is a change of yours, and shift-click sets the base of the diff."
+    )
+    fields.say("keys", tag("p", legend), tag("table", rows), tag("p"))
+
+
+def lessons(session: Session, form: Form) -> None:
+    project, rows = session.project, []
+    for key, lesson in project.lessons.items():
+        course = Course(project.debugger(project.graph_of(lesson)), lesson, project.are_demos)
+        badge = (
+            tag("span.badge.done", "done")
+            if course.is_complete
+            else tag("span.badge", f"{course.done} of {len(lesson.steps)}")
+        )
+        rows.append(
+            button(
+                [tag("span.line", tag("b.grow", lesson.title), badge), tag("small.cut", lesson.intro)],
+                "lesson",
+                key,
+                look="item",
+            )
+        )
+    fields.say("lessons", tag("p", "Each lesson runs in the real debugger, on threads of your own."), rows)

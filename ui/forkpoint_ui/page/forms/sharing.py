@@ -1,0 +1,80 @@
+"""What leaves the workspace: a test file or an export. And imports."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import streamlit as st
+
+from forkpoint_ui.page.forms import fields, preview
+from forkpoint_ui.page.markup import tag
+from forkpoint_ui.page.panes import details
+from forkpoint_ui.page.panes.steps import title_of
+from forkpoint_ui.page.session import Form, Session
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_").lower()[:60]
+
+
+def test(session: Session, form: Form) -> None:
+    snapshot = session.snapshot
+    suggested = f"test_{_file_name(title_of(snapshot.step))}_{snapshot.id[-6:]}.py"
+    path = (st.text_input("File", suggested, key=form.key("path"), **fields.KEPT) or "").strip() or suggested
+    source = snapshot.as_test(Path(path).parent)
+    fields.say(
+        "test",
+        tag("p", "A pytest file that runs this step's nodes on this input, and expects this output."),
+        details.listing(session, "test", source),
+    )
+    row = fields.actions()
+    row.download_button("Download", source, Path(path).name, on_click="ignore")
+    if row.button("Save the file", type="primary", key="save"):
+        session.tell(f"Wrote `{snapshot.save_as_test(path).absolute()}`. Run it with pytest.", "good")
+        preview.done(session, form)
+
+
+_ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets the file": False}
+
+
+def export(session: Session, form: Form) -> None:
+    thread = session.snapshot.thread
+    fields.say(
+        "export",
+        "One file with this thread's steps, branches, calls, notes and context. A colleague opens it, "
+        "without the graph, with `forkpoint --db FILE`. Keys and passwords in metadata, context, calls and "
+        "errors are left out, and so is each `SecretStr`. The rest of the state is included as it is.",
+    )
+    encrypt = None
+    if thread.is_encrypted:
+        choice = st.radio(
+            "This thread is encrypted. The file will be", [*_ENCRYPT], None, key=form.key("how")
+        )
+        if choice is None:
+            return
+        encrypt = _ENCRYPT[choice]
+
+    def contents() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            return thread.export(Path(folder) / "thread", encrypt=encrypt).read_bytes()
+
+    with st.spinner("Writing the file"):
+        data = session.memo("export", (session.graph, thread.id, thread.revision, encrypt), contents)
+    row = fields.actions()
+    name = f"{_file_name(thread.id) or 'thread'}.forkpoint"
+    row.download_button(
+        f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
+    )
+    row.download_button("Download the diagram as DOT", thread.diagram().dot, "graph.dot", on_click="ignore")
+
+
+def import_thread(session: Session, form: Form) -> None:
+    fields.say("import", "Adds an exported thread to the workspace. The source is not touched.")
+    if file := st.file_uploader("Exported thread", key=form.key("file")):
+        with tempfile.TemporaryDirectory() as folder, st.spinner("Importing"):
+            path = Path(folder) / "upload"
+            path.write_bytes(file.getvalue())
+            imported = session.debugger.import_file(path)
+        session.open_thread(session.debugger.thread(imported.thread_id))
+        session.tell(str(imported), "good")
+        preview.done(session, form)

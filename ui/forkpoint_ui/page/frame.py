@@ -1,0 +1,149 @@
+"""The page: threads at the side, the timeline on the left, and the diagram over the inspector or a form."""
+
+import contextlib
+import sys
+import traceback
+import zlib
+from collections.abc import Iterator
+
+import streamlit as st
+
+from forkpoint import ForkpointError
+from forkpoint_ui.page import components, events
+from forkpoint_ui.page.forms import catalog
+from forkpoint_ui.page.markup import join, note
+from forkpoint_ui.page.panes import inspector, lesson, live, needs, threads, timeline
+from forkpoint_ui.page.session import Form, Session
+from forkpoint_ui.project import Project
+
+_NODES_THAT_FIT = 16
+_offered: list[Project] = []
+
+
+def offer(project: Project) -> None:
+    _offered[:] = [project]
+
+
+def _session() -> Session:
+    session: Session | None = st.session_state.get("session")
+    if session and session.project is _offered[0]:
+        return session
+    project, asked = _offered[0], st.query_params
+    name = asked.get("graph", "")
+    session = st.session_state["session"] = Session(
+        project, name if name in project.graphs else project.first
+    )
+    try:
+        if (lesson_id := asked.get("lesson", "" if name else project.first_lesson)) in project.lessons:
+            events.open_lesson(session, lesson_id)
+        if "thread" in asked:
+            session.open_thread(session.debugger.thread(asked["thread"]))
+            if not session.following:
+                session.select(session.snapshot.thread.snapshot(asked.get("snapshot")).id)
+    except ForkpointError as error:
+        session.tell(str(error), "error")
+    return session
+
+
+def _settle(session: Session) -> None:
+    """Make the selection name something that exists, following a run if one is under way."""
+    debugger = session.debugger
+    if run := session.following:
+        is_done = run.is_done
+        if run.head_id != session.selected:
+            session.select(run.head_id)
+        if is_done:
+            session.following = None
+            try:
+                run.wait()
+            except ForkpointError as error:
+                session.tell(str(error), "error")
+    if session.thread and not session.thread.timeline() and not session.following:
+        session.open_thread(None)
+    if session.thread is None and not (session.form or session.lesson):
+        session.open_thread(next(iter(debugger.threads(limit=1)), None))
+    if session.thread is None and session.form is None and debugger.has_graph:
+        session.form = Form("new", "")
+    if session.thread and session.thread.timeline():
+        try:
+            snapshot = session.snapshot
+        except ForkpointError:
+            session.select("")
+            snapshot = session.snapshot
+        session.selected = snapshot.id
+
+
+@contextlib.contextmanager
+def _guarded(key: str) -> Iterator[None]:
+    """A failing source spoils one part of the page, and says why."""
+    try:
+        yield
+    except ForkpointError as error:
+        components.pane(f"{key}-error", join(note(str(error), "error")))
+    except Exception as error:
+        # Streamlit would put it below the screen, and leave out the other parts.
+        print(f"Uncaught in the page:\n{traceback.format_exc()}", file=sys.stderr)
+        text = f"Forkpoint failed here with a {type(error).__name__}. The terminal has the details."
+        components.pane(f"{key}-error", join(note(text, "error")))
+
+
+def _right(session: Session) -> None:
+    debugger = session.debugger
+    diagram = (session.thread or debugger).diagram()
+    if diagram.ids:
+        look = "scrolling" if len(diagram.ids) > _NODES_THAT_FIT else "fitted"
+        # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
+        with st.container(key="diagram").container(
+            key=f"{look}-{zlib.crc32(diagram.dot.encode(errors='replace'))}"
+        ):
+            st.graphviz_chart(diagram.dot, width="content", alt="The graph")
+    if session.form:
+        catalog.draw(session, session.form)
+        return
+    inspector.draw(session)
+    live.stream(session)
+    if (
+        session.thread
+        and needs.can_run(session)
+        and any(f.kind == "messages" for f in debugger.input_fields())
+    ):
+        if unsent := session.drafts.pop("unsent", None):
+            st.session_state["chat"] = unsent
+        st.chat_input(
+            "Send a message from this snapshot", key="chat", on_submit=events.send_message, args=(session,)
+        )
+
+
+def main() -> None:
+    st.set_page_config(page_title="Forkpoint", layout="wide", initial_sidebar_state="expanded")
+    session = _session()
+    session.is_drawn = False
+    components.styles()
+    components.inputs(lambda: events.take(session))
+    # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
+    session.seen = live.look(session)
+    shown = session.graph, session.thread and session.thread.id
+    # The panes meet the same fault, and each says so in its place.
+    with contextlib.suppress(ForkpointError):
+        _settle(session)
+    if shown != (session.graph, session.thread and session.thread.id):
+        session.seen = live.look(session)
+    screen = st.container(key="screen", horizontal=True)
+    with screen.container(key="left"), _guarded("left"):
+        timeline.head(session)
+        lesson.draw(session)
+        if session.thread:
+            st.text_input(
+                "Search this thread",
+                key="query",
+                placeholder="Search text, or a condition like len(messages) > 3   ( / )",
+                label_visibility="collapsed",
+                on_change=lambda: events.search_for(session, st.session_state["query"]),
+            )
+        timeline.draw(session)
+    with screen.container(key="right"), _guarded("right"):
+        _right(session)
+    with st.sidebar.container(key="side"), _guarded("side"):
+        threads.draw(session)
+    live.poll(session)
+    session.is_drawn = True

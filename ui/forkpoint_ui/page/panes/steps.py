@@ -1,0 +1,29 @@
+"""How a step is named wherever it appears."""
+
+from markupsafe import Markup
+
+from forkpoint import Step
+from forkpoint_ui.page.markup import Child, button, clock, tag
+
+_ACTIONS = {"goto": "go to", "inside": "edit", "fork": "replay"}
+
+
+def node_name(node: str) -> str:
+    return {"__start__": "start", "__end__": "end"}.get(node, node)
+
+
+def title_of(step: Step) -> str:
+    nodes = " + ".join(map(node_name, step.nodes))
+    if step.kind == "loop":
+        return nodes or "step"
+    return f"as {nodes}" if step.kind == "act_as" else _ACTIONS.get(step.kind, step.kind)
+
+
+def link(step: Step, text: Child = None, selected: str = "") -> Markup:
+    """A row that selects the step."""
+    parts = [
+        tag("b.cut", title_of(step)),
+        tag("span.grow", text or step.summary),
+        tag("small", clock(step.time)),
+    ]
+    return button(tag("span.line", parts), "jump", step.id, look="item.on" if step.id == selected else "item")

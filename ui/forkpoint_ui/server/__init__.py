@@ -1,0 +1,1 @@
+"""Starting Streamlit, behind the Host, Origin and token checks."""

@@ -1,0 +1,121 @@
+"""Starts Streamlit with Forkpoint's settings, behind the guard."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import tomllib
+import webbrowser
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from forkpoint import ForkpointError, host_runs
+from forkpoint_ui.page import frame
+from forkpoint_ui.project import Project
+from forkpoint_ui.server.guard import Access, Guard
+
+FIRST_PORT = 8501
+
+
+@dataclass
+class _Running:
+    """Streamlit allows one server in a process."""
+
+    address: str = ""
+    thread: threading.Thread | None = None
+    is_up: threading.Event = field(default_factory=threading.Event)
+
+
+_running = _Running()
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        yield from _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _settings() -> dict[str, Any]:
+    """A wheel holds the file; an editable install finds it in the checkout."""
+    packaged = Path(__file__).parents[1] / "config.toml"
+    file = packaged if packaged.exists() else Path(__file__).parents[3] / ".streamlit" / "config.toml"
+    return dict(_flat(tomllib.loads(file.read_text(encoding="utf-8"))))
+
+
+def _free_port(host: str, wanted: int | None) -> int:
+    reason = ""
+    for port in range(FIRST_PORT, FIRST_PORT + 100) if wanted is None else [wanted]:
+        try:
+            with socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            ) as probe:
+                return int(probe.getsockname()[1])
+        except (OSError, OverflowError) as error:
+            reason = str(getattr(error, "strerror", error)).partition(" (")[0]
+    raise ForkpointError(
+        f"Cannot listen on {host}, port {wanted or FIRST_PORT}: {reason}. Pass another --port or --host."
+    )
+
+
+def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
+    """What `st.App` needs beside the page. Opens the first graph, so that a bad source fails here."""
+    if error := project.debugger(project.first).load_error:
+        print(f"forkpoint: {error}", file=sys.stderr)
+    frame.offer(project)
+    access = Access()
+
+    @asynccontextmanager
+    async def lifespan(_: Any) -> AsyncIterator[None]:
+        host = access.host = st.get_option("server.address") or "0.0.0.0"
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        root = f"http://{name}:{st.get_option('server.port')}/"
+        _running.address = f"{root}?token={access.token}"
+        print(f"Forkpoint is at {_running.address}", flush=True)
+        _running.is_up.set()
+        if browser:
+            opened = f"{root}?token={access.single_use_token()}"
+            threading.Thread(target=webbrowser.open, args=[opened], daemon=True).start()
+        yield
+        project.close()
+
+    return {"middleware": [Middleware(Guard, access=access)], "lifespan": lifespan}
+
+
+def _prepared(project: Project, host: str, port: int | None, browser: bool) -> tuple[Any, dict[str, Any]]:
+    place = {"server.address": host, "server.port": _free_port(host, port), "logger.hideWelcomeMessage": True}
+    return st.App(frame.main, **parts(project, browser=browser)), _settings() | place
+
+
+def _start(project: Project, host: str, port: int | None, browser: bool) -> threading.Thread:
+    app, settings = _prepared(project, host, port, browser)
+    thread = threading.Thread(target=lambda: app.run(config=settings), name="forkpoint-page", daemon=True)
+    thread.start()
+    while not _running.is_up.wait(0.05):
+        if not thread.is_alive():
+            raise ForkpointError("The page's server did not start. Its error is printed above.")
+    return thread
+
+
+def serve(project: Project, host: str, port: int | None, *, browser: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        thread = _start(project, host, port, browser)
+        host_runs(lambda: not thread.is_alive())
+    sys.stdout.flush()
+    # Python would wait for the thread of a node that hangs. All that has finished is stored.
+    os._exit(0)
+
+
+def in_background(project: Project, port: int | None, *, browser: bool) -> tuple[str, threading.Thread]:
+    if _running.thread and _running.thread.is_alive():
+        project.debugger(project.first)
+        frame.offer(project)
+        return _running.address, _running.thread
+    _running.thread = _start(project, "127.0.0.1", port, browser)
+    return _running.address, _running.thread
