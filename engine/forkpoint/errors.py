@@ -23,3 +23,7 @@ class MissingSettingsError(ForkpointError):
 
 class DamagedError(ForkpointError):
     """One stored value cannot be read. The rest of its thread is unaffected."""
+
+
+class GoneError(ForkpointError):
+    """The engine no longer holds the preview, run or other thing that a front's handle names."""

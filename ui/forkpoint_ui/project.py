@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from forkpoint import Debugger, ForkpointError, demo_targets, seed_demo, targets
+from forkpoint.service.records import Engine
+from forkpoint.service.service import LocalEngine
 from forkpoint_ui.lessons.files import Lesson, bundled, read_lesson
 
 
@@ -25,6 +27,7 @@ class Project:
     )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
     _debuggers: dict[str, Debugger] = field(default_factory=dict)
+    _engines: dict[str, Engine] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
@@ -70,6 +73,11 @@ class Project:
                     self._configure(debugger)
                 self._debuggers[name] = debugger
             return self._debuggers[name]
+
+    def engine(self, name: str) -> Engine:
+        debugger = self.debugger(name)
+        with self._lock:
+            return self._engines.setdefault(name, LocalEngine(debugger))
 
     def use_services(self, chosen: dict[str, Any]) -> None:
         self.services |= chosen

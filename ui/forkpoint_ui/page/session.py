@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from forkpoint import Debugger, ForkpointError, Repeats, Run, RunOptions, Snapshot, Thread
+from forkpoint.service.records import Folds, Place, Request
 from forkpoint_ui.project import Project
 
 T = TypeVar("T")
@@ -67,6 +68,20 @@ class Session:
     @property
     def debugger(self) -> Debugger:
         return self.project.debugger(self.graph)
+
+    def ask(self, request: Request[T]) -> T:
+        return self.project.engine(self.graph).ask(request)
+
+    @property
+    def place(self) -> Place:
+        """The selected snapshot."""
+        if self.thread is None:
+            raise ForkpointError("No thread is open. Start one, or pick one from the list.")
+        return Place(self.thread.id, self.selected)
+
+    @property
+    def folds(self) -> Folds:
+        return Folds(tuple(self.flipped), tuple(self.windows.items()))
 
     @property
     def snapshot(self) -> Snapshot:

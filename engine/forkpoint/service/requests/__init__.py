@@ -1,0 +1,1 @@
+"""The requests and their replies. These import only the standard library, so that any front can."""
