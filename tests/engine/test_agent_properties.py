@@ -14,7 +14,7 @@ from agents.middleware import look, stamp
 from agents.model import Scripted, call
 from agents.world import refund, restart, search
 from graphs import snapshots
-from test_properties import with_inner
+from random_graphs import with_inner
 
 TOOLS = {"search": (search, "query"), "refund": (refund, "order"), "restart": (restart, "service")}
 

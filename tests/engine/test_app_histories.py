@@ -11,9 +11,9 @@ from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
+from delta_state import Deltas
 from graphs import before, build, snapshots, texts
-from test_control_flow import by_sign, routed
-from test_values import Deltas
+from routed_graphs import by_sign, routed
 
 
 def same_as_langgraph(debug, own):

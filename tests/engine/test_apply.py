@@ -16,11 +16,12 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, interrupt
 
 import shop
+from delta_state import Deltas
 from forkpoint import ForkpointError
 from graphs import Log, before, build, snapshots
+from nested_graphs import nested, with_memory
+from rich_state import RICH, Rich, looking
 from servers import wait_until
-from test_subgraphs import nested, with_memory
-from test_values import RICH, Deltas, Rich, looking
 
 CONFIG = {"configurable": {"thread_id": "t"}}
 

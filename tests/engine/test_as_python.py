@@ -5,12 +5,13 @@ from langchain_core.messages import HumanMessage
 from langgraph.types import Command, interrupt
 
 from agents.catalog import AGENTS, REQUEST
+from delta_state import Deltas
 from forkpoint.demos import approval, counter, memory
 from forkpoint.values.plain import essence
 from graphs import before, build, snapshots
-from test_control_flow import LANES, commanding
-from test_subgraphs import deepest, nested
-from test_values import RICH, Deltas, Rich, looking
+from nested_graphs import deepest, nested
+from rich_state import RICH, Rich, looking
+from routed_graphs import LANES, commanding
 
 
 @pytest.fixture

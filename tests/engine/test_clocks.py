@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import id as ids
 from langgraph.types import Command, interrupt
 
 from graphs import before, build, snapshots
-from test_subgraphs import Text, adds, deepest, nested, with_memory
+from nested_graphs import Text, adds, deepest, nested, with_memory
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """What runs next after an action: routers, commands, lanes, joins, fan-outs and pauses."""
 
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 import pytest
 from langgraph.cache.memory import InMemoryCache
@@ -13,16 +13,7 @@ from langgraph.types import CachePolicy, Command, Send
 
 from forkpoint import ForkpointError
 from graphs import before, build, logs, snapshots
-
-
-def routed(router, **settings):
-    builder = build("start>a", {"left": None, "right": None})
-    builder.add_conditional_edges("a", router, ["left", "right", END])
-    return builder.compile(**settings)
-
-
-def by_sign(state):
-    return "left" if state["x"] < 0 else "right" if state["x"] else END
+from routed_graphs import LANES, by_sign, commanding, routed
 
 
 def test_the_router_decides_again_after_each_edit(started):
@@ -58,13 +49,6 @@ def test_async_nodes_and_routers_that_take_runtime_and_store(debug):
     assert end.edit({"x": 1}).run().values["log"] == ["a", "left"]
 
 
-def commanding():
-    def a(state) -> Command[Literal["b", "c"]]:
-        return Command(update={"log": ["a"]}, goto="b")
-
-    return build("start>a", {"a": a, "b": None, "c": None, "extra": None})
-
-
 def test_a_command_goto_survives_edits_and_acting_as_its_node(started):
     end = started(commanding().compile(), {"x": 0})
     assert before(end, "b").edit({"x": 1}).edit({"x": 2}).next == ("b",)
@@ -94,9 +78,6 @@ def test_a_command_to_the_parent_survives_an_edit(started):
     end = started(build("start>sub", {"sub": inner, "b": None}).compile(), {"x": 0})
     assert before(end, "b").edit({"x": 6}).run().values == {"x": 6, "log": ["b"]}
     assert before(end, "sub").inner("sub")[-1].edit({"x": 1}).run().values == {"x": 5, "log": ["b"]}
-
-
-LANES = "start>a start>b a>a2 a2+b>join"
 
 
 def test_acting_as_one_lane_keeps_the_other_and_the_join(started):

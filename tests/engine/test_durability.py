@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from delta_state import Deltas
 from forkpoint import DamagedError, Debugger, ForkpointError
 from graphs import before, build, snapshots
-from test_subgraphs import with_memory
-from test_values import Deltas
+from nested_graphs import with_memory
 
 ROUNDS = int(os.environ.get("FORKPOINT_KILL_ROUNDS", "4"))
 AGENT = """

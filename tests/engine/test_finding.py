@@ -12,7 +12,7 @@ from langgraph.graph import END
 from forkpoint import ForkpointError, to_csv
 from forkpoint.demos import approval, support
 from graphs import before, build, snapshots, texts
-from test_messages import weather_agent
+from weather_agent import weather_agent
 
 
 @pytest.fixture

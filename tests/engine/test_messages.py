@@ -4,12 +4,12 @@ import json
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
 from langgraph.graph import MessagesState
 
 from forkpoint import ForkpointError, ToolCall, plain, read_message, revise_message
-from graphs import CallsThenReports, before, build, texts
+from graphs import before, build, texts
+from weather_agent import weather_agent
 
 CALL = {"name": "f", "args": {"q": "OLD"}, "id": "c1"}
 ARGUMENTS = '{"q": "OLD"}'
@@ -106,15 +106,6 @@ def test_a_result_for_no_call_is_refused(started):
     end = holding(started, HumanMessage("hi", id="h"), MessagesState)
     with pytest.raises(ForkpointError, match="no call before it lacks one"):
         end.act_as("a", {"messages": [{"role": "tool", "content": "x"}]})
-
-
-def weather_agent(ran, *cities):
-    def weather(city: str):
-        """Look up the weather."""
-        ran.append(city)
-        return f"mild in {city}"
-
-    return create_agent(CallsThenReports(calls=[("weather", {"city": city}) for city in cities]), [weather])
 
 
 def test_create_agent_runs_the_edited_call_not_the_pending_send(started):

@@ -14,7 +14,7 @@ from forkpoint.sources import postgres_values
 from forkpoint.sources.postgres_connection import ReadOnlyConnection
 from forkpoint.workspace.workspace import Workspace
 from graphs import Log, build, snapshots
-from test_properties import recorded
+from random_graphs import recorded
 
 THREAD = {"configurable": {"thread_id": "t"}}
 

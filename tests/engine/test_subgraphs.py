@@ -1,39 +1,12 @@
 """Inside a subgraph at any depth, and subgraphs with a memory of their own."""
 
-import operator
-from typing import Annotated, TypedDict
-
 import pytest
 from langchain.agents import create_agent
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
 from forkpoint import ForkpointError
 from graphs import CallsThenReports, before, build, snapshots
-
-
-class Text(TypedDict):
-    text: str
-    x: int
-
-
-def adds(letter, calls):
-    return lambda state: calls.append(letter) or {"text": state["text"] + letter}
-
-
-def nested(calls, ask=False, **settings):
-    last = (lambda s: {"text": s["text"] + interrupt("letter?") + str(s["x"])}) if ask else adds("j", calls)
-    deep = build("start>i i>j", {"i": adds("i", calls), "j": last}, Text).compile(**settings)
-    middle = build(
-        "start>m m>deep deep>n", {"m": adds("m", calls), "deep": deep, "n": adds("n", calls)}, Text
-    )
-    return build(
-        "start>a a>sub sub>z", {"a": adds("a", calls), "sub": middle.compile(), "z": adds("z", calls)}, Text
-    ).compile()
-
-
-def deepest(snapshot):
-    middle = next(each for each in before(snapshot, "sub").inner("sub") if each.next == ("deep",))
-    return next(each for each in middle.inner("deep") if each.next == ("j",))
+from nested_graphs import Text, adds, deepest, nested, with_memory
 
 
 def test_inner_snapshots_show_their_state_then(started):
@@ -113,17 +86,6 @@ def test_pauses_inside_a_subgraph(debug):
     gated = debug(nested([], interrupt_before=["j"])).start({"text": ""})
     assert gated.status.detail == "before sub:deep:j"
     assert deepest(gated).edit({"text": ""}).run().values["text"] == "jnz"
-
-
-class Remembering(TypedDict):
-    text: str
-    heard: Annotated[list, operator.add]
-
-
-def with_memory():
-    nodes = {"hear": lambda s: {"heard": [s["text"]]}, "tell": lambda s: {"text": "+".join(s["heard"])}}
-    inner = build("start>hear hear>tell", nodes, Remembering).compile(checkpointer=True)
-    return build("start>sub", {"sub": inner}, Text).compile()
 
 
 def test_a_subgraphs_memory_stays_on_its_own_branch(debug, app):

@@ -1,56 +1,20 @@
 """An edit stores exactly what was asked, in the state's own types."""
 
 import dataclasses
-import enum
 import operator
 from datetime import date
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
-import numpy
 import pytest
 from langchain_core.messages import AIMessage
-from langgraph.channels import DeltaChannel, EphemeralValue, Topic
+from langgraph.channels import EphemeralValue, Topic
 from langgraph.graph import MessagesState
 from pydantic import BaseModel, Field
 
+from delta_state import Deltas
 from forkpoint import ForkpointError, plain
 from graphs import before, build, snapshots
-
-
-class Colour(enum.Enum):
-    RED = "red"
-    BLUE = "blue"
-
-
-@dataclasses.dataclass
-class Place:
-    city: str
-    at: tuple[float, float]
-
-
-class Order(BaseModel):
-    total: float
-    colour: Colour
-    due: date
-
-
-class Rich(TypedDict):
-    order: Order
-    place: Place
-    pair: tuple[int, str]
-    blob: bytes
-    grid: Any
-    tags: set[str]
-
-
-RICH = {
-    "order": Order(total=5, colour=Colour.RED, due=date(2026, 1, 2)),
-    "place": Place("Oslo", (1.0, 2.0)),
-    "pair": (1, "a"),
-    "blob": b"\x00\xff",
-    "grid": numpy.array([[1, 2], [3, 4]], dtype="int16"),
-    "tags": {"a"},
-}
+from rich_state import RICH, Colour, Order, Place, Rich, looking
 
 
 class Checked(BaseModel):
@@ -61,10 +25,6 @@ class Checked(BaseModel):
 @dataclasses.dataclass
 class Plain:
     n: int = 0
-
-
-def looking(state_type, seen):
-    return build("start>a a>b", {"a": lambda s: None, "b": lambda s: seen.append(s)}, state_type).compile()
 
 
 def test_a_reducer_key_is_set_exactly_even_when_empty(started):
@@ -148,15 +108,6 @@ def test_an_edit_keeps_values_that_last_for_one_step(started):
     builder.add_conditional_edges("a", lambda s: "b" if s.get("flash") else "__end__")
     before(started(builder.compile(), {"x": 1}), "b").edit({"x": 2}).run()
     assert seen[-1] == {"x": 2, "flash": "f", "news": ["n"]}
-
-
-def extend(items, batches):
-    return [*items, *(item for batch in batches for item in batch)]
-
-
-class Deltas(TypedDict):
-    log: Annotated[list, DeltaChannel(extend, snapshot_frequency=3)]
-    x: int
 
 
 def test_delta_channels_read_edit_and_branch_exactly(started):

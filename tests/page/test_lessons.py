@@ -7,17 +7,7 @@ import pytest
 from forkpoint import ForkpointError
 from forkpoint_ui.lessons.progress import Course
 from forkpoint_ui.project import Project
-
-OWN = """
-title = "Mine"
-graph = "counter"
-
-[[step]]
-say = "Start."
-why = "To begin."
-do = { start = { count = 0 } }
-check = { next = [], when = "count == 4" }
-"""
+from lesson_files import OWN
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from forkpoint_ui.lessons.files import bundled
-from test_lessons import OWN
+from lesson_files import OWN
 
 
 def test_one_key_drives_every_lesson(open_page):
