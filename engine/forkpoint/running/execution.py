@@ -1,13 +1,11 @@
 """Runs the user's graph from a snapshot, in the background, on a lineage view of the thread."""
 
 import asyncio
-import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from langgraph._internal._constants import CONFIG_KEY_CACHE
-from langgraph.errors import GraphDrained, GraphRecursionError
+from langgraph.errors import GraphRecursionError
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
@@ -17,7 +15,7 @@ from forkpoint.history import state, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.messages import chat
-from forkpoint.pregel import hooks, sync_durability
+from forkpoint.pregel import driving, hooks, sync_durability
 from forkpoint.running import starting, turns
 from forkpoint.running.breakpoints import Breakpoints
 from forkpoint.running.call_log import CallRecorder
@@ -102,8 +100,7 @@ class Execution:
         tasks = Tasks(
             program, view, ledger.thread, self._points, recorded, OwnToolNodes(program, gate), self._home
         )
-        # A subgraph has a node cache of its own, which only this switches off.
-        self._config["configurable"] |= {CONFIG_KEY_CACHE: None, **turns.configurable(ledger, start)}
+        self._config["configurable"] |= turns.configurable(ledger, start)
         self._config["callbacks"] = [CallRecorder(ledger, view, secrets)]
         graphs = NestedGraphs(
             ledger, start, store, self._order.stands_for, is_input=self._start.input is not None
@@ -157,21 +154,15 @@ class Execution:
     async def _run(self, run: Hooks, graph: Graph) -> tuple[str, str, str]:
         """The graph is driven on the event loop. `Tasks` picks for each node whether it runs there."""
         hooks.current.set(Outside(run))
-        is_live = self._options.stream
-        stream: Any = graph.astream(
-            self._start.input,
-            self._config,
-            context=self._context,
-            stream_mode=["messages"] if is_live else [],
-            subgraphs=is_live,
-            durability="sync",
-            control=self._points.control,
-        )
         try:
-            with contextlib.suppress(GraphDrained):
-                async with contextlib.aclosing(stream):
-                    async for _, _, (message, _) in stream:
-                        self._hear(message)
+            await driving.drive(
+                graph,
+                self._start.input,
+                self._config,
+                context=self._context,
+                control=self._points.control,
+                hear=self._hear if self._options.stream else None,
+            )
         finally:
             hooks.current.set(None)
         if self._stopping:
