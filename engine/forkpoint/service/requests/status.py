@@ -1,0 +1,29 @@
+"""How the engine itself stands: what it runs on, whether it has the graph, and whether that is current."""
+
+from forkpoint.service.records import Record, Request
+
+
+class EngineStatus(Record):
+    interpreter: str
+    """The path of the Python that runs the graph."""
+    python: str
+    langgraph: str
+    generation: str
+    """Changes whenever the graph has been loaded anew."""
+    has_graph: bool
+    load_error: str = ""
+    load_traceback: str = ""
+    read_only: str = ""
+    """Why history can only be read on this version of LangGraph."""
+    is_stale: bool = False
+    """The user's files have changed since they were loaded. A reload waits for the runs under way."""
+    is_busy: bool = False
+    """A run or a repeat is under way, or a node of a stopped run has not returned."""
+
+
+class GetStatus(Request[EngineStatus]):
+    pass
+
+
+class Refresh(Request[EngineStatus]):
+    """Load the graph anew if its files have changed and nothing is running. Cheap enough to poll."""
