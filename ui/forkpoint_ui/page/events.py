@@ -6,6 +6,7 @@ from dataclasses import replace
 import streamlit as st
 
 from forkpoint import Condition, ForkpointError, MissingSettingsError, Run
+from forkpoint.service.requests.runs import Follow
 from forkpoint_ui.lessons import progress
 from forkpoint_ui.page import components
 from forkpoint_ui.page.panes import threads
@@ -50,17 +51,17 @@ def _refused(session: Session, error: ForkpointError) -> None:
 
 def take(session: Session) -> None:
     """Handle the events that have come in, and redraw no more than they need."""
-    fresh = [event for event in components.events() if event["n"] > session.handled]
+    fresh = [event for event in components.events() if event["n"] > session.drawing.handled]
     had_form = session.form is not None
     for event in fresh:
-        session.handled = event["n"]
+        session.drawing.handled = event["n"]
         session.notice = session.notice if event["act"] == "redraw" else None
-        session.is_drawn = session.is_drawn and event["act"] in _ONLY_INSPECTOR
+        session.drawing.is_drawn = session.drawing.is_drawn and event["act"] in _ONLY_INSPECTOR
         try:
             _HANDLERS[event["act"]](session, str(event.get("arg", "")))
         except ForkpointError as error:
             _refused(session, error)
-    st.rerun("inspector" if session.is_drawn and session.thread and not had_form else "app")
+    st.rerun("inspector" if session.drawing.is_drawn and session.thread and not had_form else "app")
 
 
 @_handles
@@ -71,7 +72,7 @@ def _redraw(session: Session, _: str) -> None:
 @_handles
 def _select(session: Session, snapshot_id: str) -> None:
     # A form keeps what was typed into it, for when it is opened on that snapshot again.
-    session.selected, session.following, session.form = snapshot_id, None, None
+    session.selection.snapshot, session.running.following, session.form = snapshot_id, None, None
 
 
 @_handles
@@ -108,16 +109,16 @@ def _empty_store(session: Session, _: str) -> None:
 
 @_handles
 def _page(session: Session, number: str) -> None:
-    session.page = max(int(number), 0)
+    session.browsing.page = max(int(number), 0)
 
 
 @_handles
 def _tab(session: Session, name: str) -> None:
-    session.tab = name
+    session.inspecting.tab = name
 
 
 def _show(session: Session, *view: str) -> None:
-    session.view, session.tab, session.form = view, "view", None
+    session.inspecting.view, session.inspecting.tab, session.form = view, "view", None
 
 
 @_handles
@@ -125,7 +126,7 @@ def _close(session: Session, _: str) -> None:
     if session.form:
         session.form = None
     else:
-        session.view, session.query, session.baseline = (), (), ""
+        session.inspecting.view, session.inspecting.query, session.inspecting.baseline = (), (), ""
         st.session_state["query"] = ""
 
 
@@ -136,23 +137,23 @@ def _dismiss(session: Session, _: str) -> None:
 
 @_handles
 def _flip(session: Session, part: str) -> None:
-    _toggle(session.flipped, part)
+    session.inspecting.flip(part)
 
 
 @_handles
 def _more(session: Session, part: str) -> None:
-    session.windows[part] = session.windows.get(part, 0) + 1
+    session.inspecting.show_more(part)
 
 
 @_handles
 def _expand(session: Session, step_id: str) -> None:
-    _toggle(session.expanded, step_id)
+    _toggle(session.browsing.expanded, step_id)
     session.select(step_id)
 
 
 @_handles
 def _baseline(session: Session, snapshot_id: str) -> None:
-    session.baseline, session.tab = snapshot_id, "changes"
+    session.inspecting.baseline, session.inspecting.tab = snapshot_id, "changes"
 
 
 @_handles
@@ -174,14 +175,19 @@ def _diagram(session: Session, element_id: str) -> None:
 @_handles
 def _compare(session: Session, other: str) -> None:
     """`other` is a snapshot's id, a space and its thread's id; or nothing, to choose one."""
-    _show(session, "compare", session.view[1] if other and session.view else session.snapshot.id, other)
+    _show(
+        session,
+        "compare",
+        session.inspecting.view[1] if other and session.inspecting.view else session.snapshot.id,
+        other,
+    )
 
 
 @_handles
 def _form(session: Session, name: str) -> None:
     name, _, argument = name.partition(" ")
     is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread is None
-    session.following = session.following if is_general else None
+    session.running.following = session.running.following if is_general else None
     session.form = Form(name, "" if is_general else session.snapshot.id, argument)
 
 
@@ -194,7 +200,7 @@ def search_for(session: Session, text: str, kind: str = "") -> None:
             if any(sign in text for sign in ("<", ">", "==", "!=", " in ")) and _parses(text)
             else "text"
         )
-    session.query = kind, text.strip()
+    session.inspecting.query = kind, text.strip()
     return _show(session, "search")
 
 
@@ -209,7 +215,7 @@ def _parses(text: str) -> bool:
 
 @_handles
 def _search_as(session: Session, kind: str) -> None:
-    search_for(session, session.query[1], kind)
+    search_for(session, session.inspecting.query[1], kind)
 
 
 @_handles
@@ -221,11 +227,11 @@ def _became_true(session: Session, expression: str) -> None:
 
 @_handles
 def _pin(session: Session, expression: str) -> None:
-    if expression in session.pins:
-        session.pins.remove(expression)
+    if expression in session.browsing.pins:
+        session.browsing.pins.remove(expression)
     else:
         session.snapshot.thread.watch(expression)
-        session.pins = [*session.pins, expression][-MOST_PINS:]
+        session.browsing.pins = [*session.browsing.pins, expression][-MOST_PINS:]
 
 
 @_handles
@@ -317,7 +323,7 @@ def send_message(session: Session) -> None:
             session.follow(session.debugger.launch(text, options=session.options()))
     except ForkpointError as error:
         _refused(session, error)
-        session.drafts["unsent"] = text
+        session.running.unsent = text
 
 
 def open_lesson(session: Session, lesson_id: str) -> None:
@@ -347,15 +353,15 @@ def _where(session: Session, _: str) -> None:
 @_handles
 def _do_it(session: Session, number: str) -> None:
     course = _course(session)
-    if session.following and not session.following.is_done:
-        session.following.finishes_within(5)
+    if run := session.running.following:
+        session.ask(Follow(run.handle, 5))
     if int(number) == course.done:
         made = course.perform()
         if isinstance(made, Run):
             session.follow(made)
         else:
             session.open_thread(made.thread, made.id)
-        session.tab = course.lesson.steps[int(number)].tab or session.tab
+        session.inspecting.tab = course.lesson.steps[int(number)].tab or session.inspecting.tab
 
 
 @_handles

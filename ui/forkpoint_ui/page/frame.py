@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import streamlit as st
 
 from forkpoint import ForkpointError
+from forkpoint.service.requests.runs import Follow
 from forkpoint_ui.page import components, events
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
@@ -38,7 +39,7 @@ def _session() -> Session:
             events.open_lesson(session, lesson_id)
         if "thread" in asked:
             session.open_thread(session.debugger.thread(asked["thread"]))
-            if not session.following:
+            if not session.running.following:
                 session.select(session.snapshot.thread.snapshot(asked.get("snapshot")).id)
     except ForkpointError as error:
         session.tell(str(error), "error")
@@ -48,17 +49,14 @@ def _session() -> Session:
 def _settle(session: Session) -> None:
     """Make the selection name something that exists, following a run if one is under way."""
     debugger = session.debugger
-    if run := session.following:
-        is_done = run.is_done
-        if run.head_id != session.selected:
-            session.select(run.head_id)
-        if is_done:
-            session.following = None
-            try:
-                run.wait()
-            except ForkpointError as error:
-                session.tell(str(error), "error")
-    if session.thread and not session.thread.timeline() and not session.following:
+    if run := session.running.following:
+        run = session.ask(Follow(run.handle))
+        if run.head != session.selected:
+            session.select(run.head)
+        session.running.following = None if run.is_done else run
+        if run.failure:
+            session.tell(run.failure, "error")
+    if session.thread and not session.thread.timeline() and not session.running.following:
         session.open_thread(None)
     if session.thread is None and not (session.form or session.lesson):
         session.open_thread(next(iter(debugger.threads(limit=1)), None))
@@ -70,7 +68,7 @@ def _settle(session: Session) -> None:
         except ForkpointError:
             session.select("")
             snapshot = session.snapshot
-        session.selected = snapshot.id
+        session.selection.snapshot = snapshot.id
 
 
 @contextlib.contextmanager
@@ -107,8 +105,8 @@ def _right(session: Session) -> None:
         and needs.can_run(session)
         and any(f.kind == "messages" for f in debugger.input_fields())
     ):
-        if unsent := session.drafts.pop("unsent", None):
-            st.session_state["chat"] = unsent
+        if session.running.unsent:
+            st.session_state["chat"], session.running.unsent = session.running.unsent, ""
         st.chat_input(
             "Send a message from this snapshot", key="chat", on_submit=events.send_message, args=(session,)
         )
@@ -117,17 +115,18 @@ def _right(session: Session) -> None:
 def main() -> None:
     st.set_page_config(page_title="Forkpoint", layout="wide", initial_sidebar_state="expanded")
     session = _session()
-    session.is_drawn = False
+    session.drawing.is_drawn = False
+    session.drawing.count += 1
     components.styles()
     components.inputs(lambda: events.take(session))
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
-    session.seen = live.look(session)
+    session.drawing.seen = live.look(session)
     shown = session.graph, session.thread and session.thread.id
     # The panes meet the same fault, and each says so in its place.
     with contextlib.suppress(ForkpointError):
         _settle(session)
     if shown != (session.graph, session.thread and session.thread.id):
-        session.seen = live.look(session)
+        session.drawing.seen = live.look(session)
     screen = st.container(key="screen", horizontal=True)
     with screen.container(key="left"), _guarded("left"):
         timeline.head(session)
@@ -146,4 +145,4 @@ def main() -> None:
     with st.sidebar.container(key="side"), _guarded("side"):
         threads.draw(session)
     live.poll(session)
-    session.is_drawn = True
+    session.drawing.is_drawn = True

@@ -1,11 +1,16 @@
 """What one browser tab is looking at and has typed. History itself lives in the engine."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from forkpoint import Debugger, ForkpointError, Repeats, Run, RunOptions, Snapshot, Thread
-from forkpoint.service.records import Folds, Place, Request
+from forkpoint import Debugger, Run, RunOptions, Snapshot, Thread
+from forkpoint.errors import ForkpointError
+from forkpoint.service.handlers.runs import options_of, state_of
+from forkpoint.service.records import Folds, Place, Progress, Request
+from forkpoint.service.requests.runs import Follow, RunSetup, RunsOf, RunState
+from forkpoint.service.requests.threads import DescribeGraph, DescribeThread, GraphFacts, ThreadFacts
+from forkpoint_ui.page.tab_state import Breakpoints, Browsing, Drawing, Inspecting, Running, Selection
 from forkpoint_ui.project import Project
 
 T = TypeVar("T")
@@ -26,114 +31,139 @@ class Form:
 
 
 @dataclass
-class Breakpoints:
-    before: set[str] = field(default_factory=set)
-    after: set[str] = field(default_factory=set)
-    recorded: set[str] = field(default_factory=set)
-    when: str = ""
-
-
-@dataclass
 class Session:
     project: Project
     graph: str
-    thread: Thread | None = None
-    selected: str = ""
-    moves: int = 0
-    """Counts selections made here rather than in the browser, so that the browser follows them."""
-    tab: str = "changes"
-    view: tuple[str, ...] = ()
-    """A passing tab, such as a search or a blame, with its arguments."""
-    form: Form | None = None
-    baseline: str = ""
-    flipped: set[str] = field(default_factory=set)
-    """The parts of panes that are open where they start out closed, or the reverse."""
-    windows: dict[str, int] = field(default_factory=dict)
-    expanded: set[str] = field(default_factory=set)
-    pins: list[str] = field(default_factory=list)
-    query: tuple[str, ...] = ()
-    page: int = 0
-    notice: tuple[str, str] | None = None
     lesson: str = ""
-    following: Run | None = None
-    repeats: Repeats | None = None
-    drafts: dict[str, Any] = field(default_factory=dict)
-    handled: float = 0
-    is_drawn: bool = False
-    """The whole page is up to date, so that a selection need only redraw the inspector."""
-    seen: object = None
-    _breakpoints: dict[str, Breakpoints] = field(default_factory=dict)
-    _memos: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    form: Form | None = None
+    notice: tuple[str, str] | None = None
+    selection: Selection = field(default_factory=Selection)
+    inspecting: Inspecting = field(default_factory=Inspecting)
+    browsing: Browsing = field(default_factory=Browsing)
+    running: Running = field(default_factory=Running)
+    drawing: Drawing = field(default_factory=Drawing)
+
+    def ask(self, request: Request[T], progress: Progress | None = None) -> T:
+        return self.project.engine(self.graph).ask(request, progress)
+
+    def recall(self, request: Request[T]) -> T:
+        """As `ask`, but once for each drawing of the whole page, so that a key press need not ask again."""
+        key = self.graph, self.drawing.count, request
+        return self.memo(type(request).__name__, key, lambda: self.ask(request))
+
+    def memo(self, slot: str, key: object, work: Callable[[], T]) -> T:
+        return self.drawing.memo(slot, key, work)
+
+    @property
+    def thread_id(self) -> str | None:
+        return self.selection.thread
+
+    @property
+    def selected(self) -> str:
+        return self.selection.snapshot
+
+    @property
+    def place(self) -> Place:
+        """The selected snapshot."""
+        if self.thread_id is None:
+            raise ForkpointError("No thread is open. Start one, or pick one from the list.")
+        return Place(self.thread_id, self.selected)
+
+    @property
+    def folds(self) -> Folds:
+        return self.inspecting.folds
+
+    @property
+    def graph_facts(self) -> GraphFacts:
+        return self.recall(DescribeGraph())
+
+    @property
+    def thread_facts(self) -> ThreadFacts:
+        if self.thread_id is None:
+            return ThreadFacts(has_steps=False)
+        return self.recall(DescribeThread(self.thread_id))
+
+    @property
+    def can_run(self) -> bool:
+        """Whether the open thread can be run and changed at all."""
+        return self.graph_facts.has_graph and not self.thread_facts.foreign
+
+    @property
+    def breakpoints(self) -> Breakpoints:
+        return self.running.breakpoints.setdefault(self.graph, Breakpoints())
+
+    def setup(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunSetup:
+        points, known = self.breakpoints, {*self.graph_facts.nodes}
+        return RunSetup(
+            pause_before=tuple(sorted(points.before & known)),
+            pause_after=tuple(sorted(points.after & known)),
+            pause_when=points.when,
+            single_step=single_step,
+            recorded=tuple(sorted(points.recorded & known)),
+            approve=approve,
+            stream=stream,
+        )
+
+    def open_graph(self, name: str) -> None:
+        self.graph, self.lesson, self.browsing = name, "", Browsing()
+        self.open_thread(None)
+
+    def open_thread(self, thread_id: str | Thread | None, snapshot_id: str = "") -> None:
+        """With no snapshot: its newest, or the run that is under way in it."""
+        thread_id = thread_id.id if isinstance(thread_id, Thread) else thread_id
+        if thread_id is None or thread_id != self.thread_id:
+            self.inspecting.leave_thread()
+            self.browsing.expanded = set()
+        self.selection.thread, self.form = thread_id, None
+        self.select(snapshot_id)
+        runs = self.ask(RunsOf(thread_id)) if thread_id is not None and not snapshot_id else []
+        self.running.following = next(iter(runs), None)
+
+    def select(self, snapshot_id: str) -> None:
+        self.selection.snapshot = snapshot_id
+        self.selection.moves += 1
+
+    def follow(self, run: RunState | Run) -> None:
+        """Show a run as it goes. A quick one is shown only once, at its end."""
+        if isinstance(run, Run):
+            run = state_of(self.project.engine(self.graph)._service, run)  # type: ignore[attr-defined]
+        run = self.ask(Follow(run.handle, _QUICK_RUN_SECONDS))
+        self.open_thread(run.thread, run.head)
+        self.running.following, self.notice, self.browsing.page = run, None, 0
+
+    def tell(self, text: str, kind: str = "info") -> None:
+        self.notice = kind, text
+
+    # What follows serves the panes and forms that do not use requests yet.
+
+    repeats: Any = None
 
     @property
     def debugger(self) -> Debugger:
         return self.project.debugger(self.graph)
 
-    def ask(self, request: Request[T]) -> T:
-        return self.project.engine(self.graph).ask(request)
-
     @property
-    def place(self) -> Place:
-        """The selected snapshot."""
-        if self.thread is None:
-            raise ForkpointError("No thread is open. Start one, or pick one from the list.")
-        return Place(self.thread.id, self.selected)
-
-    @property
-    def folds(self) -> Folds:
-        return Folds(tuple(self.flipped), tuple(self.windows.items()))
+    def thread(self) -> Thread | None:
+        return None if self.thread_id is None else Thread(self.debugger._opened, self.thread_id)
 
     @property
     def snapshot(self) -> Snapshot:
-        if self.thread is None:
-            raise ForkpointError("No thread is open. Start one, or pick one from the list.")
-        return self.thread.snapshot(self.selected or None)
+        return Thread(self.debugger._opened, self.place.thread).snapshot(self.selected or None)
 
-    @property
-    def breakpoints(self) -> Breakpoints:
-        return self._breakpoints.setdefault(self.graph, Breakpoints())
-
-    def options(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunOptions:
-        points, known = self.breakpoints, {*self.debugger.nodes}
-        before, after, recorded = (nodes & known for nodes in (points.before, points.after, points.recorded))
-        return RunOptions(before, after, points.when, single_step, recorded, approve, stream)
-
-    def memo(self, slot: str, key: Any, work: Callable[[], T]) -> T:
-        """The result of `work`, kept for as long as this slot is asked with the same key."""
-        if slot not in self._memos or self._memos[slot][0] != key:
-            self._memos[slot] = key, work()
-        result: T = self._memos[slot][1]
-        return result
+    def options(self, **flags: bool) -> RunOptions:
+        return options_of(self.setup(**flags))
 
     def is_open(self, part: str, by_default: bool = False) -> bool:
-        return by_default != (part in self.flipped)
+        return self.folds.is_open(part, by_default)
 
     def window(self, part: str, size: int) -> int:
-        """How many items of a long list to show. Each request for more triples it."""
-        return int(size * 3 ** self.windows.get(part, 0))
+        return self.folds.window(part, size)
 
-    def open_graph(self, name: str) -> None:
-        self.graph, self.page, self.lesson = name, 0, ""
-        self.open_thread(None)
-        self.pins = []
+    def __getattr__(self, name: str) -> Any:
+        for part in ("selection", "inspecting", "browsing", "running", "drawing"):
+            if hasattr(vars(self).get(part), name):
+                return getattr(vars(self)[part], name)
+        raise AttributeError(name)
 
-    def open_thread(self, thread: Thread | None, snapshot_id: str = "") -> None:
-        if thread is None or self.thread is None or thread.id != self.thread.id:
-            self.view, self.query, self.baseline, self.selected = (), (), "", ""
-            self.expanded, self.windows = set(), {}
-        self.thread, self.form = thread, None
-        self.following = next(iter(thread.runs()), None) if thread and not snapshot_id else None
-        self.select(snapshot_id)
-
-    def select(self, snapshot_id: str) -> None:
-        self.selected = snapshot_id
-        self.moves += 1
-
-    def follow(self, run: Run) -> None:
-        """Show a run as it goes. A quick one is shown only once, at its end."""
-        run.finishes_within(_QUICK_RUN_SECONDS)
-        self.open_thread(run.thread, run.head_id)
-        self.following, self.notice, self.page = run, None, 0
-
-    def tell(self, text: str, kind: str = "info") -> None:
-        self.notice = kind, text
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self.inspecting if name in ("view", "baseline") else self, name, value)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from forkpoint import ForkpointError
+from forkpoint.service.requests.runs import Follow
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.panes import threads
@@ -23,7 +24,7 @@ def look(session: Session) -> object:
 
 def _is_busy(session: Session) -> bool:
     is_repeating = session.repeats is not None and not session.repeats.is_done
-    return bool(session.following or is_repeating or (session.thread and session.thread.runs()))
+    return bool(session.running.following or is_repeating or (session.thread and session.thread.runs()))
 
 
 def poll(session: Session) -> None:
@@ -31,8 +32,11 @@ def poll(session: Session) -> None:
 
     @st.fragment(run_every=RUNNING_SECONDS * 2 if was_busy else IDLE_SECONDS)
     def watch() -> None:
-        has_ended = session.following is not None and session.following.is_done
-        if session.is_drawn and (has_ended or was_busy != _is_busy(session) or look(session) != session.seen):
+        run = session.running.following
+        has_ended = run is not None and session.ask(Follow(run.handle)).is_done
+        if session.drawing.is_drawn and (
+            has_ended or was_busy != _is_busy(session) or look(session) != session.drawing.seen
+        ):
             st.rerun()
 
     watch()

@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from forkpoint import Step
+from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint_ui.page.markup import Child, button, clock, tag
 
 _ACTIONS = {"goto": "go to", "inside": "edit", "fork": "replay"}
@@ -12,14 +13,14 @@ def node_name(node: str) -> str:
     return {"__start__": "start", "__end__": "end"}.get(node, node)
 
 
-def title_of(step: Step) -> str:
+def title_of(step: Step | TimelineStep) -> str:
     nodes = " + ".join(map(node_name, step.nodes))
     if step.kind == "loop":
         return nodes or "step"
     return f"as {nodes}" if step.kind == "act_as" else _ACTIONS.get(step.kind, step.kind)
 
 
-def link(step: Step, text: Child = None, selected: str = "") -> Markup:
+def link(step: Step | TimelineStep, text: Child = None, selected: str = "") -> Markup:
     """A row that selects the step."""
     parts = [
         tag("b.cut", title_of(step)),

@@ -18,13 +18,15 @@ def _listed(session: Session, search: str, *, others: bool) -> list[tuple[Thread
     def read() -> list[tuple[Thread, Overview]]:
         with st.spinner("Searching threads"):
             found = session.debugger.threads(
-                search, offset=session.page * PAGE, limit=PAGE + 1, others=others
+                search, offset=session.browsing.page * PAGE, limit=PAGE + 1, others=others
             )
             return [(thread, thread.overview()) for thread in found]
 
     changes = session.debugger.revision(PAGE + 1) if not search else None
     running = bool(session.thread and session.thread.runs())
-    return session.memo("threads", (session.graph, search, others, session.page, changes, running), read)
+    return session.memo(
+        "threads", (session.graph, search, others, session.browsing.page, changes, running), read
+    )
 
 
 def _local(overview: Overview) -> Markup | None:
@@ -83,18 +85,20 @@ def draw(session: Session) -> None:
         key=SEARCH,
         placeholder="Search threads",
         label_visibility="collapsed",
-        on_change=lambda: setattr(session, "page", 0),
+        on_change=lambda: setattr(session.browsing, "page", 0),
     )
     switch = f"other graphs|{session.graph}"
     others = bool(st.session_state.get(switch))
     rows = _listed(session, search.strip(), others=others)
     if others or session.debugger.has_seen_other_graphs:
-        st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session, "page", 0))
+        st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session.browsing, "page", 0))
     pages = [
-        button("‹ Newer", "page", str(session.page - 1), look="link") if session.page else None,
+        button("‹ Newer", "page", str(session.browsing.page - 1), look="link")
+        if session.browsing.page
+        else None,
         tag("span.grow"),
-        button("Older ›", "page", str(session.page + 1), look="link") if len(rows) > PAGE else None,
+        button("Older ›", "page", str(session.browsing.page + 1), look="link") if len(rows) > PAGE else None,
     ]
     listing = [*_rows(session, rows[:PAGE])] or empty("No thread matches." if search else "No threads yet.")
-    scrolling = tag(".scroll", listing, data_scroll=f"threads {session.page}")
+    scrolling = tag(".scroll", listing, data_scroll=f"threads {session.browsing.page}")
     components.pane("threads", tag(".column", scrolling, tag(".line", pages), tag(".foot", _foot(session))))

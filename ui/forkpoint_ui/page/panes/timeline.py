@@ -73,7 +73,7 @@ def _look(step: Step) -> str:
 def _cells(session: Session, thread: Thread) -> Iterator[list[Any]]:
     names, notes = thread.names(), thread.notes()
     hits = {step.id for step in finding.matches(session)}
-    pinned = [thread.watch(pin) for pin in session.pins]
+    pinned = [thread.watch(pin) for pin in session.browsing.pins]
 
     def cells(rows: list[Row], outer: int, passing: int) -> Iterator[list[Any]]:
         """`outer` is the lane that these rows start in, and `passing` how many lanes run beside them."""
@@ -83,8 +83,8 @@ def _cells(session: Session, thread: Thread) -> Iterator[list[Any]]:
             badges = [[step.mark, _MARKS.get(step.mark, step.mark)]] if step.mark else []
             badges += [["name", names[key]]] if key in names else []
             badges += [["note-mark", "note"]] if key in notes else []
-            badges += [["name", "diff base"]] if key == session.baseline else []
-            is_open = step.nested and key in session.expanded
+            badges += [["name", "diff base"]] if key == session.inspecting.baseline else []
+            is_open = step.nested and key in session.browsing.expanded
             beside = outer + lane if lane or not outer else passing
             yield [
                 *(
@@ -120,11 +120,11 @@ def _reveal(session: Session, thread: Thread) -> None:
         start = places.get(outer.id, places.get(outer.parent_id or "", 0))
         near = [step for step in steps[start:] if step.nested]
         for step in sorted(
-            near, key=lambda s: (s.id not in session.expanded, outer.id not in (s.id, s.parent_id))
+            near, key=lambda s: (s.id not in session.browsing.expanded, outer.id not in (s.id, s.parent_id))
         ):
             steps = [row.step for row in thread.rows_inside(step.id)]
             if any(each.id in inside for each in steps):
-                session.expanded.add(step.id)
+                session.browsing.expanded.add(step.id)
                 break
 
 
@@ -138,10 +138,10 @@ def draw(session: Session) -> None:
         session.graph,
         thread.id,
         thread.revision,
-        [*session.pins],
-        {*session.expanded},
-        session.query,
-        session.baseline,
+        [*session.browsing.pins],
+        {*session.browsing.expanded},
+        session.inspecting.query,
+        session.inspecting.baseline,
     )
     with st.spinner("Reading the thread"):
         try:
@@ -149,16 +149,16 @@ def draw(session: Session) -> None:
                 "rows", key, lambda: json.dumps([*_cells(session, thread)], separators=(",", ":"))
             )
         except ForkpointError:
-            if not session.pins:
+            if not session.browsing.pins:
                 raise
-            session.pins = []
+            session.browsing.pins = []
             rows = json.dumps([*_cells(session, thread)])
     components.timeline(
         {
             "columns": _COLUMNS,
             "rows": rows,
-            "pins": session.pins,
+            "pins": session.browsing.pins,
             "selected": session.selected,
-            "moves": session.moves,
+            "moves": session.selection.moves,
         }
     )

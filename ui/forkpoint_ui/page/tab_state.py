@@ -1,0 +1,102 @@
+"""The parts of what one browser tab remembers, each for one region of the page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from forkpoint.service.records import Folds
+from forkpoint.service.requests.runs import RunState
+
+T = TypeVar("T")
+
+
+@dataclass
+class Selection:
+    thread: str | None = None
+    snapshot: str = ""
+    moves: int = 0
+    """Counts selections made here rather than in the browser, so that the browser follows them."""
+
+
+@dataclass
+class Inspecting:
+    tab: str = "changes"
+    view: tuple[str, ...] = ()
+    """A passing tab, such as a search or a blame, with its arguments."""
+    query: tuple[str, ...] = ()
+    """A search's kind and text."""
+    baseline: str = ""
+    folds: Folds = field(default_factory=Folds)
+
+    def flip(self, part: str) -> None:
+        self.folds = Folds(tuple(sorted({*self.folds.flipped} ^ {part})), self.folds.windows)
+
+    def show_more(self, part: str) -> None:
+        windows = dict(self.folds.windows)
+        windows[part] = windows.get(part, 0) + 1
+        self.folds = Folds(self.folds.flipped, tuple(windows.items()))
+
+    def close_view(self) -> None:
+        self.view, self.query, self.baseline = (), (), ""
+
+    def leave_thread(self) -> None:
+        self.close_view()
+        self.folds = Folds(self.folds.flipped)
+
+
+@dataclass
+class Browsing:
+    """The list of threads and the timeline."""
+
+    page: int = 0
+    expanded: set[str] = field(default_factory=set)
+    """The steps whose subgraph steps are shown."""
+    pins: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Breakpoints:
+    before: set[str] = field(default_factory=set)
+    after: set[str] = field(default_factory=set)
+    recorded: set[str] = field(default_factory=set)
+    when: str = ""
+
+
+@dataclass
+class Repeating:
+    handle: str
+    start: str
+    """The snapshot that the runs start from."""
+
+
+@dataclass
+class Running:
+    following: RunState | None = None
+    """The run that the selection follows, as it last stood."""
+    repeats: Repeating | None = None
+    breakpoints: dict[str, Breakpoints] = field(default_factory=dict)
+    """By graph."""
+    unsent: str = ""
+    """A chat message that was refused, to be put back in its box."""
+
+
+@dataclass
+class Drawing:
+    """How far the browser is up to date."""
+
+    handled: float = 0
+    """The number of the last event."""
+    is_drawn: bool = False
+    """The whole page is up to date, so that a selection need only redraw the inspector."""
+    seen: object = None
+    """What the last poll found."""
+    count: int = 0
+    """How often the whole page has been drawn."""
+    _memos: dict[str, tuple[object, Any]] = field(default_factory=dict)
+
+    def memo(self, slot: str, key: object, work: Callable[[], T]) -> T:
+        """The result of `work`, kept for as long as this slot is asked with the same key."""
+        if slot not in self._memos or self._memos[slot][0] != key:
+            self._memos[slot] = key, work()
+        result: T = self._memos[slot][1]
+        return result
