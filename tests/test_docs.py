@@ -3,9 +3,6 @@
 import re
 from pathlib import Path
 
-from forkpoint_ui.lessons.progress import Course
-from forkpoint_ui.project import Project
-
 ROOT = Path(__file__).parents[1]
 
 
@@ -18,19 +15,6 @@ def test_the_python_example():
     names = {}
     exec(example("python.md", "python"), names)
     assert names["end"].values["lnode"] == "node_2"
-
-
-def test_the_lesson_example():
-    Path("mine.toml").write_text(example("lessons.md", "toml"))
-    project = Project.of(None, None, "workspace")
-    project.add_lesson(Path("mine.toml"))
-    course = Course(project.debugger("counter"), project.lessons["mine"], True)
-    course.perform().wait()
-    course.catch_up()
-    course.perform()
-    course.catch_up()
-    project.close()
-    assert course.is_complete
 
 
 def test_links_lead_to_files_and_headings():

@@ -1,1 +1,1 @@
-"""Guided lessons: plain data files, and a learner's progress through them."""
+"""Guided lessons, which are plain data files. The engine judges a learner's progress."""

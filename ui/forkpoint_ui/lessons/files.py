@@ -1,122 +1,181 @@
-"""Reads and checks a lesson file. It is data only: nothing in it is imported or run."""
+"""Reads and checks a lesson file. It is data only: nothing in it is imported or run.
 
+Conditions and the names of nodes are left to the engine's `CheckLesson`.
+"""
+
+import json
 import re
 import tomllib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from forkpoint import Condition, ForkpointError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.lessons import Lesson, LessonAction, LessonCheck, LessonStep
 
 LARGEST = 2**20
 ACTIONS = ("start", "run", "send", "edit", "act_as", "answer", "goto")
 
-_LESSON: dict[str, Any] = {"title": str, "intro": str, "graph": str, "step": list}
-_STEP: dict[str, Any] = {
-    **dict.fromkeys(("say", "why", "result", "name", "from", "where", "tab"), str),
-    **dict.fromkeys(("do", "check"), dict),
+_PROBLEMS = {
+    "missing": "is missing",
+    "too_short": "is missing",
+    "string_too_short": "is missing",
+    "string_type": "must be text",
+    "list_type": "must be a list",
+    "dict_type": "must be a table",
+    "model_type": "must be a table",
+    "bool_type": "must be true or false",
 }
-_DO: dict[str, Any] = {
-    **dict.fromkeys(("start", "send", "answer"), object),
-    **{"run": bool, "edit": dict, "act_as": str, "update": dict, "goto": str, "pause_before": list},
-}
-_CHECK: dict[str, Any] = {"made_by": str, "node": str, "next": list, "when": str}
-_MADE_BY = ("step", "edit", "act_as", "goto")
-_TABS = ("changes", "messages", "state", "calls", "tasks", "store", "raw", "code")
-_TYPES = {str: "text", list: "a list", dict: "a table", bool: "true or false"}
+"""Our words for pydantic's kinds of error."""
+
+_Name = Annotated[str, AfterValidator(str.strip)]
+_Prose = Annotated[
+    str, BeforeValidator(lambda text: " ".join(text.split()) if isinstance(text, str) else text)
+]
+_ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_Tab = Literal["changes", "messages", "state", "calls", "tasks", "store", "raw", "code"]
 
 
-@dataclass(frozen=True)
-class LessonStep:
-    say: str
-    why: str
-    result: str
-    do: Mapping[str, Any]
-    check: Mapping[str, Any]
-    origin: int | None
-    """The earlier step whose snapshot this one starts from. None for a new thread."""
-    where: str
-    """If given, it starts instead from that branch's first snapshot where this holds."""
-    tab: str
+class _Table(BaseModel, strict=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _with_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        table = {key.strip().lower(): value for key, value in given.items()}
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table:
+            if key not in known:
+                raise ValueError(f"`{key}` is not known. These are: {', '.join(known)}")
+        return table
 
 
-@dataclass(frozen=True)
-class Lesson:
-    id: str
-    path: Path
-    title: str
-    intro: str
-    graph: str
-    steps: tuple[LessonStep, ...]
+class _Do(_Table):
+    start: Any = None
+    send: Any = None
+    answer: Any = None
+    run: bool = False
+    edit: dict[str, Any] = {}
+    act_as: _Name = ""
+    update: dict[str, Any] | None = None
+    goto: _Name = ""
+    pause_before: list[_Name] = []
 
-    def check_nodes(self, nodes: Collection[str]) -> None:
-        for number, step in enumerate(self.steps, 1):
-            named = [step.do.get("act_as"), step.do.get("goto"), step.check.get("node")]
-            for node in filter(None, [*named, *step.do.get("pause_before", ()), *step.check.get("next", ())]):
-                if node not in (*nodes, "__start__"):
-                    raise ForkpointError(
-                        f"{self.path}, step {number}: the graph has no node `{node}`. "
-                        f"It has: {', '.join(nodes)}."
-                    )
+    @model_validator(mode="after")
+    def _has_one_action(self) -> Self:
+        if len(self.model_fields_set.intersection(ACTIONS)) != 1:
+            raise ValueError(f"it needs exactly one of {', '.join(ACTIONS)}")
+        return self
 
-
-def _table(given: Any, types: Mapping[str, Any], required: Collection[str], place: str) -> dict[str, Any]:
-    if not isinstance(given, dict):
-        raise ForkpointError(f"{place}: this must be a table.")
-    table = {key.strip().lower(): value for key, value in given.items()}
-    for key, value in table.items():
-        if key not in types:
-            raise ForkpointError(f"{place}: `{key}` is not known. These are: {', '.join(types)}.")
-        if not isinstance(value, types[key]):
-            raise ForkpointError(f"{place}: `{key}` must be {_TYPES[types[key]]}.")
-    for key in required:
-        if not table.get(key):
-            raise ForkpointError(f"{place}: `{key}` is missing.")
-    return {key: value.strip() if types[key] is str else value for key, value in table.items()}
+    def record(self) -> LessonAction:
+        (kind,) = self.model_fields_set.intersection(ACTIONS)
+        value = {"act_as": self.update, "run": None, "goto": None}.get(kind, getattr(self, kind))
+        # Dates and times are the only values of TOML that JSON lacks.
+        text = json.dumps(value, default=lambda moment: moment.isoformat())
+        return LessonAction(kind, text, node=self.act_as or self.goto, pause_before=(*self.pause_before,))
 
 
-def _step(given: Any, names: dict[str, int], number: int, place: str) -> LessonStep:
-    step = _table(given, _STEP, ("say", "why", "do", "check"), place)
-    do, check = (
-        _table(step["do"], _DO, (), f"{place}, `do`"),
-        _table(step["check"], _CHECK, (), f"{place}, `check`"),
-    )
-    if sum(action in do for action in ACTIONS) != 1:
-        raise ForkpointError(f"{place}: `do` needs exactly one of {', '.join(ACTIONS)}.")
-    for table, key, choices in ((check, "made_by", _MADE_BY), (step, "tab", _TABS)):
-        table |= {key: table[key].lower()} if key in table else {}
-        if table.get(key, choices[0]) not in choices:
-            raise ForkpointError(f"{place}: `{key}` must be one of {', '.join(choices)}.")
-    if "from" in step and step["from"] not in names:
-        raise ForkpointError(f"{place}: `from` names `{step['from']}`, and no earlier step has that `name`.")
-    if number == 0 and "start" not in do:
-        raise ForkpointError(f"{place}: the first step must `start` a thread.")
-    for expression in filter(None, (step.get("where"), check.get("when"))):
-        try:
-            Condition(expression)
-        except ForkpointError as error:
-            raise ForkpointError(f"{place}: {error}") from None
-    origin = None if "start" in do else names.get(step.get("from", ""), number - 1)
-    names |= {step["name"]: number} if step.get("name") else {}
-    say, why, result = (" ".join(step.get(key, "Done.").split()) for key in ("say", "why", "result"))
-    return LessonStep(say, why, result, do, check, origin, step.get("where", ""), step.get("tab", ""))
+class _Check(_Table):
+    made_by: Annotated[Literal["step", "edit", "act_as", "goto"] | None, _ANY_CASE] = None
+    node: _Name = ""
+    next: list[_Name] | None = None
+    when: _Name = ""
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError(f"it needs at least one of {', '.join(type(self).model_fields)}")
+        return self
+
+    def record(self, action: str) -> LessonCheck:
+        made_by = self.made_by or (action if action in ("edit", "act_as", "goto") else "step")
+        return LessonCheck(made_by, node=self.node, next=self.next, when=self.when)
+
+
+class _Step(_Table):
+    say: _Prose = Field(min_length=1)
+    why: _Prose = Field(min_length=1)
+    result: _Prose = "Done."
+    name: _Name = ""
+    after: _Name | None = Field(None, alias="from")
+    where: _Name = ""
+    tab: Annotated[_Tab | None, _ANY_CASE] = None
+    do: _Do
+    check: _Check
+
+
+class _File(_Table):
+    title: _Prose = Field(min_length=1)
+    intro: _Prose = ""
+    graph: _Name = ""
+    step: list[_Step] = Field(min_length=1)
+
+
+def _refusal(path: Path, invalid: ValidationError) -> ForkpointError:
+    """The first mistake, with its step and key."""
+    error = invalid.errors()[0]
+    places: list[str] = []
+    for part in error["loc"]:
+        if isinstance(part, str):
+            places.append(f"`{part}`")
+        else:
+            places[-1] = f"step {part + 1}" if places == ["`step`"] else f"item {part + 1} of {places[-1]}"
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] == "literal_error":
+        problem = f"{places.pop()} must be one of " + error["ctx"]["expected"].replace("'", "")
+    else:
+        problem = f"{places.pop()} {_PROBLEMS.get(error['type'], error['msg'])}"
+    return ForkpointError(f"{', '.join([str(path), *places])}: {problem}.")
+
+
+def _steps(path: Path, given: list[_Step]) -> tuple[LessonStep, ...]:
+    steps: list[LessonStep] = []
+    numbers: dict[str | None, int] = {}
+    for number, step in enumerate(given):
+        place, do = f"{path}, step {number + 1}", step.do.record()
+        if step.after is not None and step.after not in numbers:
+            raise ForkpointError(
+                f"{place}: `from` names `{step.after}`, and no earlier step has that `name`."
+            )
+        if number == 0 and do.kind != "start":
+            raise ForkpointError(f"{place}: the first step must `start` a thread.")
+        steps.append(
+            LessonStep(
+                say=step.say,
+                why=step.why,
+                result=step.result,
+                do=do,
+                check=step.check.record(do.kind),
+                origin=None if do.kind == "start" else numbers.get(step.after, number - 1),
+                where=step.where,
+                tab=step.tab or "",
+            )
+        )
+        if step.name:
+            numbers[step.name] = number
+    return tuple(steps)
 
 
 def read_lesson(path: Path) -> Lesson:
     try:
         if path.stat().st_size > LARGEST:
             raise ValueError("it is larger than 1 MB, the limit for a lesson")
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        file = _File.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as invalid:
+        raise _refusal(path, invalid) from None
     except UnicodeError:
         raise ForkpointError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, ValueError, RecursionError) as error:
         raise ForkpointError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
-    lesson, names = _table(given, _LESSON, ("title", "step"), str(path)), dict[str, int]()
-    steps = tuple(_step(step, names, n, f"{path}, step {n + 1}") for n, step in enumerate(lesson["step"]))
-    intro = " ".join(lesson.get("intro", "").split())
     return Lesson(
-        re.sub(r"^\d+-", "", path.stem), path, lesson["title"], intro, lesson.get("graph", ""), steps
+        id=re.sub(r"^\d+-", "", path.stem),
+        path=str(path),
+        title=file.title,
+        intro=file.intro,
+        graph=file.graph,
+        steps=_steps(path, file.step),
     )
 
 
