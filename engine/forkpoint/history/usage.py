@@ -1,8 +1,14 @@
-"""The model and tool calls of each step, and their totals."""
+"""The model and tool calls of each step, and their totals.
 
-from collections.abc import Iterator, Sequence
+The agent's environment may lack pandas, so only the functions that give a DataFrame import it.
+"""
+
+import csv
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import lanes
@@ -15,14 +21,15 @@ from forkpoint.sources.rows import Write
 if TYPE_CHECKING:
     import pandas
 
-NUMBERS = ["calls", "input_tokens", "output_tokens", "seconds"]
+CallKind = Literal["model", "tool"]
+
 _KINDS = ["model", "tool"]
+_TYPES = {"calls": "int64", "input_tokens": "Int64", "output_tokens": "Int64", "seconds": "float64"}
 
 
 @dataclass(frozen=True)
 class Call:
-    kind: str
-    """`model` or `tool`."""
+    kind: CallKind
     name: str
     node: str
     input: Any = None
@@ -35,6 +42,30 @@ class Call:
     seconds: float | None = None
     inner_id: str = ""
     """The checkpoint, in its own graph, that the calling task ran from."""
+
+
+class CallRow(NamedTuple):
+    step: str
+    node: str
+    kind: CallKind
+    name: str
+    calls: int
+    """Always 1, so that a sum of rows counts them."""
+    input_tokens: int | None
+    output_tokens: int | None
+    seconds: float | None
+
+
+class Total(NamedTuple):
+    """Of what is known: a call that reports no tokens or time adds none."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+
+
+_NONE = Total(calls=0, input_tokens=0, output_tokens=0, seconds=0.0)
 
 
 def _started_from(history: History, entry: Entry) -> list[Entry]:
@@ -78,15 +109,18 @@ def calls_at(point: Point, step: Step) -> list[Call]:
     return found
 
 
-def table(history: History) -> "pandas.DataFrame":
+def call_rows(history: History) -> list[CallRow]:
     """A row for each call of the thread. Steps made elsewhere count by the usage in their messages."""
-    import pandas
+    history.refresh()
+    return history.derived("call rows", lambda: [*_call_rows(history)])
 
+
+def _call_rows(history: History) -> Iterator[CallRow]:
     ledger, steps = history.ledger, timeline(history)
     recorded: dict[str, list[Call]] = {}
     for event in ledger.layers[0].events(ledger.thread, _KINDS):
         recorded.setdefault(event.checkpoint_id, []).append(Call(**history.codec.packed(event.blob)))
-    writes, rows = ledger.all_writes(""), []
+    writes = ledger.all_writes("")
     seen: set[Any] = set()
     for step in steps:
         for start in _started_from(history, ledger.entries()[step.id]):
@@ -95,54 +129,105 @@ def table(history: History) -> "pandas.DataFrame":
                 told = [*_from_messages(history, writes.get(start.id, ()), step, seen)] if ran else []
             except DamagedError:
                 told = []
-            for call in recorded.pop(start.id, None) or told * (step.nodes != (layout.START,)):
-                rows.append(
-                    (
-                        step.id,
-                        call.node,
-                        call.kind,
-                        call.name,
-                        1,
-                        call.input_tokens,
-                        call.output_tokens,
-                        call.seconds,
-                    )
+            if step.nodes == (layout.START,):
+                # The input's messages are replies to calls made before this thread.
+                told = []
+            for call in recorded.pop(start.id, None) or told:
+                yield CallRow(
+                    step=step.id,
+                    node=call.node,
+                    kind=call.kind,
+                    name=call.name,
+                    calls=1,
+                    input_tokens=_whole(call.input_tokens),
+                    output_tokens=_whole(call.output_tokens),
+                    seconds=call.seconds,
                 )
-    frame = pandas.DataFrame(rows, columns=["step", "node", "kind", "name", *NUMBERS])
-    return frame.astype(
-        {"calls": "int64", "input_tokens": "Int64", "output_tokens": "Int64", "seconds": "float64"}
+
+
+def _whole(tokens: Any) -> int | None:
+    return None if tokens is None else int(tokens)
+
+
+def _added(total: Total, more: CallRow | Total) -> Total:
+    return Total(
+        calls=total.calls + more.calls,
+        input_tokens=total.input_tokens + (more.input_tokens or 0),
+        output_tokens=total.output_tokens + (more.output_tokens or 0),
+        seconds=total.seconds + (more.seconds or 0),
     )
 
 
+def _totals(history: History, key: Callable[[CallRow], str]) -> dict[str, Total]:
+    found: dict[str, Total] = {}
+    for row in call_rows(history):
+        found[key(row)] = _added(found.get(key(row), _NONE), row)
+    return found
+
+
+def node_totals(history: History) -> dict[str, Total]:
+    """In the order of the nodes' names."""
+    return dict(sorted(_totals(history, lambda row: row.node).items()))
+
+
+def branch_totals(history: History, names: Mapping[str, str]) -> dict[str, Total]:
+    """Each branch from the root to its tip, so steps that branches share count for each.
+
+    `names` has each branch's name by the id of its tip.
+    """
+    own = _totals(history, lambda row: row.step)
+    so_far: dict[str | None, Total] = {}
+    totals = {}
+    for row in lanes.rows(timeline(history)):
+        step = row.step
+        so_far[step.id] = _added(so_far.get(step.parent_id, _NONE), own.get(step.id, _NONE))
+        if row.is_tip:
+            totals[names[step.id]] = so_far[step.id]
+    return totals
+
+
+def table(history: History) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame(call_rows(history), columns=CallRow._fields).astype(_TYPES)
+
+
 def by_node(calls: "pandas.DataFrame") -> "pandas.DataFrame":
-    return calls.groupby("node")[NUMBERS].sum()
+    return calls.groupby("node")[[*Total._fields]].sum()
 
 
 def by_branch(history: History, calls: "pandas.DataFrame", names: dict[str, str]) -> "pandas.DataFrame":
-    """Each branch from the root to its tip, so steps that branches share count for each."""
+    return branch_table(history, names)
+
+
+def node_table(history: History) -> "pandas.DataFrame":
+    return _totals_table(node_totals(history), "node").astype(_TYPES)
+
+
+def branch_table(history: History, names: Mapping[str, str]) -> "pandas.DataFrame":
+    whole = {"input_tokens": "int64", "output_tokens": "int64"}
+    return _totals_table(branch_totals(history, names), "branch").astype(_TYPES | whole)
+
+
+def _totals_table(totals: Mapping[str, Total], by: str) -> "pandas.DataFrame":
     import pandas
 
-    sums = calls.groupby("step")[NUMBERS].sum()
-    own = dict(zip(sums.index, sums.astype(float).to_numpy().tolist(), strict=True))
-    so_far: dict[str | None, list[float]] = {}
-    totals, nothing = {}, [0.0] * len(NUMBERS)
-    for row in lanes.rows(timeline(history)):
-        parts = zip(so_far.get(row.step.parent_id, nothing), own.get(row.step.id, nothing), strict=True)
-        so_far[row.step.id] = [before + now for before, now in parts]
-        if row.is_tip:
-            totals[names[row.step.id]] = so_far[row.step.id]
-    frame = pandas.DataFrame.from_dict(totals, orient="index", columns=NUMBERS).rename_axis("branch")
-    return frame.astype(dict.fromkeys(NUMBERS[:3], "int64"))
+    return pandas.DataFrame([*totals.values()], pandas.Index([*totals], name=by), Total._fields)
+
+
+def _inert(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in ("\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def csv_of(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    """CSV in which no text can be taken for a spreadsheet formula. None is an empty cell."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator=os.linesep).writerows(map(_inert, row) for row in (columns, *rows))
+    return text.getvalue()
 
 
 def to_csv(frame: "pandas.DataFrame") -> str:
     """CSV in which no text can be taken for a spreadsheet formula."""
-
-    def inert(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and (
-            cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in ("\t", "\r")
-        )
-        return f"'{cell}" if is_formula else cell
-
     flat = frame.reset_index() if frame.index.name else frame
-    return flat.astype(object).map(inert).rename(columns=inert).to_csv(index=False)
+    return flat.astype(object).map(_inert).rename(columns=_inert).to_csv(index=False)
