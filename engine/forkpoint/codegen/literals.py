@@ -13,11 +13,12 @@ from pathlib import PurePath
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph.types import Overwrite, Send
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.pregel.compat import Overwrite
 from forkpoint.values import paths
 from forkpoint.values.codec import Codec, Inert, fingerprint
 from forkpoint.values.diff import common_start, same

@@ -14,7 +14,7 @@ from forkpoint.graphs import schema
 from forkpoint.graphs.loading import Recipe
 from forkpoint.history import questions, status
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, tasks_of
+from forkpoint.history.tasks import Task, answers_of, tasks_of
 from forkpoint.pregel import layout
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
@@ -86,14 +86,14 @@ def _refuse_lost_answers(start: Point) -> None:
     for asking in questions.askings(start):
         if asking.task.id not in own or asking.position is None:
             raise Unwritable("a subgraph or @task inside it asked a question")
-        if asking.task.finished and asking.position >= len(questions.answers_of(start, asking.task)):
+        if asking.task.finished and asking.position >= len(answers_of(start, asking.task)):
             # SqliteSaver does not replace a task's earlier answers when the task finishes.
             raise Unwritable("the source did not keep its last answer. Answer it here, and save that step")
 
 
 def _case(start: Point, end: Point, task: Task, literals: Literals, number: int) -> str:
     expected = harness.outcome([(write.channel, start.codec.packed(write.blob)) for write in task.output])
-    answers = questions.answers_of(start, task)
+    answers = answers_of(start, task)
     arguments = [_owner(start), repr(task.node), "channels", *([literals.write(answers)] if answers else [])]
     call = joined("run_node(", [*arguments, "settings=SETTINGS", "allowed=ALLOWED"], ")")
     pinned: Any = expected

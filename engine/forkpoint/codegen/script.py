@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command
 
 from forkpoint.codegen.literals import Literals, Unwritable, joined
 from forkpoint.graphs.code import function_of
@@ -13,9 +13,10 @@ from forkpoint.graphs.schema import NOTHING, is_deferred, reducer_name
 from forkpoint.history import questions, state
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import inner_entries, tasks_of
+from forkpoint.history.tasks import answers_of, inner_entries, tasks_of
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import Overwrite
 from forkpoint.sources.rows import PLAIN_FORKS
 from forkpoint.travel import routing
 from forkpoint.travel.settings import Settings
@@ -191,7 +192,7 @@ class _Script:
         waiting = [
             key
             for key, a in asked.items()
-            if not a.task.finished and a.position in (None, len(questions.answers_of(a.point, a.task)))
+            if not a.task.finished and a.position in (None, len(answers_of(a.point, a.task)))
         ]
         command = self.literals.name(Command)
 
@@ -214,7 +215,7 @@ class _Script:
         )
         self.lines.append(self._invoke("None", "config"))
         for asking in map(asked.__getitem__, given):
-            for earlier in questions.answers_of(asking.point, asking.task)[: asking.position]:
+            for earlier in answers_of(asking.point, asking.task)[: asking.position]:
                 self.lines.append(self._invoke(resume({0: earlier}), "thread"))
         if len(tasks) == 1:
             return resume({0: next(iter(given.values()))})

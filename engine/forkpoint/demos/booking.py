@@ -3,7 +3,10 @@
 from typing import Any, Literal, TypedDict
 
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Interrupt, interrupt
+
+# Older versions of LangGraph cannot say what kind of answer they want.
+YES_OR_NO: dict[str, Any] = {"response_schema": bool} if hasattr(Interrupt, "response_schema") else {}
 
 
 class Request(TypedDict):
@@ -20,7 +23,7 @@ def quote(state: State) -> dict[str, Any]:
 
 
 def confirm(state: State) -> Command[Literal["book", "cancel"]]:
-    agreed = interrupt(f"Book a trip to {state['city']} for ${state['price']}?", response_schema=bool)
+    agreed = interrupt(f"Book a trip to {state['city']} for ${state['price']}?", **YES_OR_NO)
     return Command(goto="book" if agreed else "cancel")
 
 

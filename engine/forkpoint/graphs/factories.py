@@ -14,6 +14,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
+from forkpoint.pregel import compat
 
 _FINISHED = (Pregel, StateGraph, BaseCheckpointSaver, BaseStore)
 
@@ -75,10 +76,7 @@ def takes_only_config(factory: Callable[..., Any]) -> bool:
 
 
 def _runtime(context: Any, store: BaseStore | None) -> Any:
-    from langgraph_sdk.runtime import _ExecutionRuntime
-
-    return _ExecutionRuntime(
-        access_context="threads.create_run",
+    return compat.execution_runtime(
         store=store or InMemoryStore(),
         context=_Context(context) if isinstance(context, Mapping) else context,
     )

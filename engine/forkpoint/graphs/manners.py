@@ -12,6 +12,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from forkpoint.graphs import code
+from forkpoint.pregel import tool_nodes
 
 _DEPTH = 60
 """Each middleware wraps the next in a few closures."""
@@ -28,7 +29,7 @@ class Manner(NamedTuple):
 def manner_of(steps: Sequence[Any]) -> Manner:
     """`steps` are the node's runnables. Call this on any thread but the one that imported them."""
     nodes = [item for item in code.mentioned([*steps], depth=3) if isinstance(item, ToolNode)]
-    wrappers = [wrapper for node in nodes for wrapper in (node._wrap_tool_call, node._awrap_tool_call)]
+    wrappers = [wrapper for node in nodes for wrapper in tool_nodes.wrappers(node)]
     items = code.mentioned([*steps, *wrappers], depth=_DEPTH)
     missing = {inspect.iscoroutinefunction(each) for each in _functions(items) if _is_missing(each)}
     is_async_only = any(getattr(item, "func", True) is None for item in items if _has_two_sides(item))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from forkpoint.history import state
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, asked_by, tasks_of
+from forkpoint.history.tasks import Task, asked_by, question_ids, tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.values.plain import plain
@@ -63,8 +63,9 @@ def askers(point: Point, task: Task, count: int) -> list[Asker]:
         ]
         recorded = [Asker(*point.codec.fresh(e.blob)) for e in events if e.task_id == same.id]
         texts = {item.id: digest(item.value) for item in asked_by(place, same)}
+        ids = dict(enumerate(question_ids(place, same)))
         for position in {*range(count)} - found.keys():
-            text = texts.get(layout.interrupt_id(same.ns, position))
+            text = texts.get(ids.get(position, ""))
             # Several calls may have asked at once. LangGraph kept the question of one.
             known = [each for each in recorded if each.position == position and text in (None, each.text)]
             if known or text:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from langgraph.channels import DeltaChannel
-
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state
@@ -15,6 +13,7 @@ from forkpoint.history.tasks import inner_entries, tasks_of
 from forkpoint.history.timeline import Step, step_of
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.values import diff, paths
 from forkpoint.values.codec import fingerprint
 

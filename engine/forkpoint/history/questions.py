@@ -10,8 +10,17 @@ from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.askers import note_on
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, asked_by, continuations, inner_entries, still_waits, tasks_of
-from forkpoint.pregel import layout
+from forkpoint.history.tasks import (
+    Task,
+    answers_of,
+    asked_by,
+    continuations,
+    inner_entries,
+    question_ids,
+    still_waits,
+    tasks_of,
+)
+from forkpoint.pregel import compat, layout
 from forkpoint.sources.rows import PLAIN_FORKS
 
 
@@ -41,12 +50,6 @@ class Asking:
     """Among the task's answers. None if the asker kept no checkpoints of its own."""
 
 
-def answers_of(point: Point, task: Task) -> list[Any]:
-    write = task.control(layout.RESUME)
-    stored = point.codec.fresh(write.blob) if write else []
-    return stored if isinstance(stored, list) else [stored]
-
-
 def interrupts(point: Point) -> tuple[Interrupt, ...]:
     return tuple(item for task in tasks_of(point) for item in asked_by(point, task))
 
@@ -60,15 +63,16 @@ def _with_calls(tasks: Sequence[Task]) -> Iterator[Task]:
 def _own(point: Point) -> Iterator[Asking]:
     for task in _with_calls(tasks_of(point)):
         asked, answers = {item.id: item for item in asked_by(point, task)}, answers_of(point, task)
-        for position in range(len(answers) + 1):
-            key = layout.interrupt_id(task.ns, position)
+        for position, key in enumerate(question_ids(point, task)):
             if position < len(answers) or key in asked:
                 text = asked.get(key, Interrupt(NOTHING))
                 answer = answers[position] if position < len(answers) else NOTHING
                 waits = answer is NOTHING and not task.finished
                 node = qualified(point.path, task.node)
                 note = note_on(point, task, position)
-                question = Question(key, node, text.value, text.response_schema, answer, waits, note=note)
+                question = Question(
+                    key, node, text.value, compat.response_schema(text), answer, waits, note=note
+                )
                 yield Asking(question, point, task, position)
     for entry in (
         inner_entries(point) if any(task.control(layout.INTERRUPT) for task in tasks_of(point)) else ()
@@ -87,7 +91,9 @@ def askings(point: Point) -> list[Asking]:
     for task in tasks_of(point):
         for item in asked_by(point, task):
             node = qualified(point.path, task.node)
-            question = Question(item.id, node, item.value, item.response_schema, pending=not task.finished)
+            question = Question(
+                item.id, node, item.value, compat.response_schema(item), pending=not task.finished
+            )
             found.setdefault(item.id, Asking(question, point, task, None))
     root = point.nesting[0]
     given: dict[str, Any] = {}

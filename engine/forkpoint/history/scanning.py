@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from langgraph.channels import DeltaChannel
-
 from forkpoint.errors import DamagedError
 from forkpoint.history import state
 from forkpoint.history.point import History, Point
 from forkpoint.history.state import Channels
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.sources.rows import Keys, Load, Write
 from forkpoint.values.skimming import Skimmer
 

@@ -4,9 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from langgraph._internal._typing import MISSING
-from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel, LastValue
-from langgraph.pregel._checkpoint import _replay
+from langgraph.channels import BaseChannel, BinaryOperatorAggregate, LastValue
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph
@@ -14,6 +12,7 @@ from forkpoint.graphs.schema import state_channels
 from forkpoint.history import lineage
 from forkpoint.history.point import Point
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import MISSING, DeltaChannel, replayed
 from forkpoint.sources.rows import Keys, Load, Write
 from forkpoint.values import diff
 from forkpoint.values.encoding import unreadable
@@ -46,7 +45,7 @@ def restore(point: Point, specs: Channels, checkpoint: Mapping[str, Any], load: 
         channels = {name: spec.from_checkpoint(values.get(name, MISSING)) for name, spec in specs.items()}
         if names := stored_as_changes(specs, checkpoint):
             for name, past in lineage.delta_history(point.ledger, point.entry, names, load).items():
-                channels[name] = _replay(specs[name], past)
+                channels[name] = replayed(specs[name], past)
         given = caller_writes(point.writes)
         for name in {write.channel for write in given} & channels.keys():
             channels[name].update([load(write.blob) for write in given if write.channel == name])

@@ -155,6 +155,18 @@ def asked_by(point: Point, task: Task) -> list[Interrupt]:
     ]
 
 
+def answers_of(point: Point, task: Task) -> list[Any]:
+    write = task.control(layout.RESUME)
+    stored = point.codec.fresh(write.blob) if write else []
+    return stored if isinstance(stored, list) else [stored]
+
+
+def question_ids(point: Point, task: Task) -> list[str]:
+    """The id of each question that the task has an answer to, and of its next one."""
+    has_ended = task.finished or task.control(layout.ERROR) is not None
+    return layout.question_ids(task.ns, len(answers_of(point, task)), has_ended=has_ended)
+
+
 def continuations(point: Point) -> Iterator[Point]:
     """The children that took over this snapshot's unfinished step as it was, oldest first."""
     for child in point.ledger.children(point.entry):

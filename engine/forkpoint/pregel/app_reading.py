@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.pregel._checkpoint import channels_from_checkpoint
 
 from forkpoint.graphs.program import Graph
+from forkpoint.pregel.compat import DeltaChannel
 
 
 def channel_values(
@@ -18,5 +18,7 @@ def channel_values(
         for name, spec in (graph.channels if graph else {}).items()
         if isinstance(spec, DeltaChannel)
     }
+    if not specs:
+        return {**saved.checkpoint["channel_values"]}
     channels, _ = channels_from_checkpoint(specs, saved.checkpoint, saver=saver, config=saved.config)
     return saved.checkpoint["channel_values"] | {name: channel.get() for name, channel in channels.items()}

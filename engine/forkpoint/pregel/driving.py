@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_CACHE
-from langgraph.errors import GraphDrained
 from langgraph.pregel import Pregel
-from langgraph.runtime import RunControl
+
+from forkpoint.pregel import draining
 
 
 async def drive(
@@ -17,12 +17,15 @@ async def drive(
     config: RunnableConfig,
     *,
     context: Any,
-    control: RunControl,
+    control: draining.Drain,
     hear: Callable[[Any], None] | None,
 ) -> None:
     """Returns when the graph ends, pauses or is drained. `hear` gets each message and piece of one."""
     # A subgraph has a node cache of its own, which only this switches off.
-    config = {**config, "configurable": config["configurable"] | {CONFIG_KEY_CACHE: None}}
+    config = {
+        **config,
+        "configurable": config["configurable"] | {CONFIG_KEY_CACHE: None, draining.KEY: control},
+    }
     stream: Any = graph.astream(
         input,
         config,
@@ -30,10 +33,8 @@ async def drive(
         stream_mode=["messages"] if hear else [],
         subgraphs=bool(hear),
         durability="sync",
-        control=control,
     )
-    with contextlib.suppress(GraphDrained):
-        async with contextlib.aclosing(stream):
-            async for _, _, (message, _) in stream:
-                if hear:
-                    hear(message)
+    async with contextlib.aclosing(stream):
+        async for _, _, (message, _) in stream:
+            if hear:
+                hear(message)

@@ -19,6 +19,8 @@ from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
+from forkpoint.pregel import draining
+
 current: ContextVar[Any] = ContextVar("forkpoint_run", default=None)
 """The scope of the code that is running. Its `run` has the hooks."""
 
@@ -30,7 +32,6 @@ _HOOKS: list[tuple[Any, str, str, str]] = [
     (ToolNode, "_arun_one", "calls", "athrough_node"),
     (BaseTool, "run", "calls", "direct"),
     (BaseTool, "arun", "calls", "adirect"),
-    (Pregel, "_resolve_checkpointer", "graphs", "saver"),
     (Pregel, "_defaults", "graphs", "defaults"),
     (PregelLoop, "_first", "graphs", "begin"),
     *(
@@ -89,8 +90,23 @@ def _follow_into_threads() -> None:
     threading.Thread.start = start_within  # type: ignore[assignment, method-assign]
 
 
+def _lend_savers() -> None:
+    """Every method of a graph that uses its saver gets the one that the run lends it."""
+    if hasattr(Pregel, "_resolve_checkpointer"):
+        resolve = _hooked(Pregel._resolve_checkpointer, "graphs", "saver")
+        Pregel._resolve_checkpointer = resolve  # type: ignore[method-assign]
+        return
+    # In older versions each of those methods reads the attribute.
+    lent = _hooked(lambda graph, _: vars(graph).get("checkpointer"), "graphs", "saver")
+    Pregel.checkpointer = property(  # type: ignore[assignment]
+        lambda graph: lent(graph, None), lambda graph, saver: vars(graph).update(checkpointer=saver)
+    )
+
+
 @functools.cache
 def _install() -> None:
+    PregelLoop.tick = functools.partialmethod(draining.tick, PregelLoop.tick)  # type: ignore[assignment, method-assign]
+    _lend_savers()
     for owner, attribute, part, name in _HOOKS:
         setattr(owner, attribute, _hooked(getattr(owner, attribute), part, name))
     _follow_into_threads()

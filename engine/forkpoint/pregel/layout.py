@@ -9,20 +9,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from langgraph import types
 from langgraph._internal import _constants as names
 from langgraph.checkpoint.base.id import UUID, uuid6
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
-from langgraph.types import Send, _interrupt_id
+from langgraph.types import Send
+from xxhash import xxh3_128_hexdigest
 
+from forkpoint.pregel import packing
 from forkpoint.sources.rows import Keys
 
 START, END = "__start__", "__end__"
-ROOT, TASKS, PREVIOUS = names.ROOT, names.TASKS, names.PREVIOUS
+ROOT, TASKS, PREVIOUS = "__root__", names.TASKS, names.PREVIOUS
 INTERRUPT, RESUME, ERROR = names.INTERRUPT, names.RESUME, names.ERROR
 NO_WRITES, RETURN, NULL_TASK = names.NO_WRITES, names.RETURN, names.NULL_TASK_ID
 RESUMING = names.CONFIG_KEY_RESUMING
-CONTROL = frozenset({INTERRUPT, RESUME, ERROR, names.ERROR_SOURCE_NODE})
+CONTROL = frozenset({INTERRUPT, RESUME, ERROR, "__error_source_node__"})
 """Writes that say how a task is doing. A task has finished once it has any other write."""
 DELTA_COUNTERS = "counters_since_delta_snapshot"
 AGENT_NAME, TOOL_CALL_ID = "lc_agent_name", "lc_tool_call_id"
@@ -32,8 +34,9 @@ UNKNOWN = "(not given out by the server)"
 GAPS = "forkpoint_gaps"
 """Where such a checkpoint's metadata says what else it lacks."""
 
-DeltaSnapshot = _DeltaSnapshot
-interrupt_id = _interrupt_id
+DeltaSnapshot = packing.DeltaSnapshot
+NUMBERS_INTERRUPTS = hasattr(types, "_interrupt_id")
+"""Whether each of a task's interrupts has an id of its own. Older versions give them all the same."""
 
 _TO = "branch:to:"
 _PULL, _PUSH = f"~{names.PULL}, ", f"~{names.PUSH}, "
@@ -132,6 +135,23 @@ def call_id(checkpoint: Mapping[str, Any], caller_ns: str, step: int, name: str,
 
 def task_ns(ns: str, node: str, task_id: str) -> str:
     return f"{ns}|{node}:{task_id}" if ns else f"{node}:{task_id}"
+
+
+def interrupt_id(ns: str, answered: int) -> str:
+    """The id that LangGraph gives the question of a task which has so many answers."""
+    return xxh3_128_hexdigest((f"{ns}|{answered}" if answered and NUMBERS_INTERRUPTS else ns).encode())
+
+
+def question_ids(ns: str, answered: int, *, has_ended: bool) -> list[str]:
+    """A different id for each answered question of a task, and for the next one.
+
+    Where LangGraph has one id for them all, it goes to the question asked last, whose text is stored.
+    """
+    positions = range(answered + 1)
+    if NUMBERS_INTERRUPTS:
+        return [interrupt_id(ns, position) for position in positions]
+    last = answered - 1 if has_ended and answered else answered
+    return [xxh3_128_hexdigest((ns if n == last else f"{ns}|{n}").encode()) for n in positions]
 
 
 def without_task_ids(ns: str) -> str:

@@ -103,4 +103,5 @@ def first_step(runnable: Any) -> Any:
 def attempt(config: RunnableConfig) -> int:
     """Which try of its retry policy a node is at."""
     runtime = config.get("configurable", {}).get(names.CONFIG_KEY_RUNTIME)
-    return runtime.execution_info.node_attempt if runtime and runtime.execution_info else 1
+    info = getattr(runtime, "execution_info", None)
+    return info.node_attempt if info else 1

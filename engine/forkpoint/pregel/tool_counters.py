@@ -9,14 +9,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, get_config_list
 from langgraph._internal import _constants as names
 from langgraph.prebuilt import tool_node
 
 from forkpoint.pregel import layout
 
 _KEY = "__forkpoint_counters"
-_shared_configs = tool_node._configs_for_tool_calls
+_shared_configs: Any = getattr(tool_node, "_configs_for_tool_calls", None)
 
 
 class Counters(Protocol):
@@ -42,12 +42,32 @@ class _AllAnswers(list[Any]):
 
 def configurable(make: MakesCounters) -> dict[str, Any]:
     """What a run's `configurable` needs for that. Runs without it are not affected."""
-    tool_node._configs_for_tool_calls = _separate_configs
+    if _shared_configs:
+        tool_node._configs_for_tool_calls = _separate_configs
+    else:
+        tool_node.get_config_list = _config_list  # type: ignore[attr-defined, assignment]
     return {_KEY: make}
 
 
 def _separate_configs(config: RunnableConfig, tool_calls: list[Any]) -> list[RunnableConfig]:
-    configs, place = _shared_configs(config, tool_calls), config.get("configurable", {})
+    return _with_own_counters(config, _shared_configs(config, tool_calls), tool_calls)
+
+
+def _config_list(config: RunnableConfig, length: int) -> list[RunnableConfig]:
+    """Before LangGraph 1.3 a `ToolNode` tells only how many calls it has, and names none in their configs."""
+    configs = get_config_list(config, length)
+    if _KEY not in config.get("configurable", {}):
+        return configs
+    tool_calls = sys._getframe(1).f_locals["tool_calls"]
+    for own, call in zip(configs, tool_calls, strict=True):
+        own["metadata"] = {**own.get("metadata", {}), layout.TOOL_CALL_ID: call["id"]}
+    return _with_own_counters(config, configs, tool_calls)
+
+
+def _with_own_counters(
+    config: RunnableConfig, configs: list[RunnableConfig], tool_calls: list[Any]
+) -> list[RunnableConfig]:
+    place = config.get("configurable", {})
     ids: Sequence[str] = [call["id"] for call in tool_calls]
     if _KEY not in place or len(ids) < 2 or not all(ids):
         return configs

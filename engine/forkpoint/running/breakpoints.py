@@ -1,13 +1,9 @@
-"""Stops a run between steps, by asking LangGraph to drain.
-
-Its per-call `interrupt_before` would replace the pauses compiled into the graph, approval gates included.
-"""
+"""Stops a run between steps, at its breakpoints or after a single step."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
-from langgraph.runtime import RunControl
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Program, qualified
@@ -15,6 +11,7 @@ from forkpoint.history import state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
 from forkpoint.pregel import layout
+from forkpoint.pregel.draining import Drain
 from forkpoint.running.options import RunOptions
 from forkpoint.running.view import Watcher
 
@@ -40,7 +37,7 @@ class Breakpoints(Watcher):
         """The run begins within a subgraph, so a single step is one of that subgraph's."""
         self.held = False
         """The condition's truth at the last step."""
-        self.control = RunControl()
+        self.control = Drain()
         self.reason = ""
         self.steps = 0
 

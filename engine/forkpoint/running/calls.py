@@ -18,7 +18,7 @@ from langgraph.prebuilt import ToolNode
 from forkpoint.graphs import code
 from forkpoint.messages import calls, chat
 from forkpoint.messages.chat import ToolCall
-from forkpoint.pregel import hooks, layout, live_task
+from forkpoint.pregel import hooks, layout, live_task, tool_nodes
 from forkpoint.running import scope as scopes
 from forkpoint.running.gate import Gate, Request, Ruling
 from forkpoint.running.refitting import as_returned
@@ -53,8 +53,8 @@ class Calls:
         wanted, form = original(node, input)
         if scope := _unpassed():
             config = ensure_config()
-            values = values_of(node._extract_state(input, config))
-            is_wrapped = bool(node._wrap_tool_call or node._awrap_tool_call)
+            values = values_of(tool_nodes.state_in(node, input, config))
+            is_wrapped = tool_nodes.is_wrapped(node)
             requests = {}
             for raw in wanted:
                 call = calls.as_edited(ToolCall(raw["name"], raw["args"], raw["id"]), values)
@@ -96,7 +96,7 @@ class Calls:
         with _passing(passage):
             yield (
                 passage,
-                not ruling.result or bool(was_asked and (node._wrap_tool_call or node._awrap_tool_call)),
+                not ruling.result or bool(was_asked and tool_nodes.is_wrapped(node)),
             )
 
     def direct(self, original: Callable[..., Any], tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
@@ -199,7 +199,7 @@ def _passing(passage: Passage) -> Iterator[None]:
 def _arguments(tool: BaseTool, given: Any) -> Any:
     """As a model would have written them."""
     if isinstance(given, dict):
-        return tool._filter_injected_args(given)
+        return tool_nodes.without_injected(tool, given)
     return {next(iter(tool.args), "input"): given}
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs.program import Graph, Program, qualified
-from forkpoint.history import lineage, questions, status
+from forkpoint.history import lineage, status
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
-from forkpoint.history.tasks import Task, tasks_of
+from forkpoint.history.tasks import Task, answers_of, tasks_of
 from forkpoint.history.timeline import Step, steps
 from forkpoint.messages import calls
 from forkpoint.messages.chat import ToolCall
@@ -124,7 +124,7 @@ def _rerun(point: Point, task: Task, settings: Settings, allowed: frozenset[str]
     writes = [
         Write(child, t.id, t.path, 0, layout.NO_WRITES, codec.dump(None)) for t in tasks if t.path != path
     ]
-    if answers := questions.answers_of(point, task):
+    if answers := answers_of(point, task):
         own = next(t for t in tasks if t.path == path)
         writes.append(Write(child, own.id, own.path, -4, layout.RESUME, codec.dump(answers)))
     metadata, memory = {"source": "update", "step": draft.step, "parents": {}}, _memory(point)

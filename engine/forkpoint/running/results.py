@@ -8,9 +8,9 @@ from langgraph.types import Command, Send
 
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.topology import edges_of
-from forkpoint.history import questions, state, status
+from forkpoint.history import state, status
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, inner_heads, runs_in, tasks_of
+from forkpoint.history.tasks import Task, answers_of, inner_heads, runs_in, tasks_of
 from forkpoint.history.tree import Entry
 from forkpoint.messages import calls, chat
 from forkpoint.messages.chat import ToolCall
@@ -120,7 +120,7 @@ def _written(point: Point, task: Task) -> Iterator[Result]:
     results = {message.call_id: item for message, item in read if message.role == "tool"}
     if not results:
         return
-    caller, answers = caller_of(point, task), questions.answers_of(point, task)
+    caller, answers = caller_of(point, task), answers_of(point, task)
     if due := [call for call in calls.due_to(point, task) if call.id in results]:
         outcomes = _outcomes(due, writes, _gotos(point, task, writes))
         is_shared = len(due) > 1 and any(isinstance(each, list) for each in outcomes)

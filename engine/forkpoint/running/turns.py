@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from forkpoint.history import askers, questions
+from forkpoint.history import askers
 from forkpoint.history.askers import Asker
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, inner_heads, tasks_of
+from forkpoint.history.tasks import Task, answers_of, inner_heads, tasks_of
 from forkpoint.pregel import layout, tool_counters
 from forkpoint.sources.rows import Event
 
@@ -42,7 +42,7 @@ def configurable(ledger: Ledger, start: Point | None) -> dict[str, Any]:
 def _resumed(point: Point) -> Iterator[tuple[str, _Earlier]]:
     for task in tasks_of(point):
         if not task.finished:
-            heads, answered = inner_heads(point, task), len(questions.answers_of(point, task))
+            heads, answered = inner_heads(point, task), len(answers_of(point, task))
             asked = askers.askers(point, task, answered) if answered else []
             may_ask = [call.id for call in askers.calls_that_may_ask(point, task)] if answered else []
             yield task.id, _Earlier(asked, may_ask, _callers(task, heads))

@@ -12,7 +12,6 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
-    DeltaChannelHistory,
     get_checkpoint_metadata,
 )
 
@@ -186,7 +185,7 @@ class LineageView(BaseCheckpointSaver[str]):
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
+    ) -> Mapping[str, Any]:
         ledger, entry = self._entry(config)
         return lineage.delta_history(ledger, entry, channels, ledger.codec.runnable) if entry else {}
 
@@ -221,7 +220,7 @@ class LineageView(BaseCheckpointSaver[str]):
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
+    ) -> Mapping[str, Any]:
         return self.get_delta_channel_history(config=config, channels=channels)
 
 

@@ -16,13 +16,13 @@ from typing import Any
 
 import ormsgpack
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.modules import ALIAS
-from forkpoint.pregel import layout
+from forkpoint.pregel import layout, packing
 from forkpoint.sources.rows import Blob
 from forkpoint.sources.source import Source
 from forkpoint.values import fallback
@@ -33,7 +33,7 @@ ClassName = tuple[str, str]
 """A module and a name in it."""
 
 _OTHER_THREADS = 20
-_NAMELESS = (jsonplus.EXT_NUMPY_ARRAY, jsonplus.EXT_TRANSCRIPT_REF, FALLBACK)
+_NAMELESS = (packing.EXT_NUMPY_ARRAY, packing.EXT_TRANSCRIPT_REF, FALLBACK)
 _INERT_OF_FORMAT_1 = ("forkpoint.values.codec", "Inert")
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__["']""", re.MULTILINE)
 _PLAIN = Codec()
@@ -55,7 +55,7 @@ class _Translator:
         return ormsgpack.unpackb(data, ext_hook=self._object, option=ormsgpack.OPT_NON_STR_KEYS)
 
     def _object(self, code: int, data: bytes) -> Any:
-        if code == jsonplus.EXT_DELTA_SNAPSHOT:
+        if code == packing.EXT_DELTA_SNAPSHOT:
             return layout.DeltaSnapshot(self._unpack(data))
         if code in _NAMELESS:
             return ormsgpack.Ext(code, data)
@@ -71,7 +71,7 @@ class _Translator:
             return self._translated(payload["code"], payload["module"], payload["name"], payload["data"])
         self.names[module, name] = None
         parts = [self._modules.get((module, name), module), name, payload, *method]
-        return ormsgpack.Ext(code, jsonplus._msgpack_enc(parts))
+        return ormsgpack.Ext(code, packing.pack(parts))
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def app_encoding(
     if isinstance(saver, BaseCheckpointSaver):
         saver_encrypts = isinstance(saver.serde, EncryptedSerializer)
         serde = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
-        if not isinstance(serde, jsonplus.JsonPlusSerializer):
+        if not isinstance(serde, JsonPlusSerializer):
             raise ForkpointError(
                 f"The graph's saver stores values with {type(serde).__name__}. "
                 "Apply to source writes only what LangGraph's own serializer reads."

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, empty_checkpoint
 
 from forkpoint.errors import ForkpointError
@@ -20,6 +19,7 @@ from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.history.timeline import Step, steps
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import app_reading, layout
+from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.sources.app_encoding import AppEncoding, app_encoding
 from forkpoint.sources.rows import Blob, Load, Write
 from forkpoint.sources.source import Source

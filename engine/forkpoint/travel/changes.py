@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from langgraph._internal._typing import MISSING
 from langgraph.types import Send
 
 from forkpoint.errors import ForkpointError
@@ -13,6 +12,7 @@ from forkpoint.graphs.program import node_names, pick
 from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import MISSING
 from forkpoint.travel import given, routing
 from forkpoint.travel.draft import Draft, Plan, Work
 from forkpoint.travel.settings import Settings

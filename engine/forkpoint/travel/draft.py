@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, cast
 
-from langgraph._internal._typing import MISSING
-from langgraph.channels import BaseChannel, DeltaChannel
-from langgraph.pregel._algo import PregelTaskWrites, apply_writes
+from langgraph.channels import BaseChannel
 from langgraph.types import Send
 
 from forkpoint.errors import ForkpointError
@@ -18,6 +16,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.state import Channels
 from forkpoint.history.tasks import Task
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import MISSING, DeltaChannel, PregelTaskWrites, apply_writes
 from forkpoint.values.codec import Inert
 
 

@@ -18,9 +18,9 @@ from forkpoint.graphs.program import qualified
 from forkpoint.history import lineage, questions, summary
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
-from forkpoint.history.tasks import Task, asked_by, is_open, runs_in, tasks_of
+from forkpoint.history.tasks import Task, answers_of, asked_by, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import compat, layout
 from forkpoint.sources.rows import PLAIN_FORKS, Origin, Stored, Write
 from forkpoint.travel import changes, pairing, routing, server_gaps, subgraphs
 from forkpoint.travel.draft import Draft
@@ -262,7 +262,7 @@ class _Forking:
         leads_on = self._leads_on(point, old)
         if not carrying and not leads_on:
             return []
-        answers = questions.answers_of(point, old)
+        answers = answers_of(point, old)
         asking, value = self.answers.get(old.id, (None, None))
         asked = asked_by(point, old)
         own_ids = [layout.interrupt_id(old.ns, position) for position in range(len(answers) + 1)]
@@ -312,8 +312,8 @@ class _Forking:
         answered = {asking.question.id for asking, _ in self.request.answers}
         inner = {key for row in self.made.rows for key in self._asked_in(row)} if leads_on else None
         renamed = [
-            Interrupt(
-                item.value, self.interrupt_ids.get(item.id, item.id), response_schema=item.response_schema
+            compat.interrupt(
+                item.value, self.interrupt_ids.get(item.id, item.id), compat.response_schema(item)
             )
             for item in asked
             if item.id not in answered

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langgraph.types import Overwrite
 from pydantic import BaseModel, ValidationError
 
 from forkpoint.errors import ForkpointError
@@ -12,6 +11,7 @@ from forkpoint.graphs.program import Graph, pick
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.messages import chat_keys, revising
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import Overwrite
 from forkpoint.values.codec import Codec, Packed
 from forkpoint.values.conform import Misfit, conform, first_misfit, is_untouched, real_or_inert
 from forkpoint.values.diff import common_start

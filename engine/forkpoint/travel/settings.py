@@ -9,7 +9,6 @@ from typing import Any
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
-from langgraph.pregel.main import _coerce_context
 from pydantic import BaseModel
 
 from forkpoint.errors import ForkpointError, MissingSettingsError
@@ -17,6 +16,7 @@ from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import NOTHING, context_fields, hints_of
 from forkpoint.pregel import layout
+from forkpoint.pregel.compat import coerce_context
 from forkpoint.values.codec import Codec
 from forkpoint.values.conform import conform
 from forkpoint.values.secrets import LEFT_OUT, left_out, scrub, secrets_in, without_secrets
@@ -180,7 +180,7 @@ class Settings:
                 _keyword(schema, name): _typed(name, value, hints.get(name, Any))
                 for name, value in (given or {}).items()
             }
-            return _coerce_context(schema, fitted)
+            return coerce_context(schema, fitted)
         except (TypeError, ValueError) as error:
             if not given:
                 return None

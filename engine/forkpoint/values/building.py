@@ -4,11 +4,11 @@ import enum
 from datetime import timedelta
 from typing import Any
 
-from langgraph.checkpoint.serde import jsonplus
 from langgraph.types import Send
 from pydantic import BaseModel, RootModel
 
 from forkpoint.errors import DamagedError
+from forkpoint.pregel import packing
 from forkpoint.values import records
 from forkpoint.values.classes import Classes, harmless, is_secrets_class
 from forkpoint.values.encoding import UNREADABLE, Inert
@@ -41,7 +41,7 @@ def _is_one_value(cls: Any, data: Any) -> bool:
 
 
 def _called(cls: Any, code: int, data: Any) -> Any:
-    if code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG:
+    if code == packing.EXT_CONSTRUCTOR_SINGLE_ARG:
         try:
             return cls(data)
         except (TypeError, ValueError):
@@ -49,13 +49,13 @@ def _called(cls: Any, code: int, data: Any) -> Any:
             return cls(_tupled(data))
     if _is_one_value(cls, data):
         return cls.model_validate(data)
-    if code == jsonplus.EXT_METHOD_SINGLE_ARG:
+    if code == packing.EXT_METHOD_SINGLE_ARG:
         # pandas' own `fromisoformat` drops nanoseconds.
         return cls(data) if cls.__name__ == "Timestamp" else cls.fromisoformat(data)
-    if code != jsonplus.EXT_CONSTRUCTOR_POS_ARGS:
+    if code != packing.EXT_CONSTRUCTOR_POS_ARGS:
         return records.rebuilt(cls, data)
     if cls is Send:
-        return jsonplus._send_from_args(data)
+        return packing.send_from(data)
     if isinstance(cls, type) and issubclass(cls, timedelta):
         return cls(**dict(zip(("days", "seconds", "microseconds"), data, strict=True)))
     return cls(*data)
@@ -90,7 +90,7 @@ def _misfit(cls: Any, data: Any, error: Exception) -> str:
 def build(classes: Classes, purpose: Purpose, code: int, module: str, name: str, data: Any) -> Any:
     if purpose.is_for_code and (module, name) == ("", UNREADABLE):
         raise DamagedError(f"A stored value cannot be read ({data}). Edit it, or pick another snapshot.")
-    is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
+    is_single = code == packing.EXT_CONSTRUCTOR_SINGLE_ARG
     if purpose is Purpose.RUN and is_single and type(data) in (str, bytes) and data in (MASK, MASK.encode()):
         raise DamagedError(
             f"The state holds a {name} that an export left out. Edit the value, and type the secret."

@@ -14,14 +14,14 @@ import zoneinfo
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from pydantic import BaseModel
 
+from forkpoint.pregel import packing
 from forkpoint.values import records
 from forkpoint.values.encoding import Packed
 from forkpoint.values.secrets import is_secret_name
 
-HARMLESS = SAFE_MSGPACK_TYPES | {
+HARMLESS = packing.SAFE_TYPES | {
     ("builtins", "tuple"),
     ("langgraph.store.base", "SearchItem"),
     *(

@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 import ormsgpack
-from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.base import CipherProtocol, SerializerProtocol
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from pydantic import SecretStr
 
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.pregel import packing
+from forkpoint.pregel.packing import DeltaSnapshot
 from forkpoint.sources.rows import Blob, Load
 from forkpoint.values import fallback, pickles
 from forkpoint.values.building import Purpose, build
@@ -29,10 +29,10 @@ SHARED_BYTES = 64 * 2**20
 """Encoded size of the objects that one codec keeps decoded."""
 
 _LAZY = {
-    jsonplus.EXT_PYDANTIC_V1,
-    jsonplus.EXT_PYDANTIC_V2,
-    jsonplus.EXT_NUMPY_ARRAY,
-    jsonplus.EXT_CONSTRUCTOR_KW_ARGS,
+    packing.EXT_PYDANTIC_V1,
+    packing.EXT_PYDANTIC_V2,
+    packing.EXT_NUMPY_ARRAY,
+    packing.EXT_CONSTRUCTOR_KW_ARGS,
     FALLBACK,
 }
 _new_tuple = tuple.__new__
@@ -226,7 +226,7 @@ class Codec:
             return self._shared[data]
         except KeyError:
             value = self._readable(code, data, self._shared_hook, Purpose.VIEW)
-            if code != jsonplus.EXT_DELTA_SNAPSHOT:
+            if code != packing.EXT_DELTA_SNAPSHOT:
                 self._shared.keep(data, value)
             return value
 
@@ -250,19 +250,19 @@ class Codec:
             opens = purpose.is_for_code or (purpose is Purpose.COPY and self._fallback.is_known(data))
             return self._fallback.open(data) if opens else fallback.inert(data)
         parts = ormsgpack.unpackb(data, ext_hook=hook, option=ormsgpack.OPT_NON_STR_KEYS)
-        if code == jsonplus.EXT_DELTA_SNAPSHOT:
-            return _DeltaSnapshot(parts)
-        if code == jsonplus.EXT_NUMPY_ARRAY:
+        if code == packing.EXT_DELTA_SNAPSHOT:
+            return DeltaSnapshot(parts)
+        if code == packing.EXT_NUMPY_ARRAY:
             import numpy
 
             dtype, shape, order, buffer = parts
             return numpy.frombuffer(buffer, dtype=numpy.dtype(dtype)).reshape(shape, order=order).copy("K")
-        if code == jsonplus.EXT_TRANSCRIPT_REF:
+        if code == packing.EXT_TRANSCRIPT_REF:
             return Inert("langgraph", "Transcript", parts, code, stored=Packed(code, data))
         module, name, payload = parts[:3]
         if (module, name) == _INERT_OF_FORMAT_1:
             code, module, name, payload = (payload[key] for key in ("code", "module", "name", "data"))
-        if not (type(module) is type(name) is str and 0 <= code <= jsonplus.EXT_PYDANTIC_V2):
+        if not (type(module) is type(name) is str and 0 <= code <= packing.EXT_PYDANTIC_V2):
             raise ValueError("it names no class")
         return build(self.classes, purpose, code, module, name, payload)
 
@@ -274,9 +274,9 @@ class Codec:
         name = str(path[-1])
         module = _SAFE_BY_NAME[name] if value["lc"] == 1 and name in _SAFE_BY_NAME else ".".join(path[:-1])
         if value.get("method") == "fromisoformat":
-            code, data = jsonplus.EXT_METHOD_SINGLE_ARG, value["args"][0]
+            code, data = packing.EXT_METHOD_SINGLE_ARG, value["args"][0]
         elif value.get("args"):
-            code, data = jsonplus.EXT_CONSTRUCTOR_POS_ARGS, value["args"]
+            code, data = packing.EXT_CONSTRUCTOR_POS_ARGS, value["args"]
         else:
-            code, data = jsonplus.EXT_CONSTRUCTOR_KW_ARGS, value.get("kwargs", {})
+            code, data = packing.EXT_CONSTRUCTOR_KW_ARGS, value.get("kwargs", {})
         return build(self.classes, purpose, code, module, name, data)

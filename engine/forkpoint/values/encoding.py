@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import ormsgpack
-from langgraph.checkpoint.serde import jsonplus
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
 from pydantic import BaseModel
 
+from forkpoint.pregel import packing
+from forkpoint.pregel.packing import DeltaSnapshot
 from forkpoint.values.secrets import MASK
 
 FALLBACK = 100
@@ -19,8 +19,8 @@ FALLBACK = 100
 UNREADABLE = "unreadable value"
 
 _METHODS = {
-    jsonplus.EXT_METHOD_SINGLE_ARG: ["fromisoformat"],
-    jsonplus.EXT_PYDANTIC_V2: ["model_validate_json"],
+    packing.EXT_METHOD_SINGLE_ARG: ["fromisoformat"],
+    packing.EXT_PYDANTIC_V2: ["model_validate_json"],
 }
 _OWN_DUMPS = ("model_dump", "get_secret_value", "dict", "_asdict")
 """LangGraph stores an object through the first of these methods that it has."""
@@ -46,7 +46,7 @@ class Inert:
         module: str,
         name: str,
         data: Any,
-        code: int = jsonplus.EXT_CONSTRUCTOR_KW_ARGS,
+        code: int = packing.EXT_CONSTRUCTOR_KW_ARGS,
         *,
         secret: bool = False,
         stored: Packed | None = None,
@@ -96,7 +96,7 @@ def fingerprint(value: Any) -> bytes:
 
 class _Packer:
     def __init__(self, *, tuples: bool, fallback: Callable[[Any], Packed] | None = None) -> None:
-        self._option = jsonplus._option | (ormsgpack.OPT_PASSTHROUGH_TUPLE if tuples else 0)
+        self._option = packing.OPTIONS | (ormsgpack.OPT_PASSTHROUGH_TUPLE if tuples else 0)
         self._fallback = fallback
 
     def pack(self, value: Any) -> bytes:
@@ -125,24 +125,24 @@ class _Packer:
             if value.stored:
                 return ormsgpack.Ext(*value.stored)
             return self._named(value.code, value.module, value.name, value.data)
-        if kind is _DeltaSnapshot:
-            return ormsgpack.Ext(jsonplus.EXT_DELTA_SNAPSHOT, self.pack(value.value))
+        if kind is DeltaSnapshot:
+            return ormsgpack.Ext(packing.EXT_DELTA_SNAPSHOT, self.pack(value.value))
         place = kind.__module__, kind.__name__
         if isinstance(value, BaseModel):
             # Inside a model, tuples become lists either way, so that equal models have equal bytes.
             packer = _Packer(tuples=False, fallback=self._fallback) if self._fallback else _AS_LANGGRAPH
-            return packer._named(jsonplus.EXT_PYDANTIC_V2, *place, value.model_dump(warnings=False))
+            return packer._named(packing.EXT_PYDANTIC_V2, *place, value.model_dump(warnings=False))
         if kind is Send:
-            arguments = [value.node, value.arg, *filter(None, [value.timeout])]
-            return self._named(jsonplus.EXT_CONSTRUCTOR_POS_ARGS, *place, arguments)
+            arguments = packing.send_arguments(value)
+            return self._named(packing.EXT_CONSTRUCTOR_POS_ARGS, *place, arguments)
         if kind in (tuple, deque, set, frozenset):
             items = [*value] if kind in (tuple, deque) else sorted(value, key=fingerprint)
-            return self._named(jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, *place, items)
+            return self._named(packing.EXT_CONSTRUCTOR_SINGLE_ARG, *place, items)
         if dataclasses.is_dataclass(kind) and not any(callable(getattr(kind, m, None)) for m in _OWN_DUMPS):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            return self._named(jsonplus.EXT_CONSTRUCTOR_KW_ARGS, *place, fields)
+            return self._named(packing.EXT_CONSTRUCTOR_KW_ARGS, *place, fields)
         try:
-            return jsonplus._msgpack_default(value)
+            return packing.pack_object(value)
         except TypeError:
             if self._fallback is None:
                 raise

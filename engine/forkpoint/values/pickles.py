@@ -14,10 +14,10 @@ import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from langgraph.checkpoint.serde import jsonplus
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
 
+from forkpoint.pregel import packing
+from forkpoint.pregel.packing import DeltaSnapshot
 from forkpoint.values import classes, records
 from forkpoint.values.encoding import Inert, Packed
 
@@ -147,8 +147,8 @@ def split(data: bytes, own: classes.Classes, keep: Callable[[bytes], Packed]) ->
 def _known(recipe: _Recipe, own: classes.Classes, convert: Callable[[Any], Any]) -> Any:
     """What LangGraph would have stored for the object, or None if that would not be all of it."""
     module, name = recipe.place[0], recipe.place[1].rpartition(".")[2]
-    if recipe.place == (_DeltaSnapshot.__module__, _DeltaSnapshot.__name__):
-        return _DeltaSnapshot(convert(recipe.args[0]))
+    if recipe.place == (DeltaSnapshot.__module__, DeltaSnapshot.__name__):
+        return DeltaSnapshot(convert(recipe.args[0]))
     if recipe.place == ("builtins", "getattr") and isinstance(recipe.args[0], type):
         # Some versions of Python pickle an enum's member by its name.
         members = getattr(own.own(*recipe.args[0].place), "__members__", {})  # type: ignore[attr-defined]
@@ -160,9 +160,9 @@ def _known(recipe: _Recipe, own: classes.Classes, convert: Callable[[Any], Any])
     if recipe.maker and recipe.state is None and isinstance(cls, type):
         arguments = [*map(convert, recipe.args)]
         if issubclass(cls, enum.Enum):
-            return Inert(module, name, arguments[0], jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG)
+            return Inert(module, name, arguments[0], packing.EXT_CONSTRUCTOR_SINGLE_ARG)
         is_plain = records.field_names(cls) is None and Packed not in map(type, arguments)
-        return Inert(module, name, arguments, jsonplus.EXT_CONSTRUCTOR_POS_ARGS) if is_plain else None
+        return Inert(module, name, arguments, packing.EXT_CONSTRUCTOR_POS_ARGS) if is_plain else None
     names = records.field_names(cls)
     if names and (type(recipe.state) is list or issubclass(cls, tuple)):
         values = recipe.state or recipe.args
@@ -173,12 +173,12 @@ def _known(recipe: _Recipe, own: classes.Classes, convert: Callable[[Any], Any])
         return uuid.UUID(int=fields["int"])
     if cls is Send:
         arguments = [*map(convert, (fields["node"], fields["arg"], fields.get("timeout")))]
-        return Inert(module, name, arguments, jsonplus.EXT_CONSTRUCTOR_POS_ARGS)
+        return Inert(module, name, arguments, packing.EXT_CONSTRUCTOR_POS_ARGS)
     if fields.keys() == {"_secret_value"}:
-        return Inert(module, name, convert(fields["_secret_value"]), jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG)
+        return Inert(module, name, convert(fields["_secret_value"]), packing.EXT_CONSTRUCTOR_SINGLE_ARG)
     if names is None or (dataclasses.is_dataclass(cls) and fields.keys() - {*names}):
         return None
-    code = jsonplus.EXT_PYDANTIC_V2 if hasattr(cls, "model_dump") else jsonplus.EXT_CONSTRUCTOR_KW_ARGS
+    code = packing.EXT_PYDANTIC_V2 if hasattr(cls, "model_dump") else packing.EXT_CONSTRUCTOR_KW_ARGS
     return Inert(module, name, convert(fields), code)
 
 

@@ -4,16 +4,15 @@ from collections.abc import Iterable
 from typing import Any
 
 import ormsgpack
-from langgraph.checkpoint.serde import jsonplus
 
-from forkpoint.pregel import layout
+from forkpoint.pregel import layout, packing
 from forkpoint.sources.rows import Blob, Write
 from forkpoint.values import fallback
 from forkpoint.values.codec import Codec, fingerprint
 from forkpoint.values.encoding import FALLBACK, Inert, Packed, is_secret
 from forkpoint.values.secrets import MASK, mask_known, scrub, secrets_in_environment
 
-_SIGNS = (bytes([jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG, 0x93]), b"_secret_value", b"Inert")
+_SIGNS = (bytes([packing.EXT_CONSTRUCTOR_SINGLE_ARG, 0x93]), b"_secret_value", b"Inert")
 """How a `SecretStr` shows: as a class with one argument, in a pickle, or as format 1 stored it."""
 _LONGEST_MEMBER = 15
 """Of an enum, which is stored as a secret is and whose class may have a name such as `SortKey`."""
@@ -21,11 +20,11 @@ _SHORTEST_WITHIN_TEXT = 8
 _SHORTEST_FROM_ENVIRONMENT = 16
 """A development password such as `postgres` is also a plain word, which a recording must keep."""
 _NAMED = {
-    jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG,
-    jsonplus.EXT_CONSTRUCTOR_POS_ARGS,
-    jsonplus.EXT_CONSTRUCTOR_KW_ARGS,
-    jsonplus.EXT_PYDANTIC_V1,
-    jsonplus.EXT_PYDANTIC_V2,
+    packing.EXT_CONSTRUCTOR_SINGLE_ARG,
+    packing.EXT_CONSTRUCTOR_POS_ARGS,
+    packing.EXT_CONSTRUCTOR_KW_ARGS,
+    packing.EXT_PYDANTIC_V1,
+    packing.EXT_PYDANTIC_V2,
 }
 """The objects that are stored as a module, a class name and data."""
 
@@ -49,12 +48,12 @@ class Redactor:
         return ormsgpack.unpackb(data, ext_hook=self._object, option=ormsgpack.OPT_NON_STR_KEYS)
 
     def _object(self, code: int, data: bytes) -> ormsgpack.Ext:
-        if code == jsonplus.EXT_DELTA_SNAPSHOT:
+        if code == packing.EXT_DELTA_SNAPSHOT:
             return ormsgpack.Ext(code, self(data))
         if code == FALLBACK and any(sign in data for sign in self._signs[1:]):
             # No import opens it anyway.
             return ormsgpack.Ext(*fallback.wrapped(("pickle", b"")))
-        is_single = code == jsonplus.EXT_CONSTRUCTOR_SINGLE_ARG
+        is_single = code == packing.EXT_CONSTRUCTOR_SINGLE_ARG
         if code not in _NAMED or not (is_single or self._may_hold_one(data)):
             return ormsgpack.Ext(code, data)
         try:

@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from langgraph.channels import DeltaChannel
-from langgraph.types import Interrupt
-
 from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph
-from forkpoint.pregel import layout
+from forkpoint.pregel import compat, layout
+from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.sources.agent_server import json_values, routes, unseen
 from forkpoint.sources.agent_server.history import History, Json, ns_of
 from forkpoint.sources.agent_server.pending import Pending, decisions
@@ -187,7 +185,7 @@ class Namespace:
             yield from enumerate([*task.updates, *task.routes] or [(layout.NO_WRITES, None)])
         if asked := self.questions.asked(step, task):
             questions = [
-                Interrupt(json_values.revived(i["value"]), i["id"], response_schema=i.get("response_schema"))
+                compat.interrupt(json_values.revived(i["value"]), i["id"], i.get("response_schema"))
                 for i in asked
             ]
             yield -3, (layout.INTERRUPT, questions)

@@ -13,11 +13,11 @@ from typing import Any
 import typing_extensions
 from langchain_core.documents import Document
 from langchain_core.messages import messages_from_dict
-from langgraph.types import Overwrite
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph
+from forkpoint.pregel.compat import Overwrite
 from forkpoint.values.codec import Codec
 from forkpoint.values.conform import conform
 from forkpoint.values.encoding import unreadable

@@ -1,0 +1,86 @@
+"""LangGraph's names that are private, or that an older version lacks, under one name for all versions."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from langgraph import channels, types
+from langgraph._internal._typing import MISSING
+from langgraph.channels import BaseChannel
+from langgraph.pregel import Pregel, _checkpoint
+from langgraph.pregel._algo import PregelTaskWrites, apply_writes
+from langgraph.pregel.main import _coerce_context as coerce_context
+from langgraph.types import Interrupt
+
+__all__ = ["MISSING", "DeltaChannel", "Overwrite", "PregelTaskWrites", "apply_writes", "coerce_context"]
+
+
+class _DeltaReader(BaseChannel[Any, Any, Any]):
+    """Shows a channel that a newer LangGraph stored as changes. No graph of this version has one."""
+
+    ValueType = UpdateType = Any
+
+    def __init__(self, reducer: Callable[[Any, Sequence[Any]], Any], value: Any = ()) -> None:
+        super().__init__(list)
+        self._reducer, self._value = reducer, value or []
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        value = () if checkpoint is MISSING else getattr(checkpoint, "value", checkpoint)
+        return type(self)(self._reducer, value)
+
+    def get(self) -> Any:
+        return self._value
+
+    def update(self, values: Sequence[Any]) -> bool:
+        for value in values:
+            self._value = value.value if isinstance(value, Overwrite) else self._reducer(self._value, [value])
+        return bool(values)
+
+
+@dataclasses.dataclass
+class _Overwrite:
+    value: Any
+
+
+if TYPE_CHECKING:
+    from langgraph.channels import DeltaChannel
+    from langgraph.types import Overwrite
+else:
+    DeltaChannel = getattr(channels, "DeltaChannel", _DeltaReader)
+    Overwrite = getattr(types, "Overwrite", _Overwrite)
+
+
+def replayed(spec: BaseChannel[Any, Any, Any], history: Any) -> BaseChannel[Any, Any, Any]:
+    """A channel rebuilt from its last stored value and the writes since."""
+    if hasattr(_checkpoint, "_replay"):
+        return _checkpoint._replay(spec, history)
+    channel = spec.from_checkpoint(history.get("seed", MISSING))
+    if hasattr(channel, "replay_writes"):
+        channel.replay_writes(history["writes"])
+    else:
+        for _, _, value in history["writes"]:
+            channel.update([value])
+    return channel
+
+
+def migrate(graph: Pregel[Any, Any, Any, Any], checkpoint: Mapping[str, Any]) -> None:
+    """Bring a checkpoint of an old layout up to date, in place."""
+    graph._migrate_checkpoint(checkpoint)  # type: ignore[arg-type]
+
+
+def response_schema(interrupt: Interrupt) -> Any:
+    return getattr(interrupt, "response_schema", None)
+
+
+def interrupt(value: Any, id: str, schema: Any) -> Interrupt:
+    """An older `Interrupt` has no place for the schema of its answer."""
+    if hasattr(Interrupt, "response_schema"):
+        return Interrupt(value, id, response_schema=schema)
+    return Interrupt(value, id)
+
+
+def execution_runtime(store: Any, context: Any) -> Any:
+    """What an Agent Server hands a graph's factory for a run."""
+    from langgraph_sdk.runtime import _ExecutionRuntime
+
+    return _ExecutionRuntime(access_context="threads.create_run", store=store, context=context)
