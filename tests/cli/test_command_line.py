@@ -108,18 +108,22 @@ def test_help_imports_neither_streamlit_nor_langgraph():
 
 
 def test_the_engine_never_imports_streamlit():
-    assert imported_by("import forkpoint") & {"streamlit", "forkpoint_ui", "langgraph"} == {"langgraph"}
+    assert imported_by("from forkpoint import Debugger") & {"streamlit", "forkpoint_ui", "langgraph"} == {
+        "langgraph"
+    }
 
 
 def test_a_terminal_sees_what_a_slow_command_is_doing_and_then_a_clean_line():
-    Path("slow.py").write_text(f"import sys\nsys.stdin.read()\n{AGENT}")
+    Path("slow.py").write_text(f"open('gate').read()\n{AGENT}")
+    os.mkfifo("gate")
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "forkpoint_ui", "threads", "slow.py:builder"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=terminal) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)
         seen = b""
         while b"Loading the graph" not in seen:
             seen += os.read(screen, 1000)
+        Path("gate").write_text("")
         assert process.communicate()[0] == b"No threads.\n"
     with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as rest:
         while more := rest.read(1000):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from forkpoint.errors import ForkpointError
 from forkpoint_ui.cli.terminal import Progress, inert
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ def _with_source(parser: _Parser) -> _Parser:
     for flag, what in (("--context", "the graph's context"), ("--configurable", "`configurable` values")):
         text = f"{what}, for runs: NAME=VALUE, a JSON object or @FILE; may be repeated"
         parser.add_argument(flag, action="append", type=_values, metavar="VALUES", help=text)
+    text = "the agent's interpreter; by default the active environment's, .venv's or Forkpoint's own"
+    parser.add_argument("--python", metavar="PATH", help=text)
     parser.add_argument("--name", help="which graph of a project, or which demo")
     parser.add_argument("--workspace", default=".forkpoint", metavar="DIR", help="default: .forkpoint")
     parser.add_argument("--trace", action="store_true", help="let runs send LangSmith traces")
@@ -104,10 +107,10 @@ def _command_parser(name: str) -> _Parser:
         parser.add_argument("--offset", type=_whole_number, default=0)
         parser.add_argument("--others", action="store_true", help="those of other graphs in the same store")
     if name == "log":
-        parser.add_argument("--search", metavar="TEXT", help="only steps that bring in this text")
-        parser.add_argument("--where", metavar="CONDITION", help="only steps where this holds")
+        parser.add_argument("--search", default="", metavar="TEXT", help="only steps that bring in this text")
+        parser.add_argument("--where", default="", metavar="CONDITION", help="only steps where this holds")
         parser.add_argument(
-            "--blame", metavar="PATH", help="only steps of the newest branch that changed this"
+            "--blame", default="", metavar="PATH", help="only steps of the newest branch that changed this"
         )
     if name == "export":
         text = "for an encrypted thread: with the same key, or in the clear"
@@ -148,6 +151,8 @@ def _project(arguments: argparse.Namespace) -> "Project":
         "trace": arguments.trace,
         "tolerant": arguments.command is None,
     }
+    if arguments.python:
+        settings["python"] = arguments.python
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
     if arguments.lesson:
         project.add_lesson(arguments.lesson)
@@ -185,14 +190,12 @@ def _serve(arguments: argparse.Namespace) -> None:
         from forkpoint_ui.server import serving
     with _loading("Loading the graph and the source"):
         project = _project(arguments)
-        project.debugger(project.first)
+        project.engine(project.first)
     serving.serve(project, arguments.host.strip(), arguments.port, browser=not arguments.no_browser)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     arguments = _parse([*(sys.argv[1:] if words is None else words)])
-    with _loading("Loading LangGraph"):
-        from forkpoint import ForkpointError
     try:
         if arguments.command:
             return _run_command(arguments)

@@ -1,0 +1,161 @@
+"""Whole reports, for a front that prints once and has no folds. A user's value crosses as JSON text.
+
+Threads and snapshots are named as people type them: in any letter case, or by the end of an id.
+"""
+
+from datetime import datetime
+
+from forkpoint.service.records import Record, Request
+
+
+class ReportedThread(Record):
+    id: str
+    status: str
+    updated: datetime | None
+    title: str
+    local: str
+    """The status of the newest snapshot made here, in a thread that the app wrote."""
+    graph: str | None
+    """The name of its graph, if that is another and is known."""
+
+
+class ThreadsReport(Record):
+    threads: tuple[ReportedThread, ...]
+    has_others: bool
+    """Whether threads of other graphs were seen."""
+
+
+class ReportThreads(Request[ThreadsReport]):
+    search: str = ""
+    offset: int = 0
+    limit: int | None = None
+    others: bool = False
+
+
+class ReportedStep(Record):
+    id: str
+    parent_id: str | None
+    kind: str
+    nodes: tuple[str, ...]
+    summary: str
+    mark: str | None
+    time: datetime | None
+
+
+class LogRow(Record):
+    step: ReportedStep
+    lane: int
+    branch_name: str
+    note: str
+
+
+class LogReport(Record):
+    rows: tuple[LogRow, ...]
+    """In the order of the branch tree. Steps that were filtered are all in lane 0."""
+    oldest_first: tuple[str, ...]
+
+
+class ReportLog(Request[LogReport]):
+    """A thread's steps, or those that pass each filter that is given."""
+
+    thread: str
+    search: str = ""
+    where: str = ""
+    blame: str = ""
+
+
+class ReportedValue(Record):
+    json: str
+    brief: str
+
+
+class ReportedInterrupt(Record):
+    id: str
+    value: ReportedValue
+
+
+class ReportedMessage(Record):
+    role: str
+    text: str
+    calls: tuple[tuple[str, str], ...]
+    """Each tool's name, and its arguments as JSON."""
+
+
+class SnapshotReport(Record):
+    step: ReportedStep
+    status: str
+    next: tuple[str, ...]
+    error: str | None
+    interrupts: tuple[ReportedInterrupt, ...]
+    inexact: tuple[str, ...]
+    """The keys that cannot be exact without the graph's reducers."""
+    note: str
+    other_graph: str
+    """Completes the sentence "This thread ...", if it is not the open graph's."""
+    lacking: str
+    values: str
+    sole_key: str
+    """What the state goes by if it is no dict, such as `messages` for a bare list."""
+    chats: tuple[tuple[str, tuple[ReportedMessage, ...]], ...]
+    """The keys that hold nothing but messages."""
+    metadata: str
+
+
+class ReportSnapshot(Request[SnapshotReport]):
+    thread: str
+    snapshot: str | None = None
+
+
+class ReportedChange(Record):
+    path: str
+    kind: str
+    before: ReportedValue
+    after: ReportedValue
+
+
+class ReportChanges(Request[list[ReportedChange]]):
+    """The changes to a snapshot from its parent, or from `other`."""
+
+    thread: str
+    snapshot: str | None = None
+    other: str | None = None
+
+
+class ReportedVerdict(Record):
+    thread_id: str
+    step_id: str
+    node: str
+    outcome: str
+    changes: tuple[ReportedChange, ...]
+    detail: str
+
+
+class CheckNodes(Request[list[ReportedVerdict]]):
+    """Run the nodes' recorded tasks again with today's code."""
+
+    nodes: tuple[str, ...]
+    threads: list[str] | None = None
+    allow: tuple[str, ...] = ()
+
+
+class ExportReport(Record):
+    file: str
+    size: int
+
+
+class ExportToPath(Request[ExportReport]):
+    thread: str
+    file: str = ""
+    """By default it is named after the thread."""
+    encrypt: bool | None = None
+
+
+class ImportReport(Record):
+    thread: str
+    is_new: bool
+    added: int
+    text: str
+
+
+class ImportFromPath(Request[ImportReport]):
+    file: str
