@@ -12,12 +12,11 @@ if TYPE_CHECKING:
     from forkpoint.api.snapshot import Snapshot
     from forkpoint.api.thread import Thread
     from forkpoint.background import host_runs
-    from forkpoint.demos.catalog import demo_targets, seed_demo
+    from forkpoint.demos.catalog import seed_demo
     from forkpoint.demos.services import Services
     from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
     from forkpoint.graphs.diagram import Diagram
     from forkpoint.graphs.ownership import OtherGraph
-    from forkpoint.graphs.project import Target, targets
     from forkpoint.graphs.schema import NOTHING, Field
     from forkpoint.history.blame import Revision
     from forkpoint.history.compare import Comparison
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from forkpoint.messages.revising import revise as revise_message
     from forkpoint.opening.importing import Imported
     from forkpoint.opening.overview import Overview
+    from forkpoint.project import Target, demo_targets, targets
     from forkpoint.running.check import Verdict
     from forkpoint.running.options import RunOptions
     from forkpoint.running.repeat import Repeats
@@ -111,7 +111,7 @@ _HOMES = {
     "Snapshot": "forkpoint.api.snapshot:Snapshot",
     "Thread": "forkpoint.api.thread:Thread",
     "host_runs": "forkpoint.background:host_runs",
-    "demo_targets": "forkpoint.demos.catalog:demo_targets",
+    "demo_targets": "forkpoint.project:demo_targets",
     "seed_demo": "forkpoint.demos.catalog:seed_demo",
     "Services": "forkpoint.demos.services:Services",
     "DamagedError": "forkpoint.errors:DamagedError",
@@ -120,8 +120,8 @@ _HOMES = {
     "MissingSettingsError": "forkpoint.errors:MissingSettingsError",
     "Diagram": "forkpoint.graphs.diagram:Diagram",
     "OtherGraph": "forkpoint.graphs.ownership:OtherGraph",
-    "Target": "forkpoint.graphs.project:Target",
-    "targets": "forkpoint.graphs.project:targets",
+    "Target": "forkpoint.project:Target",
+    "targets": "forkpoint.project:targets",
     "NOTHING": "forkpoint.graphs.schema:NOTHING",
     "Field": "forkpoint.graphs.schema:Field",
     "Revision": "forkpoint.history.blame:Revision",

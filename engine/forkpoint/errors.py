@@ -27,3 +27,11 @@ class DamagedError(ForkpointError):
 
 class GoneError(ForkpointError):
     """The engine no longer holds the preview, run or other thing that a front's handle names."""
+
+
+class UnfitError(ForkpointError):
+    """The engine cannot be imported in the agent's interpreter."""
+
+
+class EngineEndedError(ForkpointError):
+    """The engine's process ended before it answered."""

@@ -4,6 +4,7 @@ from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage
 
 from forkpoint import ToolCall, read_message, revise_message
 from forkpoint.demos import approval, ask_human, catalog, counter, memory, research
+from forkpoint.project import demo_targets
 from graphs import snapshots, texts
 
 
@@ -143,11 +144,11 @@ def test_memory_shows_and_edits_legacy_function_calls(debug):
 
 
 def test_every_demo_is_seeded_once(debug):
-    for target in catalog.demo_targets():
+    for target in demo_targets():
         debugger = debug(target)
         catalog.seed_demo(debugger)
         count = len(debugger.threads())
         catalog.seed_demo(debugger)
         assert len(debugger.threads()) == count > 0
         assert all(thread.status in ("done", "paused") for thread in debugger.threads())
-    assert sum(row.is_tip for row in debug(catalog.demo_targets()[0]).threads()[0].rows()) == 3
+    assert sum(row.is_tip for row in debug(demo_targets()[0]).threads()[0].rows()) == 3

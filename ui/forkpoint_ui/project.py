@@ -1,14 +1,24 @@
-"""The graphs that one server offers, each with its debugger. Every browser tab shares them."""
+"""The graphs that one front offers, each with its engine. Every browser tab shares them."""
 
+import contextlib
+import functools
+import json
+import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from forkpoint import Debugger, ForkpointError, demo_targets, seed_demo, targets
+from forkpoint.errors import ForkpointError
+from forkpoint.project import Target, demo_targets, targets
 from forkpoint.service.records import Engine
-from forkpoint.service.service import LocalEngine
+from forkpoint.service.requests.opening import Opening
+from forkpoint_ui.engines import interpreter
+from forkpoint_ui.engines.process import EngineProcess
 from forkpoint_ui.lessons.files import Lesson, bundled, read_lesson
+
+if TYPE_CHECKING:
+    from forkpoint import Debugger
 
 
 @dataclass
@@ -20,24 +30,40 @@ class Project:
     settings: dict[str, Any]
     are_demos: bool = False
     first: str = ""
+    given: str | None = None
+    """The graph or project as on the command line."""
+    python: str | None = None
+    is_apart: bool = False
+    """Its engines are processes of their own."""
     lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
     services: dict[str, Any] = field(
         default_factory=lambda: {"offline": False, "openai_api_key": None, "tavily_api_key": None}
     )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
-    _debuggers: dict[str, Debugger] = field(default_factory=dict)
+    _debuggers: dict[str, Any] = field(default_factory=dict)
     _engines: dict[str, Engine] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _lock: threading.RLock = field(default_factory=threading.RLock)
 
     @classmethod
-    def of(cls, graph: Any, db: Any, workspace: str, name: str | None = None, **settings: Any) -> "Project":
+    def of(
+        cls,
+        graph: Any,
+        db: Any,
+        workspace: str,
+        name: str | None = None,
+        python: str | None = None,
+        is_apart: bool = False,
+        **settings: Any,
+    ) -> "Project":
         are_demos = graph is None and db is None
-        if are_demos or isinstance(graph, str | Path):
-            graphs = {target.name: target for target in (demo_targets() if are_demos else targets(graph))}
+        given = os.fspath(graph) if isinstance(graph, str | Path) else None
+        if are_demos or given:
+            graphs = {target.name: target for target in (targets(given) if given else demo_targets())}
         else:
             graphs = {"no graph" if graph is None else getattr(graph, "name", "graph"): graph}
-        project = cls(graphs, db, workspace, settings, are_demos, lessons=bundled() if are_demos else {})
+        lessons = bundled() if are_demos else {}
+        project = cls(graphs, db, workspace, settings, are_demos, "", given, python, is_apart, lessons)
         project.first = project.named(name) if name else next(iter(graphs))
         return project
 
@@ -62,7 +88,9 @@ class Project:
         """A lesson picks among the graphs that the user opened. It can never have one imported."""
         return self.named(lesson.graph) if lesson.graph else self.first
 
-    def debugger(self, name: str) -> Debugger:
+    def debugger(self, name: str) -> "Debugger":
+        from forkpoint import Debugger, seed_demo
+
         with self._lock:
             if name not in self._debuggers:
                 debugger = Debugger(
@@ -72,21 +100,71 @@ class Project:
                     seed_demo(debugger)
                     self._configure(debugger)
                 self._debuggers[name] = debugger
-            return self._debuggers[name]
+            known: Debugger = self._debuggers[name]
+            return known
 
     def engine(self, name: str) -> Engine:
-        debugger = self.debugger(name)
+        """It starts when it is first asked for, and opens its graph in the background."""
         with self._lock:
-            return self._engines.setdefault(name, LocalEngine(debugger))
+            if name not in self._engines:
+                self._engines[name] = self._start(name)
+            return self._engines[name]
+
+    def _start(self, name: str) -> Engine:
+        if not self.is_apart:
+            from forkpoint.service.service import LocalEngine
+
+            return LocalEngine(self.debugger(name))
+        return self.process(name)
+
+    def process(self, name: str) -> EngineProcess:
+        settings = self.settings
+        opening = Opening(
+            self.given,
+            name if self.graphs[name] else "",
+            self.db,
+            os.fspath(self.workspace),
+            context=json.dumps(settings.get("context")),
+            configurable=json.dumps(settings.get("configurable")),
+            store=settings.get("store"),
+            headers=tuple(settings.get("headers") or ()),
+            trace=settings.get("trace", False),
+            tolerant=settings.get("tolerant", True),
+        )
+        return EngineProcess(opening, self._interpreter)
+
+    @functools.cached_property
+    def _interpreter(self) -> Path:
+        if self.are_demos and self.python is None:
+            return interpreter.OWN
+        return interpreter.chosen(self.python, _folders(self.graphs[self.first]))
+
+    def refresh(self, name: str) -> None:
+        """Take up what has changed in the user's files."""
+        if self.given:
+            # While the file is broken or lacks a graph, its engine says so.
+            with contextlib.suppress(ForkpointError):
+                listed = {target.name: target for target in targets(self.given)}
+                open_ones = {each: self.graphs[each] for each in (self.first, *self._engines)}
+                self.graphs = listed | {each: t for each, t in open_ones.items() if each not in listed}
+        if not self.is_apart:
+            self.debugger(name).reload()
 
     def use_services(self, chosen: dict[str, Any]) -> None:
         self.services |= chosen
         for debugger in [*self._debuggers.values()]:
             self._configure(debugger)
 
-    def _configure(self, demo: Debugger) -> None:
+    def _configure(self, demo: "Debugger") -> None:
         demo.configure(configurable=self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
-        for debugger in self._debuggers.values():
-            debugger.close()
+        for each in (*self._engines.values(), *self._debuggers.values()):
+            each.close()
+
+
+def _folders(target: Target | None) -> list[Path]:
+    """Where the project's `.venv` may be, nearest first."""
+    module = target.graph.module if target else None
+    own = target.project if target and target.project else module if isinstance(module, Path) else None
+    return [*(own.parents if own else ()), Path.cwd()]

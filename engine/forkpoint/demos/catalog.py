@@ -1,27 +1,8 @@
-"""The demos by name, and the threads that each starts out with."""
+"""The threads that each demo starts out with."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from forkpoint.api.debugger import Debugger
-from forkpoint.graphs.project import Reference, Target
-
-DESCRIPTIONS = {
-    "approval": "A search agent that pauses before each tool call",
-    "counter": "Two nodes and a reducer, with no model",
-    "research": "A chatbot made of prebuilt parts",
-    "ask_human": "A chatbot that can hand over to a person",
-    "memory": "A bare list of messages as the state",
-    "support": "A refund agent with a planted bug",
-    "booking": "A node that asks with interrupt()",
-}
-
-
-def demo_targets() -> list[Target]:
-    return [
-        Target(name, Reference(f"forkpoint.demos.{name}", "graph"), env=Path.cwd() / ".env", description=text)
-        for name, text in DESCRIPTIONS.items()
-    ]
 
 
 def _approval(debugger: Debugger) -> None:

@@ -22,7 +22,7 @@ from forkpoint.graphs import factories, modules
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph, Program
-from forkpoint.graphs.project import Reference, Target
+from forkpoint.project import Reference, Target
 from forkpoint.values.secrets import scrub, secrets_in
 
 _WITH_NO_CONFIG = '({"configurable": {}})'

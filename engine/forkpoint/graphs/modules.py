@@ -15,7 +15,7 @@ import dotenv
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.code import is_installed
-from forkpoint.graphs.project import Target
+from forkpoint.project import Target
 
 ALIAS = "_graph_"
 _OURS = ("forkpoint", "forkpoint_ui", "__main__")

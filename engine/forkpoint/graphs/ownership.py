@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from forkpoint.graphs import loading, project
+from forkpoint import project
+from forkpoint.graphs import loading
 from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.likeness import Shape, could_have_written, tool_names
 from forkpoint.graphs.loading import Loaded, Stores
 from forkpoint.graphs.program import Graph, agent_name
-from forkpoint.graphs.project import Target
+from forkpoint.project import Target
 
 
 @dataclass(frozen=True)

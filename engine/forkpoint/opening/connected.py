@@ -13,10 +13,10 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs import loading, modules, project
+from forkpoint.graphs import loading, modules
 from forkpoint.graphs.loading import Loaded, Stores
-from forkpoint.graphs.project import Target
 from forkpoint.opening.thread_settings import ThreadSettings
+from forkpoint.project import Target
 from forkpoint.running.execution import Execution
 from forkpoint.sources import opening
 from forkpoint.sources.agent_server.history import History as ServerHistory

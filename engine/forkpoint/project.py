@@ -1,4 +1,4 @@
-"""Finds out which graphs a command-line target names, without importing anything."""
+"""Finds out which graphs a command-line target names, without importing anything. Both processes use it."""
 
 import json
 import os
@@ -9,10 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.program import pick
 
 CONFIG = "langgraph.json"
 _FORMS = "Give agent.py:graph, package.module:graph, a project folder or its langgraph.json."
+_DEMOS = {
+    "approval": "A search agent that pauses before each tool call",
+    "counter": "Two nodes and a reducer, with no model",
+    "research": "A chatbot made of prebuilt parts",
+    "ask_human": "A chatbot that can hand over to a person",
+    "memory": "A bare list of messages as the state",
+    "support": "A refund agent with a planted bug",
+    "booking": "A node that asks with interrupt()",
+}
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,16 @@ def name_of(reference: Reference) -> str:
     return name if reference.variable in (None, "graph") else f"{name}:{reference.variable}"
 
 
-def target(text: str | os.PathLike[str], name: str | None = None) -> Target:
-    """The named graph of a project, or else its first."""
-    found = {each.name: each for each in targets(text)}
-    return found[pick("graph", name, found)] if name else next(iter(found.values()))
+def target(text: str | os.PathLike[str]) -> Target:
+    """A project's first graph."""
+    return targets(text)[0]
+
+
+def demo_targets() -> list[Target]:
+    return [
+        Target(name, Reference(f"forkpoint.demos.{name}", "graph"), env=Path.cwd() / ".env", description=text)
+        for name, text in _DEMOS.items()
+    ]
 
 
 def listed_with(own: Target) -> list[Target]:

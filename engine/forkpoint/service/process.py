@@ -1,0 +1,96 @@
+"""The engine's process. It answers one front, and ends when that front does."""
+
+import contextlib
+import gc
+import importlib
+import os
+import pkgutil
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from forkpoint import background
+from forkpoint.errors import ForkpointError, UnfitError
+from forkpoint.service import requests
+from forkpoint.service.channel import Channel
+from forkpoint.service.requests.opening import Answered, Asked, Opening, Progressed, Refused
+
+if TYPE_CHECKING:
+    from forkpoint.service.service import Service
+
+_REQUESTS_AT_ONCE = 32
+_CLOSING_SECONDS = 3
+
+
+def main() -> None:
+    channel = _private_channel()
+    for module in pkgutil.iter_modules(requests.__path__):
+        importlib.import_module(f"{requests.__name__}.{module.name}")
+    records, service = iter(channel), Future["Service"]()
+    opening = next(records, None)
+    threading.Thread(target=_listen, args=(channel, records, service), daemon=True).start()
+    try:
+        service.set_result(_opened(opening))
+    except Exception as error:
+        service.set_exception(error)
+    # The graph was imported on this thread, so its sync nodes run here.
+    background.host_runs(lambda: False)
+
+
+def _private_channel() -> Channel:
+    """The user's code gets no input and prints to the front's standard error, even from C or a child."""
+    channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+    sys.stdout.flush()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    channel.greet()
+    return channel
+
+
+def _opened(opening: Any) -> "Service":
+    assert isinstance(opening, Opening)
+    # What is imported lives as long as the process, so the garbage collector need never look through it.
+    gc.disable()
+    try:
+        try:
+            from forkpoint.service.handlers.opening import debugger_for
+            from forkpoint.service.service import Service
+        except ImportError as error:
+            raise UnfitError(f"The engine cannot run in {sys.executable}: {error}.") from error
+        return Service(debugger_for(opening))
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _listen(channel: Channel, records: Iterator[Asked], service: "Future[Service]") -> None:
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "forkpoint-request")
+    try:
+        for asked in records:
+            pool.submit(_answer, channel, service, asked)
+        if service.done() and not service.exception():
+            pool.submit(service.result().close).exception(_CLOSING_SECONDS)
+    finally:
+        sys.stderr.flush()
+        # Python would wait for the thread of a node that hangs. All that has finished is stored.
+        os._exit(0)
+
+
+def _answer(channel: Channel, service: "Future[Service]", asked: Asked) -> None:
+    def progress(done: int, total: int = 0) -> None:
+        channel.send(Progressed(asked.number, done, total))
+
+    with contextlib.suppress(BrokenPipeError):
+        try:
+            channel.send(Answered(asked.number, service.result().ask(asked.request, progress)))
+        except ForkpointError as error:
+            details = {name: value for name, value in vars(error).items() if isinstance(value, str)}
+            channel.send(Refused(asked.number, type(error).__name__, str(error), details))
+        except BaseException as error:
+            print(f"Uncaught in the engine:\n{traceback.format_exc()}", file=sys.stderr)
+            text = f"Forkpoint failed here with a {type(error).__name__}. The terminal has the details."
+            channel.send(Refused(asked.number, ForkpointError.__name__, text, {}))

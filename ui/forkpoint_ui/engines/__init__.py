@@ -1,0 +1,1 @@
+"""The engine's process as the front sees it: which interpreter runs it, and how it starts and ends."""
