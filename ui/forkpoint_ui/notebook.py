@@ -1,5 +1,6 @@
 """Opens the page on a live graph object, from a script or a notebook."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -19,7 +20,7 @@ def show(
     A script waits here until Ctrl+C, and a notebook or prompt goes on; `block` overrides that.
     Calling it again shows the new graph at the same address.
     """
-    from forkpoint import host_runs
+    from forkpoint.background import host_runs
     from forkpoint_ui.project import Project
     from forkpoint_ui.server import serving
 
@@ -27,5 +28,6 @@ def show(
         Project.of(graph, db, workspace, **settings), port, browser=browser
     )
     if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):
-        host_runs(lambda: not thread.is_alive())
+        with contextlib.suppress(KeyboardInterrupt):
+            host_runs(lambda: not thread.is_alive())
     return address

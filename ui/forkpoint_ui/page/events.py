@@ -5,15 +5,32 @@ from dataclasses import replace
 
 import streamlit as st
 
-from forkpoint import Condition, ForkpointError, MissingSettingsError, Run
-from forkpoint.service.requests.runs import Follow
-from forkpoint_ui.lessons import progress
+from forkpoint.errors import ForkpointError, MissingSettingsError
+from forkpoint.service.requests.lessons import DoLessonStep, Lesson, LessonPlace, ResetLesson
+from forkpoint.service.requests.runs import Follow, Launch, RunState, Stop
+from forkpoint.service.requests.threads import (
+    AcceptEmptyStore,
+    AdoptThread,
+    FindThread,
+    IsPaused,
+    PermitTool,
+    RestoreBranch,
+    WhatLacks,
+)
+from forkpoint.service.requests.timeline import (
+    DrawGraph,
+    FirstMention,
+    ParseCondition,
+    WatchSteps,
+    WhereBecameTrue,
+)
 from forkpoint_ui.page import components
 from forkpoint_ui.page.panes import threads
 from forkpoint_ui.page.session import Form, Session
 
 Handler = Callable[[Session, str], None]
 MOST_PINS = 4
+_LESSON_RUN_SECONDS = 5
 
 _HANDLERS: dict[str, Handler] = {}
 _ONLY_INSPECTOR = {
@@ -43,7 +60,7 @@ def _refused(session: Session, error: ForkpointError) -> None:
     """Where values are lacking, ask for them."""
     if not isinstance(error, MissingSettingsError):
         session.tell(str(error), "error")
-    elif session.thread and replace(session.snapshot.lacking(), store=False):
+    elif session.selected and (lack := session.ask(WhatLacks(session.place))) and lack.has_values:
         _form(session, "context")
     else:
         session.tell(f"Nothing ran: the run would lack {error.lacking}.", "error")
@@ -61,7 +78,9 @@ def take(session: Session) -> None:
             _HANDLERS[event["act"]](session, str(event.get("arg", "")))
         except ForkpointError as error:
             _refused(session, error)
-    st.rerun("inspector" if session.drawing.is_drawn and session.thread and not had_form else "app")
+    st.rerun(
+        "inspector" if session.drawing.is_drawn and session.thread_id is not None and not had_form else "app"
+    )
 
 
 @_handles
@@ -77,34 +96,33 @@ def _select(session: Session, snapshot_id: str) -> None:
 
 @_handles
 def _jump(session: Session, snapshot_id: str) -> None:
-    session.open_thread(session.thread, snapshot_id)
+    session.open_thread(session.thread_id, snapshot_id)
 
 
 @_handles
 def _thread(session: Session, thread_id: str) -> None:
-    session.open_thread(session.debugger.thread(thread_id))
-    if search := st.session_state.get(threads.SEARCH, "").strip():
-        hits = session.thread.search(search) if session.thread else []
-        if hits:
-            search_for(session, search, "text")
-            session.select(hits[0].step.id)
+    session.open_thread(session.ask(FindThread(thread_id)))
+    search = st.session_state.get(threads.SEARCH, "").strip()
+    if search and (first := session.ask(FirstMention(thread_id, search))):
+        search_for(session, search, "text")
+        session.select(first)
 
 
 @_handles
 def _open_under(session: Session, graph: str) -> None:
-    snapshot = session.snapshot
+    place = session.place
     session.open_graph(session.project.named(graph))
-    session.open_thread(session.debugger.thread(snapshot.thread.id), snapshot.id)
+    session.open_thread(session.ask(FindThread(place.thread)), place.snapshot)
 
 
 @_handles
 def _adopt(session: Session, _: str) -> None:
-    session.snapshot.thread.adopt()
+    session.ask(AdoptThread(session.place.thread))
 
 
 @_handles
 def _empty_store(session: Session, _: str) -> None:
-    session.debugger.accept_empty_store()
+    session.ask(AcceptEmptyStore())
 
 
 @_handles
@@ -126,7 +144,7 @@ def _close(session: Session, _: str) -> None:
     if session.form:
         session.form = None
     else:
-        session.inspecting.view, session.inspecting.query, session.inspecting.baseline = (), (), ""
+        session.inspecting.close_view()
         st.session_state["query"] = ""
 
 
@@ -158,7 +176,7 @@ def _baseline(session: Session, snapshot_id: str) -> None:
 
 @_handles
 def _blame(session: Session, path: str) -> None:
-    _show(session, "blame", path, session.snapshot.id)
+    _show(session, "blame", path, session.place.snapshot)
 
 
 @_handles
@@ -168,7 +186,7 @@ def _node(session: Session, name: str) -> None:
 
 @_handles
 def _diagram(session: Session, element_id: str) -> None:
-    ids = (session.thread or session.debugger).diagram().ids
+    ids = session.recall(DrawGraph(session.thread_id)).ids
     _node(session, next((name for name, each in ids.items() if each == element_id), ""))
 
 
@@ -178,7 +196,7 @@ def _compare(session: Session, other: str) -> None:
     _show(
         session,
         "compare",
-        session.inspecting.view[1] if other and session.inspecting.view else session.snapshot.id,
+        session.inspecting.view[1] if other and session.inspecting.view else session.place.snapshot,
         other,
     )
 
@@ -186,9 +204,9 @@ def _compare(session: Session, other: str) -> None:
 @_handles
 def _form(session: Session, name: str) -> None:
     name, _, argument = name.partition(" ")
-    is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread is None
+    is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread_id is None
     session.running.following = session.running.following if is_general else None
-    session.form = Form(name, "" if is_general else session.snapshot.id, argument)
+    session.form = Form(name, "" if is_general else session.place.snapshot, argument)
 
 
 def search_for(session: Session, text: str, kind: str = "") -> None:
@@ -197,16 +215,16 @@ def search_for(session: Session, text: str, kind: str = "") -> None:
     if not kind:
         kind = (
             "condition"
-            if any(sign in text for sign in ("<", ">", "==", "!=", " in ")) and _parses(text)
+            if any(sign in text for sign in ("<", ">", "==", "!=", " in ")) and _parses(session, text)
             else "text"
         )
     session.inspecting.query = kind, text.strip()
     return _show(session, "search")
 
 
-def _parses(text: str) -> bool:
+def _parses(session: Session, text: str) -> bool:
     try:
-        Condition(text)
+        session.ask(ParseCondition(text))
     except ForkpointError:
         return False
     # "weather in Paris" is an expression too, but not one that anybody means.
@@ -220,9 +238,9 @@ def _search_as(session: Session, kind: str) -> None:
 
 @_handles
 def _became_true(session: Session, expression: str) -> None:
-    if (step := session.snapshot.became_true(expression)) is None:
+    if (step := session.ask(WhereBecameTrue(session.place, expression))) is None:
         raise ForkpointError(f"`{expression}` is never true on this branch up to the selected step.")
-    _jump(session, step.id)
+    _jump(session, step)
 
 
 @_handles
@@ -230,7 +248,7 @@ def _pin(session: Session, expression: str) -> None:
     if expression in session.browsing.pins:
         session.browsing.pins.remove(expression)
     else:
-        session.snapshot.thread.watch(expression)
+        session.ask(WatchSteps(session.place.thread, expression))
         session.browsing.pins = [*session.browsing.pins, expression][-MOST_PINS:]
 
 
@@ -239,54 +257,54 @@ def _breakpoint(session: Session, where: str) -> None:
     kind, _, subject = where.partition(" ")
     points = session.breakpoints
     if kind == "when":
-        points.when = "" if points.when == subject else Condition(subject).text
+        points.when = "" if points.when == subject else session.ask(ParseCondition(subject))
     else:
         _toggle({"before": points.before, "after": points.after, "recorded": points.recorded}[kind], subject)
 
 
 def _launch(session: Session, *, replay_all: bool = False, single_step: bool = False, real: str = "") -> None:
-    snapshot = session.snapshot
     # The page has said that it pauses here, so the click on Continue is the approval.
-    options = session.options(approve=snapshot.status.name == "paused", single_step=single_step)
-    session.follow(snapshot.launch(None, replace(options, replay_all=replay_all, real_calls=[real])))
+    setup = session.setup(approve=session.ask(IsPaused(session.place)), single_step=single_step)
+    setup = replace(setup, replay_all=replay_all, real_calls=(real,) if real else ())
+    session.follow(session.ask(Launch(session.place, setup)))
 
 
 @_handles
 def _run(session: Session, snapshot_id: str) -> None:
     # The second half of a double click arrives after the selection has moved on, and must do nothing.
-    if snapshot_id == session.snapshot.id:
+    if snapshot_id == session.selected:
         _launch(session)
 
 
 @_handles
 def _step(session: Session, snapshot_id: str) -> None:
-    if snapshot_id == session.snapshot.id:
+    if snapshot_id == session.selected:
         _launch(session, single_step=True)
 
 
 @_handles
 def _replay_all(session: Session, snapshot_id: str) -> None:
-    if snapshot_id == session.snapshot.id:
+    if snapshot_id == session.selected:
         _launch(session, replay_all=True)
 
 
 @_handles
 def _run_for_real(session: Session, which: str) -> None:
     snapshot_id, _, call_id = which.partition(" ")
-    if snapshot_id == session.snapshot.id:
+    if snapshot_id == session.selected:
         _launch(session, real=call_id)
 
 
 @_handles
 def _allow(session: Session, which: str) -> None:
     snapshot_id, _, tool = which.partition(" ")
-    session.debugger.allow_tools([tool])
+    session.ask(PermitTool(tool))
     _run(session, snapshot_id)
 
 
 @_handles
 def _disallow(session: Session, tool: str) -> None:
-    session.debugger.disallow_tools([tool])
+    session.ask(PermitTool(tool, is_allowed=False))
 
 
 @_handles
@@ -298,15 +316,12 @@ def _give_result(session: Session, where: str) -> None:
 
 @_handles
 def _stop(session: Session, _: str) -> None:
-    for run in session.snapshot.thread.runs():
-        run.stop()
-        run.finishes_within(1)
+    session.ask(Stop(session.place.thread))
 
 
 @_handles
 def _undo(session: Session, _: str) -> None:
-    tip = session.snapshot.thread.undo_delete()
-    session.open_thread(tip.thread, tip.id)
+    _jump(session, session.ask(RestoreBranch(session.place.thread)))
 
 
 @_handles
@@ -317,10 +332,7 @@ def _decline(session: Session, _: str) -> None:
 def send_message(session: Session) -> None:
     text = st.session_state["chat"]
     try:
-        if session.thread:
-            session.follow(session.snapshot.launch(text, session.options()))
-        else:
-            session.follow(session.debugger.launch(text, options=session.options()))
+        session.follow(session.ask(Launch(session.place, session.setup(), text)))
     except ForkpointError as error:
         _refused(session, error)
         session.running.unsent = text
@@ -336,37 +348,37 @@ def open_lesson(session: Session, lesson_id: str) -> None:
 _HANDLERS["lesson"] = open_lesson
 
 
-def _course(session: Session) -> progress.Course:
-    return progress.Course(
-        session.debugger, session.project.lessons[session.lesson], session.project.are_demos
-    )
+def _lesson(session: Session) -> Lesson:
+    return session.project.lessons[session.lesson]
 
 
 @_handles
 def _where(session: Session, _: str) -> None:
-    place = _course(session).place()
-    session.open_thread(place.thread if place else None, place.id if place else "")
-    if place is None and not _course(session).is_complete:
+    if place := session.ask(LessonPlace(_lesson(session))):
+        session.open_thread(place.thread, place.snapshot)
+    else:
+        session.open_thread(None)
         session.form = Form("new", "")
 
 
 @_handles
 def _do_it(session: Session, number: str) -> None:
-    course = _course(session)
+    lesson = _lesson(session)
     if run := session.running.following:
-        session.ask(Follow(run.handle, 5))
-    if int(number) == course.done:
-        made = course.perform()
-        if isinstance(made, Run):
-            session.follow(made)
-        else:
-            session.open_thread(made.thread, made.id)
-        session.inspecting.tab = course.lesson.steps[int(number)].tab or session.inspecting.tab
+        session.ask(Follow(run.handle, _LESSON_RUN_SECONDS))
+    made = session.ask(DoLessonStep(lesson, int(number), offline=session.project.are_demos))
+    if made is None:
+        return
+    if isinstance(made, RunState):
+        session.follow(made)
+    else:
+        session.open_thread(made.thread, made.snapshot)
+    session.inspecting.tab = lesson.steps[int(number)].tab or session.inspecting.tab
 
 
 @_handles
 def _reset_lesson(session: Session, _: str) -> None:
-    _course(session).reset()
+    session.ask(ResetLesson(_lesson(session)))
     _where(session, "")
 
 

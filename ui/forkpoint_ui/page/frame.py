@@ -8,12 +8,15 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from forkpoint import ForkpointError
-from forkpoint.service.requests.runs import Follow
+from forkpoint.errors import ForkpointError, GoneError
+from forkpoint.service.records import Place
+from forkpoint.service.requests.runs import Follow, RunState
+from forkpoint.service.requests.threads import FindSnapshot, FindThread, NewestThread
+from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint_ui.page import components, events
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
-from forkpoint_ui.page.panes import inspector, lesson, live, needs, threads, timeline
+from forkpoint_ui.page.panes import inspector, lesson, live, threads, timeline
 from forkpoint_ui.page.session import Form, Session
 from forkpoint_ui.project import Project
 
@@ -38,37 +41,42 @@ def _session() -> Session:
         if (lesson_id := asked.get("lesson", "" if name else project.first_lesson)) in project.lessons:
             events.open_lesson(session, lesson_id)
         if "thread" in asked:
-            session.open_thread(session.debugger.thread(asked["thread"]))
+            thread = session.ask(FindThread(asked["thread"]))
+            session.open_thread(thread)
             if not session.running.following:
-                session.select(session.snapshot.thread.snapshot(asked.get("snapshot")).id)
+                session.select(session.ask(FindSnapshot(Place(thread, asked.get("snapshot", "")))))
     except ForkpointError as error:
         session.tell(str(error), "error")
     return session
 
 
-def _settle(session: Session) -> None:
-    """Make the selection name something that exists, following a run if one is under way."""
-    debugger = session.debugger
-    if run := session.running.following:
+def _catch_up(session: Session, run: RunState) -> None:
+    session.running.following = None
+    with contextlib.suppress(GoneError):
         run = session.ask(Follow(run.handle))
         if run.head != session.selected:
             session.select(run.head)
-        session.running.following = None if run.is_done else run
+        if not run.is_done:
+            session.running.following = run
         if run.failure:
             session.tell(run.failure, "error")
-    if session.thread and not session.thread.timeline() and not session.running.following:
+
+
+def _settle(session: Session) -> None:
+    """Make the selection name something that exists, following a run if one is under way."""
+    if run := session.running.following:
+        _catch_up(session, run)
+    if session.thread_id is not None and not session.thread_facts.has_steps and not session.running.following:
         session.open_thread(None)
-    if session.thread is None and not (session.form or session.lesson):
-        session.open_thread(next(iter(debugger.threads(limit=1)), None))
-    if session.thread is None and session.form is None and debugger.has_graph:
+    if session.thread_id is None and not (session.form or session.lesson):
+        session.open_thread(session.ask(NewestThread()))
+    if session.thread_id is None and session.form is None and session.can_start:
         session.form = Form("new", "")
-    if session.thread and session.thread.timeline():
+    if session.thread_facts.has_steps:
         try:
-            snapshot = session.snapshot
+            session.selection.snapshot = session.ask(FindSnapshot(session.place))
         except ForkpointError:
-            session.select("")
-            snapshot = session.snapshot
-        session.selection.snapshot = snapshot.id
+            session.select(session.ask(FindSnapshot(Place(session.place.thread))))
 
 
 @contextlib.contextmanager
@@ -86,8 +94,7 @@ def _guarded(key: str) -> Iterator[None]:
 
 
 def _right(session: Session) -> None:
-    debugger = session.debugger
-    diagram = (session.thread or debugger).diagram()
+    diagram = session.recall(DrawGraph(session.thread_id))
     if diagram.ids:
         look = "scrolling" if len(diagram.ids) > _NODES_THAT_FIT else "fitted"
         # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
@@ -100,11 +107,7 @@ def _right(session: Session) -> None:
         return
     inspector.draw(session)
     live.stream(session)
-    if (
-        session.thread
-        and needs.can_run(session)
-        and any(f.kind == "messages" for f in debugger.input_fields())
-    ):
+    if session.thread_id is not None and session.can_run and session.graph_facts.takes_messages:
         if session.running.unsent:
             st.session_state["chat"], session.running.unsent = session.running.unsent, ""
         st.chat_input(
@@ -120,18 +123,18 @@ def main() -> None:
     components.styles()
     components.inputs(lambda: events.take(session))
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
-    session.drawing.seen = live.look(session)
-    shown = session.graph, session.thread and session.thread.id
+    seen = live.look(session)
+    shown = session.graph, session.thread_id
     # The panes meet the same fault, and each says so in its place.
     with contextlib.suppress(ForkpointError):
         _settle(session)
-    if shown != (session.graph, session.thread and session.thread.id):
-        session.drawing.seen = live.look(session)
+    if shown != (session.graph, session.thread_id):
+        seen = live.look(session)
     screen = st.container(key="screen", horizontal=True)
     with screen.container(key="left"), _guarded("left"):
         timeline.head(session)
         lesson.draw(session)
-        if session.thread:
+        if session.thread_id is not None:
             st.text_input(
                 "Search this thread",
                 key="query",
@@ -144,5 +147,5 @@ def main() -> None:
         _right(session)
     with st.sidebar.container(key="side"), _guarded("side"):
         threads.draw(session)
-    live.poll(session)
+    live.poll(session, seen)
     session.drawing.is_drawn = True

@@ -9,12 +9,21 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.handlers.runs import options_of, state_of
 from forkpoint.service.records import Folds, Place, Progress, Request
 from forkpoint.service.requests.runs import Follow, RunSetup, RunsOf, RunState
-from forkpoint.service.requests.threads import DescribeGraph, DescribeThread, GraphFacts, ThreadFacts
+from forkpoint.service.requests.status import EngineStatus, GetStatus
+from forkpoint.service.requests.threads import (
+    DescribeGraph,
+    DescribeThread,
+    GraphFacts,
+    Pulse,
+    TakePulse,
+    ThreadFacts,
+)
 from forkpoint_ui.page.tab_state import Breakpoints, Browsing, Drawing, Inspecting, Running, Selection
 from forkpoint_ui.project import Project
 
 T = TypeVar("T")
 
+THREADS_ON_A_PAGE = 25
 _QUICK_RUN_SECONDS = 0.25
 
 
@@ -74,6 +83,19 @@ class Session:
         return self.inspecting.folds
 
     @property
+    def status(self) -> EngineStatus:
+        return self.recall(GetStatus())
+
+    @property
+    def pulse(self) -> Pulse:
+        return self.recall(TakePulse(self.thread_id, THREADS_ON_A_PAGE + 1))
+
+    @property
+    def revision(self) -> object:
+        """Changes whenever the open thread or its graph does. A key for `memo`."""
+        return self.graph, self.status.generation, self.thread_id, self.pulse.thread
+
+    @property
     def graph_facts(self) -> GraphFacts:
         return self.recall(DescribeGraph())
 
@@ -84,9 +106,13 @@ class Session:
         return self.recall(DescribeThread(self.thread_id))
 
     @property
+    def can_start(self) -> bool:
+        return self.status.has_graph and not self.status.read_only
+
+    @property
     def can_run(self) -> bool:
         """Whether the open thread can be run and changed at all."""
-        return self.graph_facts.has_graph and not self.thread_facts.foreign
+        return self.can_start and not self.thread_facts.foreign
 
     @property
     def breakpoints(self) -> Breakpoints:

@@ -88,8 +88,6 @@ class Drawing:
     """The number of the last event."""
     is_drawn: bool = False
     """The whole page is up to date, so that a selection need only redraw the inspector."""
-    seen: object = None
-    """What the last poll found."""
     count: int = 0
     """How often the whole page has been drawn."""
     _memos: dict[str, tuple[object, Any]] = field(default_factory=dict)

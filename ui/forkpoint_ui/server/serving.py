@@ -16,7 +16,9 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 
-from forkpoint import ForkpointError, host_runs
+from forkpoint.background import host_runs
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.status import GetStatus
 from forkpoint_ui.page import frame
 from forkpoint_ui.project import Project
 from forkpoint_ui.server.guard import Access, Guard
@@ -65,7 +67,7 @@ def _free_port(host: str, wanted: int | None) -> int:
 
 def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
     """What `st.App` needs beside the page. Opens the first graph, so that a bad source fails here."""
-    if error := project.debugger(project.first).load_error:
+    if error := project.engine(project.first).ask(GetStatus()).load_error:
         print(f"forkpoint: {error}", file=sys.stderr)
     frame.offer(project)
     access = Access()
@@ -114,7 +116,7 @@ def serve(project: Project, host: str, port: int | None, *, browser: bool) -> No
 
 def in_background(project: Project, port: int | None, *, browser: bool) -> tuple[str, threading.Thread]:
     if _running.thread and _running.thread.is_alive():
-        project.debugger(project.first)
+        project.engine(project.first).ask(GetStatus())
         frame.offer(project)
         return _running.address, _running.thread
     _running.thread = _start(project, "127.0.0.1", port, browser)

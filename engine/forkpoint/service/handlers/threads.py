@@ -1,13 +1,32 @@
 """The open graph, its threads, and what can be done to a thread as a whole."""
 
+import hashlib
+
+from forkpoint.api.thread import Thread
+from forkpoint.demos.services import Services
 from forkpoint.graphs import schema
+from forkpoint.history import status
 from forkpoint.service.requests.threads import (
+    AcceptEmptyStore,
+    AdoptThread,
     DescribeGraph,
     DescribeThread,
+    FindSnapshot,
+    FindThread,
     ForeignThread,
     GraphFacts,
+    IsPaused,
     Lack,
+    ListedThread,
+    NameServices,
+    NewestThread,
+    PageThreads,
+    PermitTool,
+    Pulse,
+    RestoreBranch,
+    TakePulse,
     ThreadFacts,
+    ThreadPage,
     WhatLacks,
 )
 from forkpoint.service.service import Service, handles
@@ -55,3 +74,88 @@ def lack_record(lacking: Lacking) -> Lack | None:
 @handles
 def what_lacks(service: Service, request: WhatLacks) -> Lack | None:
     return lack_record(service.opened.settings(request.place.thread, service.point(request.place)).lacking)
+
+
+def _listed(thread: Thread) -> ListedThread:
+    overview = thread.overview()
+    return ListedThread(
+        id=thread.id,
+        status=overview.status,
+        title=overview.title,
+        local=overview.local,
+        updated=thread.updated,
+    )
+
+
+@handles
+def page_threads(service: Service, request: PageThreads) -> ThreadPage:
+    debugger, limit = service.debugger, request.limit
+    found = debugger.threads(request.search, offset=request.offset, limit=limit + 1, others=request.others)
+    return ThreadPage(
+        threads=tuple(map(_listed, found[:limit])),
+        has_more=len(found) > limit,
+        has_other_graphs=debugger.has_seen_other_graphs,
+    )
+
+
+@handles
+def newest_thread(service: Service, request: NewestThread) -> str | None:
+    return next((thread.id for thread in service.debugger.threads(limit=1)), None)
+
+
+@handles
+def find_thread(service: Service, request: FindThread) -> str:
+    return service.debugger.thread(request.name).id
+
+
+@handles
+def find_snapshot(service: Service, request: FindSnapshot) -> str:
+    return service.snapshot(request.place).id
+
+
+@handles
+def is_paused(service: Service, request: IsPaused) -> bool:
+    return status.status(service.point(request.place)).name == "paused"
+
+
+def _digest(revision: object) -> str:
+    return hashlib.blake2b(ascii(revision).encode(), digest_size=12).hexdigest()
+
+
+@handles
+def take_pulse(service: Service, request: TakePulse) -> Pulse:
+    listing = _digest(service.debugger.revision(request.newest))
+    if request.thread is None:
+        return Pulse(listing)
+    thread = service.thread(request.thread)
+    return Pulse(listing, _digest(thread.revision), is_running=bool(thread.runs()))
+
+
+@handles
+def name_services(service: Service, request: NameServices) -> list[str]:
+    if request.offline:
+        return [*Services().labels]
+    defaults = service.opened.thread_settings.defaults
+    settings = defaults if request.thread is None else service.thread(request.thread).settings()
+    return [*Services.chosen(settings.configurable).labels]
+
+
+@handles
+def adopt_thread(service: Service, request: AdoptThread) -> None:
+    service.opened.adopt(request.thread)
+
+
+@handles
+def restore_branch(service: Service, request: RestoreBranch) -> str:
+    return service.thread(request.thread).undo_delete().id
+
+
+@handles
+def accept_empty_store(service: Service, request: AcceptEmptyStore) -> None:
+    service.opened.accept_empty_store()
+
+
+@handles
+def permit_tool(service: Service, request: PermitTool) -> None:
+    debugger = service.debugger
+    (debugger.allow_tools if request.is_allowed else debugger.disallow_tools)([request.name])

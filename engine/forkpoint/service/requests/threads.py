@@ -1,5 +1,7 @@
 """The open graph, its threads, and what can be done to a thread as a whole."""
 
+from datetime import datetime
+
 from forkpoint.service.records import Place, Record, Request
 
 
@@ -50,3 +52,92 @@ class Lack(Record):
 
 class WhatLacks(Request[Lack | None]):
     place: Place
+
+
+class ListedThread(Record):
+    id: str
+    status: str
+    title: str = ""
+    """Its first message or input."""
+    local: str = ""
+    """In a thread that the app wrote: the status of the newest snapshot made here, if there is one."""
+    updated: datetime | None = None
+
+
+class ThreadPage(Record):
+    threads: tuple[ListedThread, ...]
+    has_more: bool = False
+    has_other_graphs: bool = False
+    """Some thread that has been listed or opened so far is another graph's."""
+
+
+class PageThreads(Request[ThreadPage]):
+    """The graph's threads, newest first; with `others`, those of other graphs in the same store."""
+
+    limit: int
+    offset: int = 0
+    search: str = ""
+    others: bool = False
+
+
+class NewestThread(Request[str | None]):
+    pass
+
+
+class FindThread(Request[str]):
+    """The exact id of a thread, from one that a person typed."""
+
+    name: str
+
+
+class FindSnapshot(Request[str]):
+    """The whole id of a snapshot, from its end or from none."""
+
+    place: Place
+
+
+class IsPaused(Request[bool]):
+    place: Place
+
+
+class Pulse(Record):
+    listing: str
+    """Changes when one of the newest threads does."""
+    thread: str = ""
+    """Changes when the thread does."""
+    is_running: bool = False
+
+
+class TakePulse(Request[Pulse]):
+    """Cheap enough to poll."""
+
+    thread: str | None
+    newest: int
+
+
+class NameServices(Request[list[str]]):
+    """The model and the search that a demo's thread uses, or that a new one would."""
+
+    thread: str | None = None
+    offline: bool = False
+
+
+class AdoptThread(Request[None]):
+    """Count a thread as the open graph's, whose code has changed past recognition."""
+
+    thread: str
+
+
+class RestoreBranch(Request[str]):
+    """Bring back the branch that was deleted last, and give its tip."""
+
+    thread: str
+
+
+class AcceptEmptyStore(Request[None]):
+    pass
+
+
+class PermitTool(Request[None]):
+    name: str
+    is_allowed: bool = True

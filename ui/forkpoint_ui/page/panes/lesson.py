@@ -2,31 +2,28 @@
 
 from markupsafe import Markup
 
-from forkpoint_ui.lessons.progress import Course
+from forkpoint.service.requests.lessons import Lesson, TickLesson
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import Child, button, note, prose, tag
 from forkpoint_ui.page.session import Session
 
 
-def _card(session: Session) -> Markup:
-    lessons = session.project.lessons
-    course = Course(session.debugger, lessons[session.lesson], session.project.are_demos)
-    course.catch_up()
-    steps, done = course.lesson.steps, course.done
+def card(lesson: Lesson, done: int, following: Lesson | None = None) -> Markup:
+    steps = lesson.steps
     head = [
-        tag("b.grow", course.lesson.title),
+        tag("b.grow", lesson.title),
         tag("progress", value=done, max=len(steps)),
         tag("span.dim.count", f"{done} of {len(steps)} done"),
         button("×", "leave_lesson", look="quiet", title="Leave the lesson"),
     ]
-    before = tag("p", note(f"✓ {steps[done - 1].result}", "good") if done else prose(course.lesson.intro))
+    before = tag("p", note(f"✓ {steps[done - 1].result}", "good") if done else prose(lesson.intro))
     reset = button("Reset", "reset_lesson", look="quiet", title="Start again. Your threads are kept")
-    if course.is_complete:
-        later = [*lessons][[*lessons].index(session.lesson) + 1 :]
-        onward = [
-            button(f"Next: {lessons[key].title}", "lesson", key, look="primary.cut", key="d")
-            for key in later[:1]
-        ]
+    if done == len(steps):
+        onward = (
+            button(f"Next: {following.title}", "lesson", following.id, look="primary.cut", key="d")
+            if following
+            else None
+        )
         body: Child = [tag("p", tag("b", "Lesson complete.")), tag(".line", onward, tag("span.grow"), reset)]
     else:
         buttons = [
@@ -42,4 +39,9 @@ def _card(session: Session) -> Markup:
 
 
 def draw(session: Session) -> None:
-    components.pane("lesson", _card(session) if session.lesson else tag("span"))
+    if not session.lesson:
+        components.pane("lesson", tag("span"))
+        return
+    lessons = session.project.lessons
+    lesson, *later = [*lessons.values()][[*lessons].index(session.lesson) :]
+    components.pane("lesson", card(lesson, session.ask(TickLesson(lesson)), next(iter(later), None)))

@@ -1,56 +1,74 @@
 """Keeps the page up with runs, with the app that writes the source, and with the user's code."""
 
-import streamlit as st
+from dataclasses import dataclass
 
-from forkpoint import ForkpointError
-from forkpoint.service.requests.runs import Follow
+import streamlit as st
+from markupsafe import Markup
+
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.runs import Follow, RunsOf, RunState
+from forkpoint.service.requests.status import EngineStatus, Refresh
+from forkpoint.service.requests.threads import Pulse, TakePulse
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import tag
-from forkpoint_ui.page.panes import threads
-from forkpoint_ui.page.session import Session
+from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
 IDLE_SECONDS, RUNNING_SECONDS = 0.5, 0.15
+_LAST_CHARACTERS = 600
 
 
-def look(session: Session) -> object:
+@dataclass(frozen=True)
+class Sighting:
     """Whatever the page shows that can change without a click."""
+
+    status: EngineStatus | None = None
+    pulse: Pulse | None = None
+    fault: str = ""
+
+
+def look(session: Session) -> Sighting:
     try:
-        debugger = session.debugger
-        debugger.reload()
-        return debugger.revision(threads.PAGE + 1), session.thread and session.thread.revision
+        return Sighting(
+            session.ask(Refresh()), session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
+        )
     except ForkpointError as error:
-        return str(error)
+        return Sighting(fault=str(error))
 
 
-def _is_busy(session: Session) -> bool:
-    is_repeating = session.repeats is not None and not session.repeats.is_done
-    return bool(session.running.following or is_repeating or (session.thread and session.thread.runs()))
+def _has_ended(session: Session, run: RunState) -> bool:
+    try:
+        return session.ask(Follow(run.handle)).is_done
+    except ForkpointError:
+        return True
 
 
-def poll(session: Session) -> None:
-    was_busy = _is_busy(session)
+def poll(session: Session, seen: Sighting) -> None:
+    is_busy = session.running.following or (seen.status and seen.status.is_busy)
 
-    @st.fragment(run_every=RUNNING_SECONDS * 2 if was_busy else IDLE_SECONDS)
+    @st.fragment(run_every=RUNNING_SECONDS * 2 if is_busy else IDLE_SECONDS)
     def watch() -> None:
         run = session.running.following
-        has_ended = run is not None and session.ask(Follow(run.handle)).is_done
-        if session.drawing.is_drawn and (
-            has_ended or was_busy != _is_busy(session) or look(session) != session.drawing.seen
-        ):
+        if session.drawing.is_drawn and ((run and _has_ended(session, run)) or look(session) != seen):
             st.rerun()
 
     watch()
 
 
-def stream(session: Session) -> None:
-    runs = session.thread.runs() if session.thread else []
+def progress_of(run: RunState) -> Markup:
+    said = tag("span.dim", f"Running step {run.steps + 1:,}")
+    return tag(".stream", tag("", said, tag("pre", run.tokens[-_LAST_CHARACTERS:])))
 
-    @st.fragment(run_every=RUNNING_SECONDS if runs else None)
+
+def stream(session: Session) -> None:
+    thread, is_running = session.thread_id, session.pulse.is_running
+
+    @st.fragment(run_every=RUNNING_SECONDS if is_running else None)
     def tokens() -> None:
-        lines = [
-            tag("", tag("span.dim", f"Running step {run.steps + 1:,}"), tag("pre", run.tokens[-600:]))
-            for run in runs[:1]
-        ]
-        components.pane("stream", tag(".stream", lines) if lines else tag("span"))
+        try:
+            runs = session.ask(RunsOf(thread)) if is_running else []
+        except ForkpointError:
+            # The poll meets the same fault, and has the page say so.
+            runs = []
+        components.pane("stream", progress_of(runs[0]) if runs else tag("span"))
 
     tokens()

@@ -1,4 +1,4 @@
-"""What keeps a snapshot from running: its thread is another graph's, or the run would lack something."""
+"""What keeps a snapshot from running: no graph, another graph's thread, or values that a run would lack."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,12 @@ from markupsafe import Markup
 
 from forkpoint import Lacking, Snapshot
 from forkpoint.service.handlers.threads import lack_record
+from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import Lack
 from forkpoint_ui.page.markup import Child, button, note, prose
 from forkpoint_ui.page.session import Session
+
+_ACTIONS = "Replay, Continue, Answer, Edit, Resume as node, Go to and new threads"
 
 
 def can_run(session: Session) -> bool:
@@ -16,7 +19,25 @@ def can_run(session: Session) -> bool:
     return session.can_run
 
 
+def graph_note(status: EngineStatus) -> Markup | None:
+    """Why the actions that need a graph are not offered, or would not use the code as it is now."""
+    if status.read_only:
+        return note(f"History is read-only. {status.read_only}", "warn")
+    if status.is_stale and status.is_busy:
+        return note("Your code has changed. It is loaded when the runs under way have ended.")
+    if status.has_graph:
+        return None
+    if status.load_error:
+        return note(f"{_ACTIONS} need the graph. Mend it and save, and it is loaded again.", "warn")
+    return note(
+        f"No graph is open. {_ACTIONS} need one: "
+        "start Forkpoint in your project as `forkpoint .`, or as `forkpoint agent.py:graph`, "
+        "with the same `--db`."
+    )
+
+
 def banners(session: Session, snapshot: Snapshot | None = None) -> Iterator[Child]:
+    yield graph_note(session.status)
     if other := session.thread_facts.foreign:
         is_open = other.graph in session.project.graphs
         yield note(

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from forkpoint import Step
-from forkpoint.service.requests.timeline import TimelineStep
+from forkpoint.service.requests.timeline import TimelineStep, TreeRow
 from forkpoint_ui.page.markup import Child, button, clock, tag
 
 _ACTIONS = {"goto": "go to", "inside": "edit", "fork": "replay"}
@@ -13,7 +13,7 @@ def node_name(node: str) -> str:
     return {"__start__": "start", "__end__": "end"}.get(node, node)
 
 
-def title_of(step: Step | TimelineStep) -> str:
+def title_of(step: Step | TimelineStep | TreeRow) -> str:
     nodes = " + ".join(map(node_name, step.nodes))
     if step.kind == "loop":
         return nodes or "step"

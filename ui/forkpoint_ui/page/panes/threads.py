@@ -1,75 +1,101 @@
 """The side: the graph picker, the list of threads, and what the page is connected to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import streamlit as st
 from markupsafe import Markup
 
-from forkpoint import Overview, Services, Thread
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.status import EngineStatus
+from forkpoint.service.requests.threads import ListedThread, NameServices, PageThreads, ThreadPage
 from forkpoint_ui.page import components
-from forkpoint_ui.page.markup import button, clock, empty, tag
-from forkpoint_ui.page.session import Session
+from forkpoint_ui.page.markup import button, clock, empty, join, tag
+from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
-PAGE = 25
 SEARCH = "thread-search"
 
 
-def _listed(session: Session, search: str, *, others: bool) -> list[tuple[Thread, Overview]]:
-    def read() -> list[tuple[Thread, Overview]]:
+def _read(session: Session, search: str, *, others: bool) -> ThreadPage:
+    offset = session.browsing.page * THREADS_ON_A_PAGE
+    request = PageThreads(THREADS_ON_A_PAGE, offset, search, others)
+
+    def read() -> ThreadPage:
         with st.spinner("Searching threads"):
-            found = session.debugger.threads(
-                search, offset=session.browsing.page * PAGE, limit=PAGE + 1, others=others
-            )
-            return [(thread, thread.overview()) for thread in found]
+            return session.ask(request)
 
-    changes = session.debugger.revision(PAGE + 1) if not search else None
-    running = bool(session.thread and session.thread.runs())
-    return session.memo(
-        "threads", (session.graph, search, others, session.browsing.page, changes, running), read
-    )
+    # A search reads every thread, so it is not repeated whenever the app writes.
+    changes = None if search else session.pulse.listing
+    key = session.graph, session.status.generation, request, changes, session.pulse.is_running
+    return session.memo("threads", key, read)
 
 
-def _local(overview: Overview) -> Markup | None:
+def _local(thread: ListedThread) -> Markup | None:
     hint = "Your newest branch of this thread. The app has not seen it"
-    return tag("span.badge", f"here: {overview.local}", title=hint) if overview.local else None
+    return tag("span.badge", f"here: {thread.local}", title=hint) if thread.local else None
 
 
-def _rows(session: Session, rows: list[tuple[Thread, Overview]]) -> Iterator[Markup]:
-    ids = [thread.id for thread, _ in rows]
-    here = ids.index(session.thread.id) if session.thread and session.thread.id in ids else -1
-    for place, (thread, overview) in enumerate(rows):
-        first = tag(
-            "span.line", tag("b.grow", thread.id), tag(f"span.badge.{overview.status}", overview.status)
-        )
-        second = tag("small.line", tag("span.grow", overview.title), _local(overview), clock(thread.updated))
+def _rows(threads: Sequence[ListedThread], opened: str | None) -> Iterator[Markup]:
+    here = next((place for place, thread in enumerate(threads) if thread.id == opened), -1)
+    for place, thread in enumerate(threads):
+        first = tag("span.line", tag("b.grow", thread.id), tag(f"span.badge.{thread.status}", thread.status))
+        second = tag("small.line", tag("span.grow", thread.title), _local(thread), clock(thread.updated))
         key = {here - 1: "[", here + 1: "]"}.get(place)
         look = "item.on" if place == here else "item"
         yield button([first, second], "thread", thread.id, look=look, key=key, title=thread.id)
 
 
+def listing(found: ThreadPage, opened: str | None, page: int = 0, search: str = "") -> Markup:
+    pages = [
+        button("‹ Newer", "page", str(page - 1), look="link") if page else None,
+        tag("span.grow"),
+        button("Older ›", "page", str(page + 1), look="link") if found.has_more else None,
+    ]
+    rows = [*_rows(found.threads, opened)] or empty("No thread matches." if search else "No threads yet.")
+    return join(tag(".scroll", rows, data_scroll=f"threads {page}"), tag(".line", pages))
+
+
+def runtime(status: EngineStatus) -> Markup:
+    """What the graph runs on."""
+    return tag(
+        ".runtime",
+        tag(".cut", f"LangGraph {status.langgraph}, Python {status.python}"),
+        tag("small.path", tag("bdi", status.interpreter)),
+        title=f"The graph runs in {status.interpreter}. Choose another interpreter with --python",
+    )
+
+
 def _foot(session: Session) -> Iterator[Markup]:
-    debugger, project = session.debugger, session.project
+    project = session.project
     if project.lessons:
         yield button("Lessons", "form", "lessons", look="item", key="l")
     if project.are_demos:
-        has_steps = session.thread and session.thread.timeline()
-        settings = (
-            session.thread.settings().configurable if session.thread and has_steps else project.services
-        )
-        labels = Services.chosen({"offline": True} if session.lesson else settings).labels
+        thread = session.thread_id if session.thread_facts.has_steps else None
+        labels = session.ask(NameServices(thread, offline=bool(session.lesson)))
         yield button(
             ["Model and search", tag("small.cut", ", ".join(labels))], "form", "services", look="item"
         )
     else:
-        source = debugger.source_label or "none: new threads only"
-        text = [f"Source{', read-only' * bool(debugger.source_label)}", tag("small.cut", source)]
+        source = session.graph_facts.source_label
+        text = [
+            "Source, read-only" if source else "Source",
+            tag("small.cut", source or "none: new threads only"),
+        ]
         yield button(text, "form", "import", look="item", title="Import an exported thread")
     yield button("Keys and help", "form", "keys", look="item", key="?")
+    yield runtime(session.status)
+
+
+def _can_start(session: Session) -> bool:
+    try:
+        return session.can_start
+    except ForkpointError:
+        # The list below says why, and the user can still pick another graph.
+        return False
 
 
 def draw(session: Session) -> None:
     project = session.project
-    new = button("+ New thread", "form", "new", key="n") if session.debugger.has_graph else None
+    new = button("+ New thread", "form", "new", key="n") if _can_start(session) else None
     components.pane("brand", tag(".line", tag("span.brand.grow", "Forkpoint"), new))
     if len(project.graphs) > 1:
         st.session_state["graph"] = session.graph
@@ -89,16 +115,8 @@ def draw(session: Session) -> None:
     )
     switch = f"other graphs|{session.graph}"
     others = bool(st.session_state.get(switch))
-    rows = _listed(session, search.strip(), others=others)
-    if others or session.debugger.has_seen_other_graphs:
+    found = _read(session, search.strip(), others=others)
+    if others or found.has_other_graphs or session.thread_facts.foreign:
         st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session.browsing, "page", 0))
-    pages = [
-        button("‹ Newer", "page", str(session.browsing.page - 1), look="link")
-        if session.browsing.page
-        else None,
-        tag("span.grow"),
-        button("Older ›", "page", str(session.browsing.page + 1), look="link") if len(rows) > PAGE else None,
-    ]
-    listing = [*_rows(session, rows[:PAGE])] or empty("No thread matches." if search else "No threads yet.")
-    scrolling = tag(".scroll", listing, data_scroll=f"threads {session.browsing.page}")
-    components.pane("threads", tag(".column", scrolling, tag(".line", pages), tag(".foot", _foot(session))))
+    rows = listing(found, session.thread_id, session.browsing.page, search)
+    components.pane("threads", tag(".column", rows, tag(".foot", _foot(session))))
