@@ -13,7 +13,7 @@ from forkpoint.graphs.program import Graph, Program, agent_name, fits
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
 from forkpoint.messages import chat
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 
 
 class Author(NamedTuple):
@@ -107,9 +107,9 @@ def _goes_on(ledger: Ledger, child: Entry) -> bool:
 def _took_its_edges(graph: Graph, checkpoint: Mapping[str, Any]) -> bool:
     edges = getattr(getattr(graph, "builder", None), "edges", ())
     return all(
-        layout.trigger(end) in checkpoint["channel_versions"]
+        layout.trigger(end) in checkpoints.versions(checkpoint)
         for start, end in edges
-        if checkpoint["versions_seen"].get(start) and end != layout.END
+        if checkpoints.seen(checkpoint).get(start) and end != layout.END
     )
 
 
@@ -123,7 +123,7 @@ def _called_tools(ledger: Ledger, first: Entry, outer: Entry) -> list[str]:
     for index, send in enumerate(layout.sends(checkpoint)):
         if layout.send_id(checkpoint, outer.ns, ledger.step(outer), send.node, index) in first.ns:
             calls = {call["id"]: call["name"] for call in layout.sent_calls(send.arg)}
-    for value in () if calls else checkpoint["channel_values"].values():
+    for value in () if calls else checkpoints.values(checkpoint).values():
         if type(value) is list and value and (message := chat.read(ledger.codec.thaw(value[-1]))):
             calls |= {call.id: call.name for call in message.calls}
     own = ledger.metadata(first).get(layout.TOOL_CALL_ID)

@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from forkpoint.errors import DamagedError
 from forkpoint.history.tree import EMPTY, Entry, Tree
-from forkpoint.pregel import layout
-from forkpoint.sources.rows import Blob, Decode, Keys, Load, Origin, RunRecord, Write
+from forkpoint.pregel import checkpoints, layout
+from forkpoint.sources.rows import Blob, Decode, Keys, Load, Origin, RunRecord, StepKind, Write
 from forkpoint.sources.source import Reader, Source
 from forkpoint.values.codec import Codec, Inert
 from forkpoint.workspace import run_log
@@ -184,9 +184,11 @@ class Ledger:
         step = self.metadata(entry).get("step")
         return step if isinstance(step, int) else -1
 
-    def kind(self, entry: Entry) -> str:
+    def kind(self, entry: Entry) -> StepKind:
         """A fork's action, or LangGraph's `input`, `loop`, `update` or `fork`."""
-        return entry.origin.action if entry.origin else str(self.metadata(entry).get("source", "loop"))
+        if entry.origin:
+            return entry.origin.action
+        return cast(StepKind, str(self.metadata(entry).get("source", "loop")))
 
     def writes(self, entry: Entry) -> list[Write]:
         return _in_order(entry.reader.writes(self.thread, entry.ns, [entry.id]))
@@ -222,7 +224,7 @@ class Ledger:
         for entry, decode in zip(
             unknown, self.checkpoints(unknown, [layout.state_key(channel)]), strict=True
         ):
-            if channel in decode(self.codec.verbatim)["channel_values"]:
+            if channel in checkpoints.values(decode(self.codec.verbatim)):
                 return entry
             lacking.add(entry.id)
         return None
@@ -279,12 +281,11 @@ def _checked(checkpoint_id: str, decode: Decode, load: Load) -> dict[str, Any]:
         raise DamagedError("The source has pruned this snapshot's state. Its later branches still work.")
     if isinstance(found, Inert):
         raise DamagedError(f"This snapshot is an {found.name} of {found.data}. Forkpoint never unpickles.")
-    parts = ("channel_values", "channel_versions", "versions_seen")
-    if not isinstance(found, dict) or not all(isinstance(found.get(part), dict) for part in parts):
+    if not checkpoints.is_checkpoint(found):
         raise DamagedError("This row is not a LangGraph checkpoint. Pick another snapshot.")
-    found.setdefault("v", 1)
-    found["id"] = checkpoint_id
-    return found
+    checkpoint: dict[str, Any] = found
+    checkpoints.identify(checkpoint, checkpoint_id)
+    return checkpoint
 
 
 def _in_order(writes: list[Write]) -> list[Write]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from forkpoint.errors import DamagedError
 from forkpoint.history.ledger import Ledger
+from forkpoint.history.plans import record_of
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import Load
 
 _NOT_A_STEP = frozenset({"update", "fork"})
@@ -58,8 +59,8 @@ def steps(
 
 def redone(ledger: Ledger, tip: Entry) -> set[str]:
     """The tasks that do not count on this branch, though their steps do: a fork inside runs them again."""
-    plans = [ledger.plan(entry) for entry in ledger.ancestry(tip) if entry.is_fork]
-    return {task for plan in plans if plan for task in ledger.codec.packed(plan)["request"].get("redone", ())}
+    records = (record_of(ledger, entry) for entry in ledger.ancestry(tip) if entry.is_fork)
+    return {task for record in records for task in record.request.get("redone", ())}
 
 
 def memory(ledger: Ledger, path: Sequence[Entry], *, own_step: bool) -> dict[str, str]:
@@ -82,7 +83,7 @@ def delta_history(ledger: Ledger, entry: Entry, channels: Sequence[str], load: L
     lengths = dict.fromkeys(channels, len(branch))
     for channel in channels:
         if holder := ledger.first_holding(branch[1:], channel):
-            values = ledger.checkpoint(holder, load, [layout.state_key(channel)])["channel_values"]
+            values = checkpoints.values(ledger.checkpoint(holder, load, [layout.state_key(channel)]))
             history[channel]["seed"], lengths[channel] = values[channel], branch.index(holder) + 1
         elif branch[-1].parent_id and ledger.parent(branch[-1]) is None:
             raise DamagedError(

@@ -10,7 +10,7 @@ from forkpoint.graphs.program import Graph, Program
 from forkpoint.history.authors import Author, author_of, first_of_call
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import compat, layout, triggers
+from forkpoint.pregel import checkpoints, compat, layout, triggers
 from forkpoint.sources.rows import Decode, Keys, Load, Write
 
 T = TypeVar("T")
@@ -194,6 +194,6 @@ class Point:
 
 
 def _bring_up_to_date(checkpoint: dict[str, Any], graph: Graph | None) -> bool:
-    if graph and checkpoint["v"] < 4:
+    if graph and checkpoints.format_of(checkpoint) < 4:
         compat.migrate(graph, checkpoint)
     return graph is not None and triggers.refit(checkpoint, graph.channels)

@@ -9,6 +9,7 @@ from langgraph.types import Interrupt
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.askers import note_on
+from forkpoint.history.plans import Requested, record_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import (
     Task,
@@ -112,7 +113,6 @@ def askings(point: Point) -> list[Asking]:
     return [replace(asking, question=settled(asking.question)) for asking in found.values()]
 
 
-def request_of(point: Point) -> dict[str, Any]:
+def request_of(point: Point) -> Requested:
     """What was asked of Forkpoint when it made this checkpoint."""
-    blob = point.ledger.plan(point.entry)
-    return point.codec.fresh(blob)["request"] if blob else {}
+    return record_of(point.ledger, point.entry, point.codec.fresh).request

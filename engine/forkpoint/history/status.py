@@ -3,23 +3,25 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, cast
 
 from forkpoint.graphs.program import qualified
 from forkpoint.history import questions
+from forkpoint.history.plans import record_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, runs_in, tasks_of
 from forkpoint.pregel import layout
-from forkpoint.sources.rows import RunRecord
+from forkpoint.sources.rows import RunRecord, RunStatus
 from forkpoint.values.codec import one_of_many
 from forkpoint.values.plain import text_of
 from forkpoint.values.secrets import scrub, secrets_in
 
+StatusName = RunStatus | Literal["ready", "unfinished", "past"]
+
 
 @dataclass(frozen=True)
 class Status:
-    name: str
-    """`running`, `done`, `paused`, `failed`, `stopped`, `limit`, `ready`, `unfinished` or `past`."""
+    name: StatusName
     detail: str = ""
 
 
@@ -36,9 +38,8 @@ class TaskReport:
 
 def held(point: Point) -> tuple[set[str], list[str]]:
     """After acting as one of several tasks: their paths, and the nodes that wait for the step's end."""
-    blob = point.ledger.plan(point.entry) if point.entry.is_fork else None
-    plan = point.codec.packed(blob) if blob else {}
-    return {*plan.get("held", ())}, plan.get("after_held", [])
+    record = record_of(point.ledger, point.entry)
+    return {*record.held}, record.plan.after_held if record.plan else []
 
 
 def next_nodes(point: Point) -> tuple[str, ...]:
@@ -153,7 +154,7 @@ def status(point: Point) -> Status:
         return Status("past")
     run, nodes = last_run(point.nesting[0]), ", ".join(waiting(point))
     if run and run.status in ("paused", "stopped", "limit"):
-        return Status(run.status, run.reason or f"before {nodes}")
+        return Status(cast(RunStatus, run.status), run.reason or f"before {nodes}")
     if entry.ours:
         return Status("ready" if entry.is_fork else "stopped", f"before {nodes}")
     return Status("unfinished", f"before {nodes}")

@@ -9,7 +9,7 @@ from langgraph.types import Interrupt, Send
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import PLAIN_FORKS, Write
 
 _UNFINISHED_CALLS = 200
@@ -78,12 +78,12 @@ def tasks_of(point: Point) -> list[Task]:
 def _with_writes(point: Point) -> list[Task]:
     ns, written = point.entry.ns, by_task(point.writes)
     due = pending(point.checkpoint, point.graph, ns, point.step)
-    if point.checkpoint["v"] < 3 and not point.graph:
+    if checkpoints.format_of(point.checkpoint) < 3 and not point.graph:
         # Old triggers are named after the node they come from, so only the next step tells where to.
         due += [Task("", node, "", "") for node in _ran_next(point) if node not in {t.node for t in due}]
     # A task's id depends on its node's edges, which may have changed or be unknown. Its path does not.
     ids = {writes[0].task_path: task_id for task_id, writes in written.items() if writes[0].task_path}
-    if len(due) == len(written) == 1 and not ids and point.checkpoint["v"] < 4:
+    if len(due) == len(written) == 1 and not ids and checkpoints.format_of(point.checkpoint) < 4:
         ids = {due[0].path: next(iter(written))}
     found = []
     for task in due:

@@ -6,7 +6,7 @@ leave a doubt: at tips, at forks, and after pauses.
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.schema import reducer_name, state_channels
@@ -14,12 +14,14 @@ from forkpoint.history import state, summary
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import by_task, inner_entries
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
-from forkpoint.sources.rows import Write
+from forkpoint.pregel import checkpoints, layout
+from forkpoint.sources.rows import StepKind, Write
 from forkpoint.values import diff
 
 _FEW = 4
 _START_PATH = layout.pull_path(layout.START)
+
+Mark = Literal["", "error", "question", "pause", "recorded", "damaged"]
 
 
 class Step(NamedTuple):
@@ -28,10 +30,8 @@ class Step(NamedTuple):
     nodes: tuple[str, ...]
     """The nodes that made it. None did for an input."""
     summary: str
-    kind: str
-    """`input`, `loop`, `update` or `fork` from LangGraph; or the action that made it here."""
-    mark: str
-    """`error`, `question`, `pause`, `recorded`, `damaged` or nothing."""
+    kind: StepKind
+    mark: Mark
     ours: bool
     """Made in the workspace."""
     nested: bool
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 class _Made(NamedTuple):
-    kind: str
+    kind: StepKind
     nodes: tuple[str, ...]
     summary: str
     task_ids: tuple[str, ...] = ()
@@ -109,6 +109,7 @@ class _Reading:
         return [self.step(entry) for entry in self.entries]
 
     def step(self, entry: Entry) -> Step:
+        mark: Mark | None
         made, mark = self.facts.get(entry.id) or (None, None)
         is_tip = not self.ledger.children(entry)
         if made is None:
@@ -140,7 +141,7 @@ class _Reading:
         except DamagedError:
             return False
 
-    def _mark(self, entry: Entry) -> str:
+    def _mark(self, entry: Entry) -> Mark:
         writes = self.writes(entry)
         if all(write.channel not in layout.CONTROL for write in writes):
             return ""
@@ -149,7 +150,7 @@ class _Reading:
             return "error"
         return "question" if any(write.channel == layout.INTERRUPT for write in writes) else ""
 
-    def _plain_kind(self, entry: Entry) -> str | None:
+    def _plain_kind(self, entry: Entry) -> StepKind | None:
         """`input` or `loop`, where the writes alone prove it."""
         own, parent = self.writes(entry), self.ledger.parent(entry)
         if own and own[0].task_path == _START_PATH:
@@ -173,7 +174,7 @@ class _Reading:
             for write in writes
         )
 
-    def _kind(self, entry: Entry) -> str:
+    def _kind(self, entry: Entry) -> StepKind:
         return entry.origin.action if entry.origin else self._plain_kind(entry) or self.ledger.kind(entry)
 
     def _made(self, entry: Entry) -> _Made:
@@ -185,7 +186,7 @@ class _Reading:
             given = [write for write in self.writes(entry) if write.task_path == _START_PATH]
             if any(layout.is_state(write.channel) for write in given):
                 return _Made(kind, (), summary.of_writes(given, codec, dict.fromkeys(self._signs, "=")))
-            stored = self.history.at(entry).checkpoint["channel_values"]
+            stored = checkpoints.values(self.history.at(entry).checkpoint)
             return _Made(kind, (), summary.of_input(stored.get(layout.START), codec))
         if parent is None:
             last = tuple(layout.ran_last(self.history.at(entry).checkpoint)) if kind == "loop" else ()

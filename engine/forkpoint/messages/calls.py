@@ -16,7 +16,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
 from forkpoint.messages import chat
 from forkpoint.messages.chat import ToolCall
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.values.plain import Thaw, brief_call, plain, untouched
 
 EDITS = "hitl_edited_tool_calls"
@@ -71,7 +71,7 @@ def open_calls(point: Point) -> list[Asked]:
 def sent_to(point: Point, task: Task) -> list[ToolCall]:
     """The calls that a `Send` hands to the task."""
     sent = layout.sent_calls(task.send.arg) if task.send else []
-    values = point.checkpoint["channel_values"]
+    values = checkpoints.values(point.checkpoint)
     return [as_edited(ToolCall(call["name"], call["args"], call["id"]), values) for call in sent]
 
 

@@ -73,8 +73,12 @@ def mark_current(checkpoint: dict[str, Any]) -> None:
     drop_old_sends(checkpoint)
 
 
-def set_old_sends(checkpoint: dict[str, Any], sends: list[Any]) -> None:
+def has_old_sends(checkpoint: Mapping[str, Any]) -> bool:
     """Before format 4, pending `Send`s lay beside the channels."""
+    return bool(checkpoint.get("v", FORMAT) < 4)
+
+
+def set_old_sends(checkpoint: dict[str, Any], sends: list[Any]) -> None:
     checkpoint[_SENDS] = sends
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from langgraph.types import Interrupt, Send
 
 from forkpoint.errors import DamagedError
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import Write
 from forkpoint.sources.source import Reader
 from forkpoint.values.codec import Codec
@@ -23,9 +23,9 @@ _codec = Codec()
 
 def _is_theirs(checkpoint: Any) -> bool:
     """Python's savers for these tables have counted versions in text since before format 4."""
-    versions = checkpoint.get("channel_versions") if isinstance(checkpoint, dict) else None
+    versions = checkpoint.get(checkpoints.VERSIONS) if isinstance(checkpoint, dict) else None
     is_counted = isinstance(versions, dict) and type(next(iter(versions.values()), None)) in (int, float)
-    return is_counted and checkpoint.get("v") == 4
+    return is_counted and checkpoints.format_of(checkpoint) == 4
 
 
 def _send(value: Any) -> Any:
@@ -34,7 +34,7 @@ def _send(value: Any) -> Any:
 
 def translated(checkpoint: Any) -> Any:
     """A checkpoint of LangGraph.js as Python would have it. Any other is given back."""
-    if _is_theirs(checkpoint) and isinstance(values := checkpoint.get("channel_values"), dict):
+    if _is_theirs(checkpoint) and isinstance(values := checkpoint.get(checkpoints.VALUES), dict):
         if isinstance(values.get(layout.TASKS), list):
             values[layout.TASKS] = [*map(_send, values[layout.TASKS])]
         for name in filter(layout.is_join, values):

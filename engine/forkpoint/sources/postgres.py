@@ -10,6 +10,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import dict_row
 
 from forkpoint.errors import ForkpointError
+from forkpoint.pregel.checkpoints import VALUES, VERSIONS
 from forkpoint.pregel.layout import TASKS
 from forkpoint.sources import langgraph_js
 from forkpoint.sources.postgres_connection import Address, ReadOnlyConnection
@@ -93,13 +94,13 @@ class PostgresSource(Source):
     def mentions(self, text: str) -> Collection[str] | None:
         if "\\" in text:
             return None
-        sql = """SELECT thread_id FROM checkpoint_writes
+        sql = f"""SELECT thread_id FROM checkpoint_writes
                 WHERE strpos(type, '+') > 0 OR strpos(lower(encode(blob, 'escape')), %s) > 0
             UNION SELECT thread_id FROM (SELECT DISTINCT ON (thread_id, channel) * FROM checkpoint_blobs
                 WHERE checkpoint_ns = '' ORDER BY thread_id, channel, version DESC) newest
                 WHERE strpos(lower(encode(blob, 'escape')), %s) > 0
             UNION SELECT thread_id FROM checkpoints
-                WHERE strpos(lower(checkpoint ->> 'channel_values'), %s) > 0"""
+                WHERE strpos(lower(checkpoint ->> '{VALUES}'), %s) > 0"""
         return {thread for (thread,) in self._rows(sql, *[text.lower()] * 3)}
 
     def namespaces(self, thread: str) -> list[str]:
@@ -140,9 +141,9 @@ class PostgresSource(Source):
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
-        sql = """SELECT FROM (SELECT checkpoint FROM checkpoints LIMIT 1) any_row
+        sql = f"""SELECT FROM (SELECT checkpoint FROM checkpoints LIMIT 1) any_row
             WHERE checkpoint ->> 'v' = '4'
-            AND jsonb_typeof(checkpoint #> '{channel_versions,__start__}') = 'number'"""
+            AND jsonb_typeof(checkpoint -> '{VERSIONS}' -> '__start__') = 'number'"""
         if self._rows(sql):
             raise ForkpointError(f"{self.label} {langgraph_js.REFUSAL}")
         if not self._has_paths:

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Any, LiteralString, NamedTuple
 
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources import langgraph_js
 from forkpoint.sources.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
 from forkpoint.sources.rows import Blob, Decode, Keys, Load
@@ -15,9 +15,10 @@ from forkpoint.values.codec import one_of_many
 _SMALL, _ANY_SIZE = 2**14, 2**30
 _MOST_ROWS = 1024
 
-_CHECKPOINTS: LiteralString = """SELECT checkpoint_id, parent_checkpoint_id, checkpoint::text FROM checkpoints
+_CHECKPOINTS: LiteralString = f"""
+    SELECT checkpoint_id, parent_checkpoint_id, checkpoint::text FROM checkpoints
     WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = ANY(%s)
-    AND jsonb_typeof(checkpoint -> 'channel_versions') = 'object'"""
+    AND jsonb_typeof(checkpoint -> '{checkpoints.VERSIONS}') = 'object'"""
 _VALUES: LiteralString = """
     SELECT channel, version, type, octet_length(blob), CASE WHEN octet_length(blob) <= %s THEN blob END
     FROM checkpoint_blobs WHERE thread_id = %s AND checkpoint_ns = %s AND type != 'empty'
@@ -44,10 +45,9 @@ def _versions(text: str, keys: Keys) -> list[tuple[str, str]]:
     """Each wanted channel with its version. The table has versions as text, even where they are numbers."""
     checkpoint = json.loads(text, parse_int=str, parse_float=str)
     # In the oldest formats, the channels that make a node pending look like the state's.
-    versions, keys = (
-        checkpoint["channel_versions"].items(),
-        None if checkpoint.get("v") in ("1", "2") else keys,
-    )
+    if checkpoints.format_of(checkpoint) in ("1", "2"):
+        keys = None
+    versions = checkpoints.versions(checkpoint).items()
     return [
         (name, str(v)) for name, v in versions if layout.is_among(name, keys) or not layout.is_state(name)
     ]
@@ -99,13 +99,13 @@ class States:
         if row is None:
             return None
         checkpoint = json.loads(row.text)
-        values = checkpoint.setdefault("channel_values", {})
+        values = checkpoint.setdefault(checkpoints.VALUES, {})
         for channel, version, kind, size, small in row.values:
             data = (small or large[channel].data(row.id, version)) if size else b""
             if data is None:
                 return None
             values[channel] = one_of_many(load, (kind, data))
-        if checkpoint.get("v", 4) < 4:
+        if checkpoints.has_old_sends(checkpoint):
             # Before format 4, pending Sends were stored only as the parent's writes.
-            checkpoint["pending_sends"] = [*map(load, self._sends(thread, ns, row.parent_id or ""))]
+            checkpoints.set_old_sends(checkpoint, [*map(load, self._sends(thread, ns, row.parent_id or ""))])
         return langgraph_js.translated(checkpoint)

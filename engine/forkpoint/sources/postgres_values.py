@@ -33,11 +33,6 @@ _DIFFERENCES: LiteralString = r"""
         OFFSET 0) compared"""
 
 
-# glibc gives each new largest block back to the system, and asks for its pages again. Once a connection has
-# freed one of 8 MB, it reuses the memory for smaller ones, which halves the time of the query above.
-_WARM_UP: LiteralString = "SELECT octet_length(repeat(repeat('x', 8000), 1000))"
-
-
 class Need(NamedTuple):
     checkpoint_id: str
     version: str
@@ -102,8 +97,6 @@ class LargeValues:
 
     def _fetch(self, number: int) -> _Group:
         place, versions = self._place, [*self._groups[number]]
-        if not self._bases:
-            self._rows(_WARM_UP)
         base = self._bases.get(place, _Sent())
         rows = self._rows(_DIFFERENCES, *place, base.version, base.xmin, *place, versions)
         group = _Group(base, {row[0]: row[1:] for row in rows})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 Blob = tuple[str, bytes]
 """LangGraph's serialized form: a type tag and the bytes."""
@@ -17,6 +17,14 @@ Keys = Collection[str] | None
 
 Progress = Callable[[int, int], None]
 """Hears how much of some long work is done, and how much there is."""
+
+Action = Literal["replay", "answer", "edit", "act_as", "goto", "inside"]
+"""What made a fork. `inside` is a change in one of its subgraphs."""
+
+StepKind = Literal["input", "loop", "update", "fork"] | Action
+"""LangGraph's own `source` of a checkpoint, or the action that made it here."""
+
+RunStatus = Literal["running", "done", "paused", "failed", "stopped", "limit"]
 
 
 class Write(NamedTuple):
@@ -34,7 +42,7 @@ class Write(NamedTuple):
 class Origin:
     """How a checkpoint came to be, for those that LangGraph's own rows cannot explain."""
 
-    action: str
+    action: StepKind
     """One of `FORKS`; or LangGraph's own `source` for a row kept from the source."""
     nodes: tuple[str, ...] = ()
     summary: str = ""
@@ -50,10 +58,10 @@ class Origin:
     """The checkpoint that each `checkpointer=True` subgraph had reached on this branch."""
 
 
-PLAIN_FORKS = frozenset({"replay", "answer"})
+PLAIN_FORKS: frozenset[Action] = frozenset({"replay", "answer"})
 """Actions whose child has its parent's values and pending work."""
 
-FORKS = PLAIN_FORKS | {"edit", "act_as", "goto", "inside"}
+FORKS: frozenset[Action] = frozenset(get_args(Action))
 """Actions that write a clean child instead of running a step."""
 
 
@@ -69,7 +77,7 @@ class Stored:
     """None for an ancestor of which only the timeline row is kept."""
     origin: Origin | None = None
     plan: Blob | None = None
-    """Why each task is pending, and the request that made this checkpoint."""
+    """A `ForkRecord`, as `history/plans.py` encodes it."""
     hidden: bool = False
     kept: bool = False
     """A copy of a source row, used only when the source no longer has it."""
@@ -91,6 +99,5 @@ class RunRecord(NamedTuple):
     start_id: str
     stop_id: str | None
     status: str
-    """`running`, `done`, `paused`, `failed`, `stopped` or `limit`."""
     reason: str
     traceback: str

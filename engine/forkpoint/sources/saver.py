@@ -12,6 +12,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.pregel import checkpoints
 from forkpoint.sources.rows import Blob, Stored, Write
 from forkpoint.sources.whole_threads import WholeThreadSource
 from forkpoint.values.codec import Codec
@@ -73,7 +74,7 @@ class SaverSource(WholeThreadSource):
     def _revived(self, saved: CheckpointTuple) -> CheckpointTuple:
         """`RedisSaver.list` leaves the values as the JSON that is stored, where its `get` revives them."""
         if revive := getattr(self._saver, "_recursive_deserialize", None):
-            saved.checkpoint["channel_values"] = revive(saved.checkpoint["channel_values"])
+            saved.checkpoint[checkpoints.VALUES] = revive(checkpoints.values(saved.checkpoint))
         return saved
 
     def look(self, thread: str) -> Hashable:
@@ -99,9 +100,9 @@ class SaverSource(WholeThreadSource):
 
     def _stored(self, saved: CheckpointTuple) -> Stored:
         checkpoint_id, checkpoint = saved.checkpoint["id"], dict(saved.checkpoint)
-        if saved.checkpoint.get("v", 1) >= 4:
+        if checkpoints.format_of(saved.checkpoint) >= 4:
             # Some savers still add the parent's Sends, which an update may since have dropped.
-            checkpoint.pop("pending_sends", None)
+            checkpoints.drop_old_sends(checkpoint)
         # The public interface gives no task paths. The position keeps the saver's order instead.
         writes = tuple(
             Write(checkpoint_id, task_id, "", position, channel, self._codec.dump(value))

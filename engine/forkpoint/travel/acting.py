@@ -12,13 +12,14 @@ from forkpoint.graphs.program import node_names, pick
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.graphs.topology import edges_of, reaches
 from forkpoint.history import status
+from forkpoint.history.plans import Plan, Requested, Work
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, continuations, is_open, tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.travel import given, routing
 from forkpoint.travel.changes import drop_full_joins, take_pending_input
-from forkpoint.travel.draft import Draft, Plan, Work
+from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 from forkpoint.values.conform import conform
 
@@ -140,7 +141,7 @@ def _overtaking(draft: Draft, plan: Plan, node: str, due: set[str], work: list[W
     return Plan((node,), (*others, *work), done)
 
 
-def act_as(draft: Draft, node: str, update: Any, task_id: str | None, settings: Settings) -> tuple[str, Any]:
+def act_as(draft: Draft, node: str, update: Any, task_id: str | None, settings: Settings) -> Requested:
     """Gives the node's exact name, and the update as it was applied."""
     graph, point, codec = draft.graph, draft.point, draft.codec
     node = pick("node", node, graph.nodes)
@@ -151,7 +152,7 @@ def act_as(draft: Draft, node: str, update: Any, task_id: str | None, settings: 
         output = {**waiting, **(output or {})} if isinstance(waiting, Mapping) else output or waiting
     elif node != layout.START:
         take_pending_input(draft)
-    applied = codec.freeze(
+    applied: Requested = codec.freeze(
         {"update": output.update, "goto": output.goto} if isinstance(output, Command) else {"update": output}
     )
     held, carrying = status.held(point)[0], is_open(point)
@@ -188,7 +189,7 @@ def act_as(draft: Draft, node: str, update: Any, task_id: str | None, settings: 
     for each in arrived:
         draft.arrive(each)
     draft.schedule(replace(plan, work=tuple(each for each in plan.work if each not in arrived)))
-    return node, applied
+    return Requested(node=node) | applied
 
 
 def _check_result(draft: Draft, before: Mapping[str, Any]) -> None:

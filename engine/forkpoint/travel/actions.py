@@ -5,6 +5,7 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history import questions, status, summary
+from forkpoint.history.plans import Requested
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
 from forkpoint.pregel import layout
@@ -15,27 +16,26 @@ from forkpoint.travel.settings import Settings
 
 
 def edit(point: Point, values: Any, settings: Settings) -> Fork:
-    def change(draft: Draft) -> dict[str, Any]:
+    def change(draft: Draft) -> tuple[Requested, str]:
         changes.edit(draft, values, settings)
         waiting = draft.values.get(layout.START)
-        return {"summary": f"input = {summary.of_input(waiting, draft.codec)}"} if draft.restarts else {}
+        return Requested(), f"input = {summary.of_input(waiting, draft.codec)}" if draft.restarts else ""
 
     return fork(point, Request("edit", change), settings)
 
 
 def act_as(point: Point, node: str, update: Any, task: str | None, settings: Settings) -> Fork:
-    def change(draft: Draft) -> dict[str, Any]:
-        name, applied = acting.act_as(draft, node, update, task, settings)
-        return {"node": name, **applied}
+    def change(draft: Draft) -> tuple[Requested, str]:
+        return acting.act_as(draft, node, update, task, settings), ""
 
     return fork(point, Request("act_as", change), settings)
 
 
 def goto(point: Point, node: str, settings: Settings) -> Fork:
-    def change(draft: Draft) -> dict[str, Any]:
+    def change(draft: Draft) -> tuple[Requested, str]:
         changes.goto(draft, node)
         name = draft.tasks()[0].node
-        return {"goto": name, "summary": f"go to {name}"}
+        return Requested(goto=name), f"go to {name}"
 
     return fork(point, Request("goto", change), settings)
 
@@ -54,7 +54,8 @@ def _meant(point: Point, interrupt_id: str | None) -> Asking:
     else:
         # Ids change with each fork, and a caller may still hold those from before it.
         key = interrupt_id.strip().lower()
-        key = key if key in found else questions.request_of(point.nesting[0]).get("renamed", {}).get(key)
+        if key not in found:
+            key = questions.request_of(point.nesting[0]).get("renamed", {}).get(key, key)
         candidates = [key] if key in found else []
     if len(candidates) != 1:
         listing = ", ".join(f"{key} ({asking.question.node})" for key, asking in found.items())

@@ -18,7 +18,7 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.history.timeline import Step, steps
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import app_reading, layout
+from forkpoint.pregel import app_reading, checkpoints, layout
 from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.sources.app_encoding import AppEncoding, app_encoding
 from forkpoint.sources.rows import Blob, Load, Write
@@ -79,7 +79,7 @@ class Application:
                 _write(saver, self._tip.history.at(entry), load)
             for ns, (parent_id, checkpoint, metadata) in copies.items():
                 place = _place(ledger.thread, ns, parent_id)
-                saver.put(place, checkpoint, metadata, checkpoint["channel_versions"])
+                saver.put(place, checkpoint, metadata, checkpoints.versions(checkpoint))
             for head, values in zip(self._heads, expected, strict=True):
                 self._check(saver, head, values)
         self._tip.history.refresh()
@@ -127,14 +127,14 @@ def _write(saver: BaseCheckpointSaver[Any], point: Point, load: Load) -> None:
     if graph:
         # A run drops the keys that the graph lacks. PostgreSQL would bring them back by their versions.
         for name in (
-            checkpoint["channel_versions"].keys()
+            checkpoints.versions(checkpoint).keys()
             - graph.channels.keys()
-            - checkpoint["channel_values"].keys()
+            - checkpoints.values(checkpoint).keys()
         ):
-            del checkpoint["channel_versions"][name]
+            del checkpoints.versions(checkpoint)[name]
     in_same_ns = not entry.origin or entry.origin.parent_ns is None
     place = _place(ledger.thread, entry.ns, entry.parent_id if in_same_ns else None)
-    stored = saver.put(place, checkpoint, cast(Any, ledger.metadata(entry)), checkpoint["channel_versions"])
+    stored = saver.put(place, checkpoint, cast(Any, ledger.metadata(entry)), checkpoints.versions(checkpoint))
     tasks: dict[tuple[str, str], list[Write]] = {}
     # The saver numbers a task's results by position, so its question, answers and error go last.
     for write in sorted(ledger.writes(entry), key=lambda write: (write.idx < 0, write.idx)):
@@ -165,7 +165,9 @@ def _state_for_app(point: Point | None) -> dict[str, Any]:
     rebuilt = {write.channel for write in state.caller_writes(point.writes)}
     rebuilt.update(state.stored_as_changes(known, checkpoint))
     specs: Any = {name: s for name, s in known.items() if isinstance(s, DeltaChannel) or name in rebuilt}
-    values = _named(checkpoint["channel_values"]) | state.read(state.restore(point, specs, checkpoint, load))
+    values = _named(checkpoints.values(checkpoint)) | state.read(
+        state.restore(point, specs, checkpoint, load)
+    )
     found: dict[str, Any] = point.codec.packed(point.codec.dump(values))
     return found
 
@@ -219,7 +221,7 @@ def _refuse_unreadable(point: Point) -> None:
     counted = point.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS) or ()
     known, checkpoint = point.graph.channels if point.graph else {}, point.checkpoint
     for name in counted:
-        if name not in known and name in checkpoint["channel_versions"]:
+        if name not in known and name in checkpoints.versions(checkpoint):
             raise ForkpointError(
                 f"The thread stores `{name}` as changes, and the open graph has no reducer for it, so the "
                 "result of applying cannot be shown. Open the code that your app runs."

@@ -9,12 +9,13 @@ from langgraph.types import Send
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
+from forkpoint.history.plans import Plan, Work
 from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.pregel.compat import MISSING
 from forkpoint.travel import given, routing
-from forkpoint.travel.draft import Draft, Plan, Work
+from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 from forkpoint.values.diff import same
 

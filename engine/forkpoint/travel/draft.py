@@ -1,49 +1,22 @@
 """A clean child in the making: a snapshot's values and pending work, with none of what followed it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, cast
 
 from langgraph.channels import BaseChannel
-from langgraph.types import Send
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import NOTHING, is_deferred
 from forkpoint.history import state, tasks
+from forkpoint.history.plans import Plan, Work
 from forkpoint.history.point import Point
 from forkpoint.history.state import Channels
 from forkpoint.history.tasks import Task
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.compat import MISSING, DeltaChannel, PregelTaskWrites, apply_writes
 from forkpoint.values.codec import Inert
-
-
-@dataclass(frozen=True)
-class Work:
-    """A write that makes a node pending, and why it was made."""
-
-    channel: str
-    value: Any
-    by: str
-    reason: str
-    """`edge`, `join`, `router`, `command`, `goto`, `earlier`, or `unsure` between router and command."""
-    held: bool = False
-    """It waits until the other tasks of its step have finished."""
-
-    @property
-    def node(self) -> str:
-        return self.value.node if isinstance(self.value, Send) else layout.target(self.channel) or ""
-
-
-@dataclass(frozen=True)
-class Plan:
-    makers: tuple[str, ...]
-    """The nodes whose routers decide again after an edit."""
-    work: tuple[Work, ...]
-    done: tuple[tuple[str, Send | None], ...] = ()
-    """Tasks of this step that were acted as, so that they do not run."""
 
 
 class Draft:
@@ -52,7 +25,7 @@ class Draft:
         self.ns = point.entry.ns if ns is None else ns
         self.step = point.step
         self.checkpoint = point.load(self.codec.packed)
-        self.values: dict[str, Any] = self.checkpoint["channel_values"]
+        self.values = checkpoints.values(self.checkpoint)
         self.plan: Plan | None = None
         """None while the pending work is the snapshot's own."""
         self.edited: dict[str, Any] = {}
@@ -64,8 +37,7 @@ class Draft:
         layout.use_text_versions(self.checkpoint)
         newest = max(point.ledger.entries(), default=point.entry.id)
         now = datetime.now(UTC).isoformat()
-        self.checkpoint |= {"id": layout.new_id(self.step, [point.entry.id, newest]), "ts": now}
-        self.checkpoint["updated_channels"] = None
+        checkpoints.renew(self.checkpoint, layout.new_id(self.step, [point.entry.id, newest]), now)
         if point.graph:
             self._make_whole()
 
@@ -87,13 +59,13 @@ class Draft:
             raise ForkpointError("A TranscriptChannel lives inside its saver, so Forkpoint cannot branch it.")
         specs = self._specs()
         given = {write.channel for write in state.caller_writes(self.point.writes)} & specs.keys()
-        versions = self.checkpoint["channel_versions"]
+        versions = checkpoints.versions(self.checkpoint)
         # Left out, these would be rebuilt by a plain saver from what the other branch wrote.
         unwritten = [n for n, spec in specs.items() if isinstance(spec, DeltaChannel) and n not in versions]
         if names := {*state.stored_as_changes(specs, self.checkpoint), *given, *unwritten}:
             before = dict(versions)
             self.store(state.whole(self.point, {name: specs[name] for name in names}))
-            readers = self.checkpoint["versions_seen"]
+            readers = checkpoints.seen(self.checkpoint)
             for name in names - given:
                 for node in self.graph.trigger_to_nodes.get(name, ()):
                     readers.setdefault(node, {})
@@ -101,8 +73,7 @@ class Draft:
                     reads_it = name in seen or node in self.graph.trigger_to_nodes.get(name, ())
                     if reads_it and seen.get(name) == before.get(name):
                         seen[name] = versions[name]
-        self.checkpoint["v"] = 4
-        self.checkpoint.pop("pending_sends", None)
+        checkpoints.mark_current(self.checkpoint)
         self.edited = {}
 
     def value(self, name: str) -> Any:
@@ -128,7 +99,7 @@ class Draft:
 
     def put(self, name: str, value: Any) -> None:
         """Set a channel to a packed value, or empty it with `MISSING`."""
-        versions = self.checkpoint["channel_versions"]
+        versions = checkpoints.versions(self.checkpoint)
         versions[name] = layout.next_version(max(versions.values(), default=None))
         if layout.is_state(name):
             self.edited.setdefault(name, self.value(name))
@@ -145,7 +116,7 @@ class Draft:
 
     def write(self, writes: Sequence[tuple[str, Any]], ran: Collection[str] = ()) -> None:
         """Apply writes through the reducers. With `ran`, those nodes' step ends here."""
-        specs, versions = self._specs(), self.checkpoint["channel_versions"]
+        specs, versions = self._specs(), checkpoints.versions(self.checkpoint)
         passing = [name for name, spec in specs.items() if type(spec) not in state.LASTING] if ran else []
         channels, before = self.live({*passing, *(name for name, _ in writes)}), dict(versions)
         pulled = layout.pulls(self.checkpoint, {node: self.graph.nodes[node].triggers for node in ran})
@@ -154,7 +125,7 @@ class Draft:
             for n in ran
         ]
         steps.append(PregelTaskWrites((), layout.START, writes, ()))
-        had_started = layout.START in self.checkpoint["versions_seen"]
+        had_started = layout.START in checkpoints.seen(self.checkpoint)
         try:
             # Deferred nodes are released by `schedule`, once it is known what else is pending.
             apply_writes(cast(Any, self.checkpoint), channels, steps, lambda v, _: layout.next_version(v), {})
@@ -163,7 +134,7 @@ class Draft:
                 f"The state's reducer refuses this update: {error!r}. Change the update."
             ) from error
         if not had_started and layout.START not in ran:
-            del self.checkpoint["versions_seen"][layout.START]
+            del checkpoints.seen(self.checkpoint)[layout.START]
         self.store(
             {name: channel for name, channel in channels.items() if versions.get(name) != before.get(name)}
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import NOTHING, reducer_name, state_channels
 from forkpoint.history import questions, state, status
+from forkpoint.history.plans import Reason
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
@@ -15,7 +16,7 @@ from forkpoint.travel import routing
 from forkpoint.values import diff
 from forkpoint.values.plain import brief
 
-_BECAUSE = {
+_BECAUSE: dict[Reason, str] = {
     "edge": "{by} leads there",
     "join": "{by} leads there",
     "router": "the router after {by} chose it",
@@ -63,9 +64,8 @@ def _next(point: Point) -> Iterator[str]:
             _BECAUSE[work.reason].format(by=work.by.strip("_")) if work else "all that it waits for is done"
         )
         if node != layout.START:
-            yield f"next is {node} because {because}" + ", once this step's other tasks end" * bool(
-                work and work.held
-            )
+            when = ", once this step's other tasks end" if work and work.held else ""
+            yield f"next is {node} because {because}{when}"
         if program and root and qualified(point.path, node) in program.gates & {*root.fresh}:
             yield f"the run will pause before {node} first: this change brought that pause in"
     if plan and not due:

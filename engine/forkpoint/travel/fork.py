@@ -16,12 +16,13 @@ from langgraph.types import Interrupt
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import qualified
 from forkpoint.history import lineage, questions, summary
+from forkpoint.history.plans import ForkRecord, Requested, encode
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Asking
 from forkpoint.history.tasks import Task, answers_of, asked_by, is_open, runs_in, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.pregel import compat, layout
-from forkpoint.sources.rows import PLAIN_FORKS, Origin, Stored, Write
+from forkpoint.pregel import checkpoints, compat, layout
+from forkpoint.sources.rows import PLAIN_FORKS, Action, Origin, Stored, Write
 from forkpoint.travel import changes, pairing, routing, server_gaps, subgraphs
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings, recorded_configurable
@@ -33,9 +34,9 @@ _TASK_ID = re.compile(r"(?<=:)[^|]+")
 
 @dataclass(frozen=True)
 class Request:
-    action: str
-    change: Callable[[Draft], dict[str, Any]] | None = None
-    """Changes the snapshot's own child, and says what it did."""
+    action: Action
+    change: Callable[[Draft], tuple[Requested, str]] | None = None
+    """Changes the snapshot's own child. Gives what it did, and a summary unless the diff is to be one."""
     answers: Sequence[tuple[Asking, Any]] = ()
     carries: bool = True
     """Whether an unfinished step's results so far are handed on."""
@@ -89,7 +90,7 @@ class _Forking:
         self.inside: list[str] = []
         self.redone: list[str] = []
         self.fresh: list[str] = []
-        self.said: dict[str, Any] = {}
+        self.said = Requested()
         self.summary = ""
         self.made.root_id = self._child(root, "", {}, {})
 
@@ -106,8 +107,8 @@ class _Forking:
         draft = Draft(point, ns)
         child_id, is_target = str(draft.checkpoint["id"]), point.entry.id == self.point.entry.id
         if is_target and self.request.change:
-            self.said = self.request.change(draft)
-            self.summary = self.said.pop("summary", "") or self._describe(draft)
+            self.said, text = self.request.change(draft)
+            self.summary = text or self._describe(draft)
         elif outer_edit:
             self._hand_down(draft, outer_edit)
         carrying = not draft.restarts and self._keeps_results(point)
@@ -119,19 +120,11 @@ class _Forking:
             if new.path not in held:
                 writes += self._task(draft, old, new, {**parents, ns: child_id}, edit, carrying=carrying)
         self._note_fresh(draft, tasks)
-        self.inside += [child_id] * (point.entry.id in self.given or self._was_given(point))
-        self.made.id = child_id if is_target else self.made.id
-        stored: dict[str, Any] = {"request": self._record(point, is_target)}
-        if plan:
-            work = [[*vars(each).values()] for each in plan.work]
-            later = [each.node for each in plan.work if each.held and each.reason != "join"]
-            stored |= {
-                "makers": plan.makers,
-                "work": work,
-                "done": plan.done,
-                "held": held,
-                "after_held": later,
-            }
+        if point.entry.id in self.given or self._was_given(point):
+            self.inside.append(child_id)
+        if is_target:
+            self.made.id = child_id
+        record = ForkRecord(self._requested(point, is_target), plan, tuple(held))
         origin = self._origin(draft, is_target, carried=carrying and not draft.completed)
         metadata = recorded_configurable(self.ledger.metadata(point.entry))
         metadata |= {k: v for k, v in self.ledger.metadata(point.entry).items() if k.startswith("lc_")}
@@ -139,13 +132,16 @@ class _Forking:
         metadata |= {"step": draft.step, "parents": parents, "forkpoint": origin.action}
         if not point.graph and (counters := self.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)):
             metadata[layout.DELTA_COUNTERS] = counters
-        state, plan_blob = (
-            self.codec.dump(draft.checkpoint, tuples=True),
-            self.codec.dump(stored, tuples=True),
-        )
-        hidden = self.request.hidden or (bool(ns) and origin.action == "replay")
         row = Stored(
-            ns, child_id, point.entry.id, metadata, state, origin, plan_blob, hidden, writes=tuple(writes)
+            ns=ns,
+            id=child_id,
+            parent_id=point.entry.id,
+            metadata=metadata,
+            state=self.codec.dump(draft.checkpoint, tuples=True),
+            origin=origin,
+            plan=encode(record, self.codec),
+            hidden=self.request.hidden or (bool(ns) and origin.action == "replay"),
+            writes=tuple(writes),
         )
         self.made.rows.append(row)
         return child_id
@@ -163,19 +159,20 @@ class _Forking:
             "inside", ()
         )
 
-    def _record(self, point: Point, is_target: bool) -> dict[str, Any]:
-        record = dict(self.said) if is_target else {}
+    def _requested(self, point: Point, is_target: bool) -> Requested:
+        record = self.said.copy() if is_target else Requested()
         if not point.entry.ns:
             known = questions.request_of(point).get("renamed", {})
             renamed = {
                 old: self.interrupt_ids[now] for old, now in known.items() if now in self.interrupt_ids
             }
-            record |= {"renamed": renamed | self.interrupt_ids, "inside": self.inside, "redone": self.redone}
-            # Apply to source compares this with how the source's thread stands by then.
-            record["source"] = repr(self.ledger.stamps[0])
-            record["answers"] = {asking.question.id: value for asking, value in self.request.answers}
-            # Apply to source tells by this whether the thread has moved on since.
-            record["source"] = repr(self.ledger.stamps[0])
+            record |= Requested(
+                renamed=renamed | self.interrupt_ids,
+                inside=self.inside,
+                redone=self.redone,
+                source=repr(self.ledger.stamps[0]),
+                answers={asking.question.id: value for asking, value in self.request.answers},
+            )
         return record
 
     def _describe(self, draft: Draft) -> str:
@@ -203,14 +200,14 @@ class _Forking:
         is_root = not point.entry.ns
         memory = lineage.memory(self.ledger, [point.entry], own_step=draft.completed) if is_root else {}
         return Origin(
-            action,
-            (self.said["node"],) if action == "act_as" else step_of(point).nodes,
-            text,
-            None if draft.ns == point.entry.ns else point.entry.ns,
-            carried,
-            draft.completed and is_open(point),
-            tuple(dict.fromkeys(self.fresh)) if is_root else (),
-            memory,
+            action=action,
+            nodes=(self.said["node"],) if action == "act_as" else step_of(point).nodes,
+            summary=text,
+            parent_ns=None if draft.ns == point.entry.ns else point.entry.ns,
+            carried=carried,
+            merged=draft.completed and is_open(point),
+            fresh=tuple(dict.fromkeys(self.fresh)) if is_root else (),
+            memory=memory,
         )
 
     def _note_fresh(self, draft: Draft, tasks: list[Task]) -> None:
@@ -222,7 +219,7 @@ class _Forking:
     def _hand_down(self, draft: Draft, edit: Mapping[str, Any]) -> None:
         """A subgraph under way has its own copy of the edited keys, and would hand the old values back."""
         if draft.point.graph is None:
-            if shared := edit.keys() & draft.checkpoint["channel_versions"].keys():
+            if shared := edit.keys() & checkpoints.versions(draft.checkpoint).keys():
                 raise ForkpointError(
                     f"A subgraph is under way with its own copy of `{layout.state_key(min(shared))}`, which "
                     f'cannot be edited. {draft.point.author.doubt} Use "go to" to start it again first.'

@@ -5,10 +5,11 @@ from typing import Any
 
 from langgraph.types import Send
 
+from forkpoint.history.plans import Plan
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.pregel import layout
 from forkpoint.sources.rows import Write
-from forkpoint.travel.draft import Draft, Plan
+from forkpoint.travel.draft import Draft
 from forkpoint.values import diff
 from forkpoint.values.codec import fingerprint
 

@@ -18,12 +18,13 @@ from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError, MissingSettingsError
 from forkpoint.graphs.code import may_return_command
 from forkpoint.graphs.program import Graph
+from forkpoint.history.plans import Plan, Reason, Work, record_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import step_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.running.store_layer import LayeredStore
-from forkpoint.travel.draft import Draft, Plan, Work
+from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 
 _STEPS_LEFT = 10_000
@@ -38,7 +39,7 @@ def _branches(graph: Graph, node: str) -> list[Any]:
     return [*builder.branches.get(node, {}).values()] if builder else []
 
 
-def _reason(graph: Graph, by: str, channel: str) -> str:
+def _reason(graph: Graph, by: str, channel: str) -> Reason:
     builder, target = getattr(graph, "builder", None), layout.target(channel)
     if layout.is_join(channel):
         return "join"
@@ -54,7 +55,7 @@ def _reason(graph: Graph, by: str, channel: str) -> str:
 def routes_of(point: Point, tasks: Sequence[Task]) -> list[Work]:
     """The work that these finished tasks asked for, in the order LangGraph applies it."""
     graph, found = point.graph, []
-    reasons: dict[tuple[str, str], str] = {}
+    reasons: dict[tuple[str, str], Reason] = {}
     for task in sorted(tasks, key=lambda task: task.path):
         for write in task.output:
             if graph and is_route(write.channel):
@@ -65,12 +66,7 @@ def routes_of(point: Point, tasks: Sequence[Task]) -> list[Work]:
 
 
 def stored_plan(point: Point) -> Plan | None:
-    blob = point.ledger.plan(point.entry) if point.entry.is_fork else None
-    stored = point.codec.packed(blob) if blob else {}
-    if "work" not in stored:
-        return None
-    work = tuple(Work(*fields) for fields in stored["work"])
-    return Plan(tuple(stored["makers"]), work, tuple((node, send) for node, send in stored["done"]))
+    return record_of(point.ledger, point.entry).plan
 
 
 def plan_of(point: Point) -> Plan:
@@ -78,7 +74,7 @@ def plan_of(point: Point) -> Plan:
     graph, parent, kind = point.graph, point.parent, point.ledger.kind(point.entry)
     if plan := stored_plan(point):
         return plan
-    values = point.checkpoint["channel_values"]
+    values = checkpoints.values(point.checkpoint)
     present: list[tuple[str, Any]] = [
         (name, None) for name in values if layout.target(name) and not layout.is_join(name)
     ]
@@ -92,7 +88,7 @@ def plan_of(point: Point) -> Plan:
         elif parent and kind == "loop":
             recorded = routes_of(parent, tasks_of(parent))
             ran = {layout.trigger(task.node) for task in tasks_of(parent) if not task.send}
-            waited = parent.checkpoint["channel_values"].keys() - ran
+            waited = checkpoints.values(parent.checkpoint).keys() - ran
     except DamagedError:
         pass
     if graph is None:

@@ -5,7 +5,7 @@ from typing import Any
 from forkpoint.errors import ForkpointError
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.travel import changes
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
@@ -58,7 +58,7 @@ def cannot_rerun(point: Point, task: Task) -> str:
     """Why the task cannot be given what it had on the server. Empty if it can."""
     if task.send and layout.is_unknown(task.send.arg):
         return "the server does not give out the argument of its Send"
-    keys = _unknown_keys(point.checkpoint["channel_values"])
+    keys = _unknown_keys(checkpoints.values(point.checkpoint))
     return f"the server does not give out {keys}" if keys else ""
 
 

@@ -12,7 +12,7 @@ import ormsgpack
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history.ledger import Ledger
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import Blob, Origin, Progress, Write
 from forkpoint.values.codec import Packed, fingerprint
 from forkpoint.values.secrets import scrub, secrets_in, storable_metadata
@@ -69,8 +69,8 @@ class _Content:
                 state = plan = None
                 with suppress(DamagedError):
                     checkpoint = decode(skim)
-                    values = codec.masked(checkpoint["channel_values"])
-                    state = self._pooled(checkpoint | {"channel_values": values})
+                    values = codec.masked(checkpoints.values(checkpoint))
+                    state = self._pooled(checkpoints.with_values(checkpoint, values))
                 with suppress(DamagedError):
                     plan = (
                         self._pooled(codec.masked(codec.packed(blob)))

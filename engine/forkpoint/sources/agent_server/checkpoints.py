@@ -5,7 +5,7 @@ from typing import Any
 
 from forkpoint.graphs import code
 from forkpoint.graphs.program import Graph
-from forkpoint.pregel import compat, layout
+from forkpoint.pregel import checkpoints, compat, layout
 from forkpoint.pregel.compat import DeltaChannel
 from forkpoint.sources.agent_server import json_values, routes, unseen
 from forkpoint.sources.agent_server.history import History, Json, ns_of
@@ -55,8 +55,8 @@ class Namespace:
     def _step(self, told: Json) -> Step:
         parent = self.steps.get((told["parent_checkpoint"] or {}).get("checkpoint_id", ""))
         json = self._by_channel(told["values"])
-        checkpoint = {"v": 4, "id": told["checkpoint"]["checkpoint_id"], "ts": told["created_at"]}
-        step = Step(told, parent, json, checkpoint | {"channel_values": {}, "updated_channels": None})
+        checkpoint = checkpoints.empty(told["checkpoint"]["checkpoint_id"], told["created_at"])
+        step = Step(told, parent, json, checkpoint)
         self._fill_state(step)
         step.tasks = [self._task(each) for each in told["tasks"] if self._is_ours(each["name"])]
         ran: list[Task] = []
@@ -129,8 +129,8 @@ class Namespace:
         return (run.get("kwargs") or {}).get("input", layout.UNKNOWN) if run else layout.UNKNOWN
 
     def _fill_versions(self, step: Step, ran: Sequence[Task]) -> None:
-        earlier = step.parent.checkpoint if step.parent else {"channel_versions": {}, "versions_seen": {}}
-        versions, seen = earlier["channel_versions"], dict(earlier["versions_seen"])
+        earlier = step.parent.checkpoint if step.parent else checkpoints.empty("", "")
+        versions, seen = checkpoints.versions(earlier), dict(checkpoints.seen(earlier))
         for task in ran:
             if task.send_index is None:
                 is_first = task.node in (layout.START, self.entrypoint)
@@ -142,7 +142,9 @@ class Namespace:
             seen.setdefault(self.entrypoint, {layout.START: _version(0)})
         now = _version(max([step.number + 2, *(int(each[:-1]) + 1 for each in versions.values())]))
         kept = {name: version for name, version in versions.items() if not layout.is_state(name)}
-        step.checkpoint |= {"channel_versions": kept | dict.fromkeys(step.values, now), "versions_seen": seen}
+        step.checkpoint = checkpoints.with_versions(
+            step.checkpoint, kept | dict.fromkeys(step.values, now), seen
+        )
 
     def _add_unlisted(self, step: Step) -> None:
         """The server leaves out a task that a join starts, and any of a node that its graph lacks."""
@@ -208,7 +210,7 @@ class Namespace:
                 name: layout.DeltaSnapshot(value) if isinstance(specs.get(name), DeltaChannel) else value
                 for name, value in step.values.items()
             }
-            state = self.codec.dump(step.checkpoint | {"channel_values": values}, tuples=True)
+            state = self.codec.dump(checkpoints.with_values(step.checkpoint, values), tuples=True)
             parent_id = (step.told["parent_checkpoint"] or {}).get("checkpoint_id")
             yield Stored(self.ns, step.id, parent_id, self._metadata(step), state, writes=writes)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.agent_server.history import Json
 from forkpoint.sources.agent_server.routes import Route
 
@@ -55,8 +55,7 @@ class Step:
 
     @property
     def values(self) -> dict[str, Any]:
-        found: dict[str, Any] = self.checkpoint["channel_values"]
-        return found
+        return checkpoints.values(self.checkpoint)
 
     @property
     def state(self) -> dict[str, Any]:
