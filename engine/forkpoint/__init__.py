@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from forkpoint.api.debugger import Debugger
-    from forkpoint.api.run import Run
-    from forkpoint.api.snapshot import Snapshot
-    from forkpoint.api.thread import Thread
+    from forkpoint.api.thread import Run, Snapshot, Thread
     from forkpoint.background import host_runs
     from forkpoint.demos.catalog import seed_demo
     from forkpoint.demos.services import Services
@@ -107,8 +105,8 @@ __all__ = [
 
 _HOMES = {
     "Debugger": "forkpoint.api.debugger:Debugger",
-    "Run": "forkpoint.api.run:Run",
-    "Snapshot": "forkpoint.api.snapshot:Snapshot",
+    "Run": "forkpoint.api.thread:Run",
+    "Snapshot": "forkpoint.api.thread:Snapshot",
     "Thread": "forkpoint.api.thread:Thread",
     "host_runs": "forkpoint.background:host_runs",
     "demo_targets": "forkpoint.project:demo_targets",

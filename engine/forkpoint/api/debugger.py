@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from forkpoint import background
-from forkpoint.api.run import Run
-from forkpoint.api.snapshot import Snapshot
-from forkpoint.api.thread import Thread
+from forkpoint.api.thread import Run, Snapshot, Thread
 from forkpoint.errors import ForkpointError, GraphLoadError
 from forkpoint.graphs import code, diagram, modules, schema, topology
 from forkpoint.graphs.diagram import Diagram

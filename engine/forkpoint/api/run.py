@@ -1,51 +1,5 @@
-"""A run that goes on in the background."""
+"""`Run` has moved to `thread`."""
 
-from typing import TYPE_CHECKING
+from forkpoint.api.thread import Run
 
-from forkpoint import background
-from forkpoint.running.execution import Execution
-
-if TYPE_CHECKING:
-    from forkpoint.api.snapshot import Snapshot
-    from forkpoint.api.thread import Thread
-
-
-class Run:
-    def __init__(self, thread: "Thread", execution: Execution) -> None:
-        self.thread, self._execution = thread, execution
-
-    @property
-    def is_done(self) -> bool:
-        return self._execution.done.is_set()
-
-    @property
-    def head_id(self) -> str:
-        """The newest snapshot so far. Empty until a new thread has its first."""
-        return self._execution.head_id
-
-    @property
-    def steps(self) -> int:
-        return self._execution.steps
-
-    @property
-    def tokens(self) -> str:
-        """The end of the reply that a model is streaming, with `RunOptions(stream=True)`."""
-        return self._execution.tokens
-
-    def stop(self) -> None:
-        """Cancel the tasks under way. Finished ones are kept, and the run can be continued."""
-        self._execution.stop()
-
-    def finishes_within(self, seconds: float) -> bool:
-        return self._execution.done.wait(seconds)
-
-    def wait(self) -> "Snapshot":
-        """The root graph's snapshot where the run stopped. A node's failure is its `error`."""
-        try:
-            background.wait_for(self._execution.done)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
-        if self._execution.failure:
-            raise self._execution.failure
-        return self.thread.snapshot(self._execution.stop_id)
+__all__ = ["Run"]

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from langgraph.types import Interrupt
 
+from forkpoint.api.thread_view import ThreadView
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code, schema
 from forkpoint.graphs.program import node_names, pick
@@ -20,7 +21,7 @@ from forkpoint.history.status import Status, TaskReport
 from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.running.starting import is_apps
 from forkpoint.running.store_layer import LayeredStore, StoreItem
 from forkpoint.running.upcoming import Upcoming, upcoming
@@ -31,12 +32,9 @@ from forkpoint.values.codec import one_of_many
 from forkpoint.values.diff import Change
 from forkpoint.values.secrets import MASK, without_secrets
 
-if TYPE_CHECKING:
-    from forkpoint.api.thread import Thread
-
 
 class SnapshotView:
-    def __init__(self, thread: "Thread", entry: Entry, scratch: History | None = None) -> None:
+    def __init__(self, thread: ThreadView, entry: Entry, scratch: History | None = None) -> None:
         self.thread, self.id = thread, entry.id
         self._ns, self._scratch = entry.ns, scratch
 
@@ -125,7 +123,7 @@ class SnapshotView:
     def input(self) -> Any:
         """The input that waits at this snapshot, if one does. `edit` knows it as `__start__`."""
         point = self._point
-        return point.codec.copy(point.codec.masked(point.checkpoint["channel_values"].get(layout.START)))
+        return point.codec.copy(point.codec.masked(checkpoints.values(point.checkpoint).get(layout.START)))
 
     @property
     def next(self) -> tuple[str, ...]:
@@ -202,7 +200,7 @@ class SnapshotView:
     def raw(self) -> dict[str, Any]:
         """The stored checkpoint, metadata and writes. Like `peek`, its parts go through `unpack`."""
         point = self._point
-        values = point.codec.masked(point.checkpoint["channel_values"])
+        values = point.codec.masked(checkpoints.values(point.checkpoint))
         writes = [
             {
                 "task": w.task_id,
@@ -213,7 +211,7 @@ class SnapshotView:
             for w in point.writes
         ]
         return {
-            "checkpoint": point.checkpoint | {"channel_values": values},
+            "checkpoint": checkpoints.with_values(point.checkpoint, values),
             "metadata": self.metadata,
             "writes": writes,
         }
@@ -244,8 +242,10 @@ class SnapshotView:
         if other is None:
             parent = point.history.shown_parent(point.entry)
             before = parent and point.history.at(parent)
+        elif isinstance(other, str):
+            before = self.thread._history.at(self.thread._entry(other))
         else:
-            before = (self.thread.snapshot(other) if isinstance(other, str) else other)._point
+            before = other._point
         return [*state.changes(before, point)]
 
     def inner(self, node: str) -> list[Self]:

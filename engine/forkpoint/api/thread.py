@@ -1,261 +1,335 @@
-"""One thread: the source's checkpoints and the workspace's, as one tree."""
+"""A thread, its snapshots and its runs, which hand each other out. What they only read is in the views.
+
+Each action on a snapshot adds to the workspace; none changes what is there.
+"""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from forkpoint.api.run import Run
-from forkpoint.api.snapshot import Snapshot
+from langgraph.types import Command
+
+from forkpoint import background
+from forkpoint.api.snapshot_view import SnapshotView
+from forkpoint.api.thread_view import ThreadView
+from forkpoint.codegen.pytest_file import pytest_file
+from forkpoint.codegen.script import as_python
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs import diagram, topology
-from forkpoint.graphs.diagram import Diagram
-from forkpoint.graphs.ownership import OtherGraph
-from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import branches, lanes, search, timeline, usage
-from forkpoint.history.point import History
-from forkpoint.history.search import Hit
-from forkpoint.history.timeline import Step
-from forkpoint.opening.opened import Opened
-from forkpoint.opening.overview import Overview, overview_of
-from forkpoint.pregel import layout
-from forkpoint.sources.rows import Progress
-from forkpoint.travel import pruning
-from forkpoint.travel.settings import Settings
-from forkpoint.values.plain import brief
-from forkpoint.values.secrets import secrets_in
-from forkpoint.workspace import archive, exporting, trash
+from forkpoint.graphs.loading import recipe_for
+from forkpoint.history import branches
+from forkpoint.history.point import Point
+from forkpoint.messages import revising
+from forkpoint.running.execution import Execution
+from forkpoint.running.options import RunOptions
+from forkpoint.running.permission import tool_names
+from forkpoint.running.repeat import Repeats
+from forkpoint.running.starting import Order
+from forkpoint.travel import actions, apply, pruning, saving
+from forkpoint.travel.fork import Fork
+from forkpoint.travel.settings import Lacking, Settings
 
 if TYPE_CHECKING:
     import pandas
 
-_WATCHES_KEPT = 8
+LONGEST_NOTE = 100_000
 
 
-@dataclass(frozen=True)
-class Watched:
-    text: str
-    number: float | None
-
-
-class Thread:
-    def __init__(self, opened: Opened, id: str, head: str | None = None) -> None:
-        self._opened, self.id, self.head_id = opened, id, head
-        """`head_id` is the newest snapshot as of the listing that gave this thread, if one did."""
-
-    def __repr__(self) -> str:
-        return f"Thread({self.id!r})"
-
-    @property
-    def _history(self) -> History:
-        return self._opened.history(self.id, is_urgent=True)
-
-    @property
-    def revision(self) -> object:
-        """Changes whenever the thread or the graph does. Cheap enough to poll."""
-        history = self._history
-        return (
-            history.ledger.stamps,
-            self._opened.generation,
-            [run.status for run in history.ledger.runs()[-8:]],
-        )
-
-    @property
-    def updated(self) -> datetime | None:
-        """When the app last wrote to it. Work done here counts only in a thread that was started here."""
-        if self.head_id:
-            return layout.time_of(self.head_id)
-        head = self._opened.head(self._history)
-        return layout.time_of(head.id) if head else None
-
-    def overview(self) -> Overview:
-        return overview_of(self._opened, self.id, self.head_id)
-
-    @property
-    def status(self) -> str:
-        """That of the app's newest snapshot. In a thread started here, that of the newest of all."""
-        return self.overview().status
-
-    @property
-    def other_graph(self) -> OtherGraph | None:
-        """Set if the thread is not the open graph's. It then shows as stored, and cannot be run."""
-        return self._opened.other_graph(self.id)
-
-    def adopt(self) -> None:
-        """Count the thread as the open graph's, whose code has changed past recognition."""
-        self._opened.adopt(self.id)
-
-    def timeline(self) -> list[Step]:
-        """The root graph's steps on all branches, oldest first."""
-        return [*timeline.timeline(self._history)]
-
-    def rows(self) -> list[lanes.Row]:
-        """The timeline in the order and lanes of a branch tree."""
-        return lanes.rows(self.timeline())
-
-    def rows_inside(self, step_id: str) -> list[lanes.Row]:
-        """The subgraph steps within a step that is `nested`."""
-        history = self._history
-        return lanes.rows(timeline.steps_inside(history.at(history.entry(step_id))))
-
-    def steps_of(self, node: str) -> list[Step]:
-        """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
-        history, (*path, name) = self._history, node.split(":")
-        places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
-        calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
-        steps = timeline.steps(history, [entry for entries in calls for entry in entries])
-        return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
-
-    def branch(self, step_id: str) -> list[Step]:
-        """The steps from the root, through this one, to the tip of its lane."""
-        steps = self.timeline()
-        return lanes.branch_to(steps, lanes.tip_below(steps, step_id))
-
-    def snapshot(self, id: str | None = None) -> Snapshot:
+class Thread(ThreadView):
+    def snapshot(self, id: str | None = None) -> "Snapshot":
         """That snapshot, or the newest. The end of an id is enough if no other ends so."""
-        history = self._history
-        entries = history.ledger.entries()
-        if id is None:
-            if not entries:
-                raise ForkpointError(f"Thread `{self.id}` has no snapshots any more. Pick another thread.")
-            return Snapshot(self, history.ledger.ordered()[-1])
-        key = id if id in entries else str(id).strip().lower()
-        ends = (
-            [each for each in entries if each.endswith(key)] if key not in entries and len(key) >= 4 else []
-        )
-        return Snapshot(self, history.entry(ends[0] if len(ends) == 1 else key))
+        return Snapshot(self, self._entry(id))
 
-    def find(self, expression: str) -> list[Step]:
-        """The steps where a condition holds, oldest first. A missing key is no match."""
-        return search.find(self._history, expression)
-
-    def search(self, text: str) -> list[Hit]:
-        """The steps that bring this text into the state, in any letter case."""
-        return [*search.search(self._history, text)]
-
-    def mentions(self, text: str) -> bool:
-        return any(search.search(self._opened.unshared_history(self.id), text))
-
-    def watch(self, expression: str) -> dict[str, Watched]:
-        """An expression's value at each step, by step id."""
-
-        def show(value: Any) -> Watched:
-            is_number = isinstance(value, int | float) and abs(value) < 1e300
-            return Watched("" if value is NOTHING else brief(value, 24), float(value) if is_number else None)
-
-        history = self._history
-        watches = history.facts.setdefault("watches", {})
-        known = watches[expression] = watches.pop(expression, {})
-        while len(watches) > _WATCHES_KEPT:
-            del watches[next(iter(watches))]
-        return search.watch(history, expression, known, show)
-
-    def diagram(self) -> Diagram:
-        """The graph with the edges that this thread took. With no graph, only what its steps show."""
-        history = self._history
-
-        def seen() -> topology.Topology:
-            steps = {step.id: step for step in timeline.timeline(history)}
-            pairs = {
-                (steps[step.parent_id].nodes, step.nodes)
-                for step in steps.values()
-                if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
-            }
-            return topology.topology(history.program, pairs)
-
-        return history.derived("diagram", lambda: diagram.draw(seen()))
-
-    def calls(self) -> "pandas.DataFrame":
-        """A row for each model and tool call: step, node, kind, name, tokens and seconds."""
-        history = self._history
-        return history.derived("calls", lambda: usage.table(history)).copy()
-
-    def totals(self, by: str = "node") -> "pandas.DataFrame":
-        """Calls, tokens and seconds by `node` or by `branch`."""
-        if by not in ("node", "branch"):
-            raise ForkpointError(f"Totals go by node or by branch, not by {by!r}.")
-        calls = self.calls()
-        return (
-            usage.by_node(calls)
-            if by == "node"
-            else usage.by_branch(self._history, calls, self.branch_names())
-        )
-
-    def notes(self) -> dict[str, str]:
-        return self._opened.workspace.notes(self.id, "note")
-
-    def names(self) -> dict[str, str]:
-        """The names given to branches, each by its branch's last step."""
-        return branches.names(self._history)
-
-    def branch_names(self) -> dict[str, str]:
-        """A distinct name for each branch, by its tip: the one it was given, or else its number."""
-        given, found = self.names(), dict[str, str]()
-        tips = [row.step.id for row in self.rows() if row.is_tip]
-        oldest_first = [step.id for step in self.timeline() if step.id in tips]
-        numbers = {tip: f"branch {n}" for n, tip in enumerate(oldest_first, 1)}
-        for tip in tips:
-            name = given.get(tip) or numbers[tip]
-            found[tip] = f"{name} ({numbers[tip]})" if name in found.values() else name
-        return found
-
-    @property
-    def can_undo_delete(self) -> bool:
-        return trash.last(self._opened.workspace, self.id) is not None
-
-    def undo_delete(self) -> Snapshot:
+    def undo_delete(self) -> "Snapshot":
         """Bring back the branch that this debugger deleted last here, and give its tip."""
         return self.snapshot(pruning.undo(self._history))
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list["Run"]:
         """The runs that this debugger has under way here."""
         return [
             Run(self, execution) for execution, thread in [*self._opened.runs.items()] if thread == self.id
         ]
 
-    def settings(self) -> Settings:
-        """The context and `configurable` values that runs of this thread get."""
-        return self._opened.settings(self.id, self.snapshot()._point)
 
-    def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
-        """Set those values. The workspace remembers them, except secrets, which stay in memory."""
-        self._opened.configure(self.id, Settings(context, configurable or {}))
+class Run:
+    """A run that goes on in the background."""
+
+    def __init__(self, thread: Thread, execution: Execution) -> None:
+        self.thread, self._execution = thread, execution
 
     @property
-    def is_encrypted(self) -> bool:
-        history = self._history
-        return history.derived("encrypted", lambda: exporting.encrypted_value(history.ledger) is not None)
+    def is_done(self) -> bool:
+        return self._execution.done.is_set()
 
-    def export(
+    @property
+    def head_id(self) -> str:
+        """The newest snapshot so far. Empty until a new thread has its first."""
+        return self._execution.head_id
+
+    @property
+    def steps(self) -> int:
+        return self._execution.steps
+
+    @property
+    def tokens(self) -> str:
+        """The end of the reply that a model is streaming, with `RunOptions(stream=True)`."""
+        return self._execution.tokens
+
+    def stop(self) -> None:
+        """Cancel the tasks under way. Finished ones are kept, and the run can be continued."""
+        self._execution.stop()
+
+    def finishes_within(self, seconds: float) -> bool:
+        return self._execution.done.wait(seconds)
+
+    def wait(self) -> "Snapshot":
+        """The root graph's snapshot where the run stopped. A node's failure is its `error`."""
+        try:
+            background.wait_for(self._execution.done)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+        if self._execution.failure:
+            raise self._execution.failure
+        return self.thread.snapshot(self._execution.stop_id)
+
+
+class Snapshot(SnapshotView):
+    thread: Thread
+    _unsaved: tuple[Fork, ...] = ()
+
+    @property
+    def is_preview(self) -> bool:
+        return self._scratch is not None
+
+    def _ready(self, *, preview: bool = False) -> tuple[Point, Settings]:
+        """The snapshot as it stands right now, for an action."""
+        if self.is_preview and not preview:
+            raise ForkpointError("This snapshot is a preview. Call save() on it first.")
+        self._point.history.refresh()
+        return self.thread._opened.ready(self._point)
+
+    def settings(self) -> Settings:
+        """The context and `configurable` values that a run from here gets."""
+        return self.thread._opened.settings(self.thread.id, self._point)
+
+    def lacking(self) -> Lacking:
+        """What the app had and a run from here would not. A run is refused until that is given."""
+        return self.settings().lacking
+
+    def _made(self, fork: Fork, preview: bool) -> "Snapshot":
+        history = fork.base.history
+        if not preview:
+            saving.save(history, fork)
+            return self.thread.snapshot(fork.id)
+        scratch = history.scratch()
+        scratch.ledger.workspace.put(self.thread.id, fork.rows)
+        scratch.refresh()
+        made = Snapshot(self.thread, scratch.entry(fork.id), scratch)
+        made._unsaved = (*self._unsaved, fork)
+        return made
+
+    def save(self) -> "Snapshot":
+        """Store a preview exactly as it is. Saving it again stores nothing more."""
+        for fork in self._unsaved:
+            saving.save(self.thread._history, fork)
+        return self.thread.snapshot(self.id)
+
+    def edit(self, values: Any, *, preview: bool = False) -> "Snapshot":
+        """Set these keys exactly, whatever their reducers. The routers then decide again."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.edit(point, values, settings), preview)
+
+    def act_as(
         self,
-        path: str | os.PathLike[str],
-        progress: Progress = lambda done, total: None,
+        node: str,
+        update: Any = None,
         *,
-        encrypt: bool | None = None,
-    ) -> Path:
-        """Write the thread, with its branches, calls, notes and context, as one file without its secrets.
+        task: str | None = None,
+        goto: Sequence[str] | None = None,
+        preview: bool = False,
+    ) -> "Snapshot":
+        """Hand in a node's output. `task` picks one of several `Send`s; `goto` is that of a `Command`."""
+        point, settings = self._ready(preview=preview)
+        update = update if goto is None else Command(update=update, goto=[*goto])
+        return self._made(actions.act_as(point, node, update, task, settings), preview)
 
-        For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
+    def goto(self, node: str, *, preview: bool = False) -> "Snapshot":
+        """Make this node the only one that runs next."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.goto(point, node, settings), preview)
+
+    def repair(self, *, preview: bool = False) -> "Snapshot":
+        """An edit that mends `problems`: it drops stray results, and answers calls that were passed over."""
+        values = self._point.codec.copy(self.peek())
+        return self.edit(
+            {
+                problem.key: revising.repaired(values[problem.key], last_are_due=bool(self.upcoming_calls()))
+                for problem in self.problems()
+            },
+            preview=preview,
+        )
+
+    def launch(
+        self,
+        input: Any = None,
+        options: RunOptions | None = None,
+        *,
+        answers: Mapping[str | None, Any] | None = None,
+        _is_repeat: bool = False,
+    ) -> Run:
+        """Run from here in the background. `answers` gives values by interrupt id."""
+        point, settings = self._ready()
+        opened = self.thread._opened
+        options, fork = options or RunOptions(), None
+        if answers:
+            fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
+        program, allowed = point.history.program or opened.program, opened.allowed_tools()
+        order = Order(point.history, program, point, input, options, settings, fork, allowed)
+        order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat)
+        return Run(self.thread, opened.begin(self.thread.id, Execution(order)))
+
+    def run(
+        self,
+        input: Any = None,
+        *,
+        pause_before: Iterable[str] = (),
+        pause_after: Iterable[str] = (),
+        pause_when: str | None = None,
+        single_step: bool = False,
+        recorded: Iterable[str] = (),
+        approve: bool = False,
+        replay_all: bool = False,
+        allow: str | Iterable[str] = (),
+        real_calls: Iterable[str] = (),
+    ) -> "Snapshot":
+        """Replay or continue, and give the root graph's snapshot where the run stopped. See `RunOptions`."""
+        options = RunOptions(
+            pause_before=pause_before,
+            pause_after=pause_after,
+            pause_when=pause_when,
+            single_step=single_step,
+            recorded=recorded,
+            approve=approve,
+            replay_all=replay_all,
+            allow=allow,
+            real_calls=real_calls,
+        )
+        with background.hosting():
+            return self.launch(input, options).wait()
+
+    def answer(
+        self, value: Any, interrupt_id: str | None = None, *, run: bool = True, **options: Any
+    ) -> "Snapshot":
+        """Answer an `interrupt()`, past or pending. `options` are those of `run`."""
+        if not run:
+            return self.with_answers({interrupt_id: value})
+        with background.hosting():
+            return self.launch(None, RunOptions(**options), answers={interrupt_id: value}).wait()
+
+    def with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
+        """Store answers by interrupt id without running, as before applying to the source."""
+        point, settings = self._ready(preview=preview)
+        return self._made(actions.answer(point, answers, settings, hidden=False), preview)
+
+    def launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
+        """Start `repeat` in the background."""
+        point, _ = self._ready()
+        if not self.next and not self.enclosing:
+            raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
+        start = point.nesting[0].entry.id
+        return Repeats(
+            point.history, start, n, lambda: self.launch(None, options, _is_repeat=True)._execution
+        )
+
+    def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
+        """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
+        with background.hosting():
+            return self.launch_repeats(n, RunOptions(**options)).wait().table()
+
+    def as_python(self) -> str:
+        """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""
+        return as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
+
+    def as_test(self, folder: str | os.PathLike[str] = ".", *, allow: str | Iterable[str] = ()) -> str:
+        """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output.
+
+        It is skipped if it comes to a tool that is not allowed.
         """
-        file = Path(path).expanduser()
-        if file.exists() and not archive.is_archive(file):
-            raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
-        ledger, settings, newest = self._history.ledger, self.settings(), self.snapshot()._point.entry
-        metadata, stored = ledger.metadata(newest), settings.storable()
-        # Each snapshot keeps its own recorded values, which the newest one's must not override.
-        own = {
-            k: v for k, v in stored.pop("configurable", {}).items() if k not in metadata or metadata[k] != v
-        }
-        stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
-        secrets = [*settings.secrets, *secrets_in(metadata)]
-        exporting.write(ledger, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
+        point, settings = self._ready()
+        opened = self.thread._opened
+        holders = (
+            m
+            for m in [*sys.modules.values()]
+            if any(v is opened.given for v in getattr(m, "__dict__", {}).values())
+        )
+        recipe = opened.loaded.recipe or next(
+            filter(None, (recipe_for(m, opened.given) for m in holders)), None
+        )
+        if settings.lacking.context:
+            raise Lacking(settings.lacking.context).error()
+        recipe = recipe and recipe.with_config(
+            Settings.from_stored(settings.storable()).config(self.thread.id)
+        )
+        allowed = tool_names(allow) | opened.allowed_tools()
+        return pytest_file(point, recipe, settings, Path(folder).absolute(), allowed)
+
+    def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
+        file = Path(os.fspath(path).strip()).expanduser()
+        text = self.as_test(file.parent, allow=allow)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("x", encoding="utf-8") as stream:
+                stream.write(text)
+        except OSError as error:
+            raise ForkpointError(f"{file} cannot be written: {error.strerror}. Pick another name.") from error
         return file
 
-    def delete(self) -> None:
-        """Remove all that the workspace holds of this thread. The source keeps its part."""
-        if any(run.status == "running" for run in self._history.ledger.runs()):
-            raise ForkpointError("A run is under way in this thread. Stop it first.")
-        self._opened.workspace.delete_thread(self.id)
-        self._opened.forget(self.id)
+    def apply_to_source(self) -> apply.Application:
+        """What making this branch the source thread's newest would write. Call `confirm` on it to do so."""
+        return apply.plan(self._ready()[0])
+
+    @property
+    def note(self) -> str:
+        return self.thread.notes().get(self.id, "")
+
+    def set_note(self, text: str) -> None:
+        self.thread._opened.workspace.set_note(self.thread.id, self.id, "note", self._label("note", text))
+
+    @property
+    def branch_name(self) -> str:
+        """The name given to the branch in whose lane this snapshot lies, or nothing."""
+        point = self._saved("name")
+        return branches.branch_of(point.history, branches.row_of(point.history, point.entry)).name
+
+    def name_branch(self, name: str) -> None:
+        """Name that whole branch, from any of its snapshots. An empty name removes it."""
+        name, point = self._label("name", name), self._saved("name")
+        branches.rename(point.history, point.entry, name)
+
+    def _label(self, kind: str, text: str) -> str:
+        if self.is_preview or len(text) > LONGEST_NOTE:
+            raise ForkpointError(
+                f"A {kind} goes on a saved snapshot, and has at most {LONGEST_NOTE:,} characters."
+            )
+        return text.strip()
+
+    def _saved(self, what: str) -> Point:
+        if self.is_preview:
+            raise ForkpointError(f"A preview is on no branch yet, so it has no {what}. Call save() first.")
+        self._point.history.refresh()
+        return self._point
+
+    def deletion(self) -> pruning.Deletion:
+        """What `delete_branch` would remove."""
+        return pruning.preview(self._saved("steps to delete"))
+
+    def branch_size(self) -> int:
+        """How many steps `delete_branch` would remove."""
+        return len(self.deletion().steps)
+
+    def delete_branch(self) -> str | None:
+        """Remove this snapshot's branch, less the steps that others share. Gives the id of the fork point."""
+        return pruning.delete(self._saved("steps to delete"))

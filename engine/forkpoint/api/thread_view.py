@@ -1,0 +1,243 @@
+"""One thread: the source's checkpoints and the workspace's, as one tree. `Thread` adds its snapshots."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs import diagram, topology
+from forkpoint.graphs.diagram import Diagram
+from forkpoint.graphs.ownership import OtherGraph
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import branches, lanes, search, timeline, usage
+from forkpoint.history.point import History
+from forkpoint.history.search import Hit
+from forkpoint.history.timeline import Step
+from forkpoint.history.tree import Entry
+from forkpoint.opening.opened import Opened
+from forkpoint.opening.overview import Overview, overview_of
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Progress
+from forkpoint.travel.settings import Settings
+from forkpoint.values.plain import brief
+from forkpoint.values.secrets import secrets_in
+from forkpoint.workspace import archive, exporting, trash
+
+if TYPE_CHECKING:
+    import pandas
+
+_WATCHES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Watched:
+    text: str
+    number: float | None
+
+
+class ThreadView:
+    def __init__(self, opened: Opened, id: str, head: str | None = None) -> None:
+        self._opened, self.id, self.head_id = opened, id, head
+        """`head_id` is the newest snapshot as of the listing that gave this thread, if one did."""
+
+    def __repr__(self) -> str:
+        return f"Thread({self.id!r})"
+
+    @property
+    def _history(self) -> History:
+        return self._opened.history(self.id, is_urgent=True)
+
+    @property
+    def revision(self) -> object:
+        """Changes whenever the thread or the graph does. Cheap enough to poll."""
+        history = self._history
+        return (
+            history.ledger.stamps,
+            self._opened.generation,
+            [run.status for run in history.ledger.runs()[-8:]],
+        )
+
+    @property
+    def updated(self) -> datetime | None:
+        """When the app last wrote to it. Work done here counts only in a thread that was started here."""
+        if self.head_id:
+            return layout.time_of(self.head_id)
+        head = self._opened.head(self._history)
+        return layout.time_of(head.id) if head else None
+
+    def overview(self) -> Overview:
+        return overview_of(self._opened, self.id, self.head_id)
+
+    @property
+    def status(self) -> str:
+        """That of the app's newest snapshot. In a thread started here, that of the newest of all."""
+        return self.overview().status
+
+    @property
+    def other_graph(self) -> OtherGraph | None:
+        """Set if the thread is not the open graph's. It then shows as stored, and cannot be run."""
+        return self._opened.other_graph(self.id)
+
+    def adopt(self) -> None:
+        """Count the thread as the open graph's, whose code has changed past recognition."""
+        self._opened.adopt(self.id)
+
+    def timeline(self) -> list[Step]:
+        """The root graph's steps on all branches, oldest first."""
+        return [*timeline.timeline(self._history)]
+
+    def rows(self) -> list[lanes.Row]:
+        """The timeline in the order and lanes of a branch tree."""
+        return lanes.rows(self.timeline())
+
+    def rows_inside(self, step_id: str) -> list[lanes.Row]:
+        """The subgraph steps within a step that is `nested`."""
+        history = self._history
+        return lanes.rows(timeline.steps_inside(history.at(history.entry(step_id))))
+
+    def steps_of(self, node: str) -> list[Step]:
+        """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
+        history, (*path, name) = self._history, node.split(":")
+        places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
+        calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
+        steps = timeline.steps(history, [entry for entries in calls for entry in entries])
+        return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
+
+    def branch(self, step_id: str) -> list[Step]:
+        """The steps from the root, through this one, to the tip of its lane."""
+        steps = self.timeline()
+        return lanes.branch_to(steps, lanes.tip_below(steps, step_id))
+
+    def _entry(self, id: str | None = None) -> Entry:
+        history = self._history
+        entries = history.ledger.entries()
+        if id is None:
+            if not entries:
+                raise ForkpointError(f"Thread `{self.id}` has no snapshots any more. Pick another thread.")
+            return history.ledger.ordered()[-1]
+        key = id if id in entries else str(id).strip().lower()
+        ends = (
+            [each for each in entries if each.endswith(key)] if key not in entries and len(key) >= 4 else []
+        )
+        return history.entry(ends[0] if len(ends) == 1 else key)
+
+    def find(self, expression: str) -> list[Step]:
+        """The steps where a condition holds, oldest first. A missing key is no match."""
+        return search.find(self._history, expression)
+
+    def search(self, text: str) -> list[Hit]:
+        """The steps that bring this text into the state, in any letter case."""
+        return [*search.search(self._history, text)]
+
+    def mentions(self, text: str) -> bool:
+        return any(search.search(self._opened.unshared_history(self.id), text))
+
+    def watch(self, expression: str) -> dict[str, Watched]:
+        """An expression's value at each step, by step id."""
+
+        def show(value: Any) -> Watched:
+            is_number = isinstance(value, int | float) and abs(value) < 1e300
+            return Watched("" if value is NOTHING else brief(value, 24), float(value) if is_number else None)
+
+        history = self._history
+        watches = history.facts.setdefault("watches", {})
+        known = watches[expression] = watches.pop(expression, {})
+        while len(watches) > _WATCHES_KEPT:
+            del watches[next(iter(watches))]
+        return search.watch(history, expression, known, show)
+
+    def diagram(self) -> Diagram:
+        """The graph with the edges that this thread took. With no graph, only what its steps show."""
+        history = self._history
+
+        def seen() -> topology.Topology:
+            steps = {step.id: step for step in timeline.timeline(history)}
+            pairs = {
+                (steps[step.parent_id].nodes, step.nodes)
+                for step in steps.values()
+                if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
+            }
+            return topology.topology(history.program, pairs)
+
+        return history.derived("diagram", lambda: diagram.draw(seen()))
+
+    def calls(self) -> "pandas.DataFrame":
+        """A row for each model and tool call: step, node, kind, name, tokens and seconds."""
+        return usage.table(self._history)
+
+    def totals(self, by: str = "node") -> "pandas.DataFrame":
+        """Calls, tokens and seconds by `node` or by `branch`."""
+        if by not in ("node", "branch"):
+            raise ForkpointError(f"Totals go by node or by branch, not by {by!r}.")
+        history = self._history
+        return usage.node_table(history) if by == "node" else usage.branch_table(history, self.branch_names())
+
+    def notes(self) -> dict[str, str]:
+        return self._opened.workspace.notes(self.id, "note")
+
+    def names(self) -> dict[str, str]:
+        """The names given to branches, each by its branch's last step."""
+        return branches.names(self._history)
+
+    def branch_names(self) -> dict[str, str]:
+        """A distinct name for each branch, by its tip: the one it was given, or else its number."""
+        given, found = self.names(), dict[str, str]()
+        tips = [row.step.id for row in self.rows() if row.is_tip]
+        oldest_first = [step.id for step in self.timeline() if step.id in tips]
+        numbers = {tip: f"branch {n}" for n, tip in enumerate(oldest_first, 1)}
+        for tip in tips:
+            name = given.get(tip) or numbers[tip]
+            found[tip] = f"{name} ({numbers[tip]})" if name in found.values() else name
+        return found
+
+    @property
+    def can_undo_delete(self) -> bool:
+        return trash.last(self._opened.workspace, self.id) is not None
+
+    def settings(self) -> Settings:
+        """The context and `configurable` values that runs of this thread get."""
+        return self._opened.settings(self.id, self._history.at(self._entry()))
+
+    def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
+        """Set those values. The workspace remembers them, except secrets, which stay in memory."""
+        self._opened.configure(self.id, Settings(context, configurable or {}))
+
+    @property
+    def is_encrypted(self) -> bool:
+        history = self._history
+        return history.derived("encrypted", lambda: exporting.encrypted_value(history.ledger) is not None)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        progress: Progress = lambda done, total: None,
+        *,
+        encrypt: bool | None = None,
+    ) -> Path:
+        """Write the thread, with its branches, calls, notes and context, as one file without its secrets.
+
+        For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
+        """
+        file = Path(path).expanduser()
+        if file.exists() and not archive.is_archive(file):
+            raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
+        ledger, settings, newest = self._history.ledger, self.settings(), self._entry()
+        metadata, stored = ledger.metadata(newest), settings.storable()
+        # Each snapshot keeps its own recorded values, which the newest one's must not override.
+        own = {
+            k: v for k, v in stored.pop("configurable", {}).items() if k not in metadata or metadata[k] != v
+        }
+        stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
+        secrets = [*settings.secrets, *secrets_in(metadata)]
+        exporting.write(ledger, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
+        return file
+
+    def delete(self) -> None:
+        """Remove all that the workspace holds of this thread. The source keeps its part."""
+        if any(run.status == "running" for run in self._history.ledger.runs()):
+            raise ForkpointError("A run is under way in this thread. Stop it first.")
+        self._opened.workspace.delete_thread(self.id)
+        self._opened.forget(self.id)
