@@ -4,6 +4,7 @@ import hashlib
 import os
 import sqlite3
 import warnings
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -24,6 +25,9 @@ def pytest_configure():
             ("PYTEST_ADDOPTS", "OPENAI_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")
         ):
             del os.environ[name]
+    # The agents that tests start in other processes are built from these.
+    shared = [str(Path(__file__).parent), str(Path(__file__).with_name("support"))]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *shared]))
     # `OPENAI_BASE_URL` would switch the demos to a live model; this older name only redirects the client.
     os.environ.update(OPENAI_API_BASE=NOWHERE, TAVILY_BASE_URL=NOWHERE, LANGSMITH_ENDPOINT=NOWHERE)
     os.environ.update(LANGSMITH_TRACING="false", LANGGRAPH_CLI_NO_ANALYTICS="1", DO_NOT_TRACK="1")

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 from forkpoint.errors import ForkpointError
 from forkpoint.project import Target, demo_targets, targets
 from forkpoint.service.records import Engine
+from forkpoint.service.requests.lessons import CheckLesson, Lesson
 from forkpoint.service.requests.opening import Opening
 from forkpoint_ui.engines import interpreter
 from forkpoint_ui.engines.process import EngineProcess
-from forkpoint_ui.lessons.files import Lesson, bundled, read_lesson
+from forkpoint_ui.lessons.files import bundled, read_lesson
 
 if TYPE_CHECKING:
     from forkpoint import Debugger
@@ -79,9 +80,7 @@ class Project:
             self.first = self.graph_of(lesson)
         except ForkpointError as error:
             raise ForkpointError(f"{path}, `graph`: {error}") from None
-        debugger = self.debugger(self.first)
-        if debugger.has_graph:
-            lesson.check_nodes(debugger.nodes)
+        self.engine(self.first).ask(CheckLesson(lesson))
         self.lessons[lesson.id], self.first_lesson = lesson, lesson.id
 
     def graph_of(self, lesson: Lesson) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
-from forkpoint import background
+from forkpoint import background, project
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import loading, modules
 from forkpoint.graphs.loading import Loaded, Stores

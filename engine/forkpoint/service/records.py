@@ -6,7 +6,7 @@ and other records. A value of the user's crosses only as text, or as records tha
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, dataclass_transform
 
 Reply = TypeVar("Reply")
 
@@ -30,6 +30,9 @@ class Record:
 
 class Request(Record, Generic[Reply]):
     """A record that the engine answers with a `Reply`."""
+
+    is_kept: ClassVar[bool] = False
+    """It sets something that lives only in the engine's memory, so a new process is sent it again."""
 
 
 class Engine(Protocol):

@@ -149,8 +149,12 @@ def answer_for(question: Question, decisions: Sequence[Decision]) -> Any:
 def _violation(question: Question, value: Any) -> str | None:
     if not isinstance(question.schema, dict):
         return None
-    import jsonschema
-    import referencing.exceptions
+    try:
+        import jsonschema
+        import referencing.exceptions
+    except ImportError:
+        # It needs a compiled package that the agent may lack. LangGraph checks the answer when it resumes.
+        return None
 
     schema = question.schema
     if format_of(question) == "per_call" and (branch := _branches(schema).get(value["type"])):
