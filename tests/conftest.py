@@ -10,15 +10,24 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
+import features
 from agents.catalog import REQUEST
 from forkpoint import Debugger
+from forkpoint.pregel.versions import LANGGRAPH
 
 pytest_plugins = ["browser", "servers"]
 
 NOWHERE = "http://127.0.0.1:9"
 
 
-def pytest_configure():
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        if not features.HAS[marker.args[0]]:
+            pytest.skip(f"LangGraph {LANGGRAPH} has no {marker.args[0]}")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(feature): skipped where LangGraph lacks it; see features.py")
     warnings.filterwarnings("ignore", module="langgraph")
     for name in [*os.environ]:
         if name.startswith(

@@ -1,7 +1,10 @@
 """A `deepagents` agent with files, todos, and two subagents of one shape that differ in prompt and tools."""
 
+from importlib.metadata import version
+
 from deepagents import create_deep_agent
 from langchain.agents.middleware import TodoListMiddleware
+from packaging.version import Version
 
 from agents.model import Scripted, call
 from agents.world import restart, search
@@ -52,4 +55,6 @@ lead = Scripted(
         "Reported",
     ],
 )
-graph = create_deep_agent(lead, subagents=[researcher, ops], middleware=[TodoListMiddleware()])
+# Before 0.7 a deep agent has its to-do list already.
+todos = [TodoListMiddleware()] if Version(version("deepagents")) >= Version("0.7") else []
+graph = create_deep_agent(lead, subagents=[researcher, ops], middleware=todos)

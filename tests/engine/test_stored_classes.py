@@ -10,11 +10,11 @@ from typing import Annotated, Any, Generic, TypedDict, TypeVar, Union
 import ormsgpack
 import pandas
 import pytest
-from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, Field, RootModel, SecretStr, field_validator, v1
 
+from features import delta
 from forkpoint import ForkpointError, brief, plain
 from graphs import before, build
 
@@ -257,7 +257,7 @@ def test_a_corrupt_object_spoils_only_itself_and_is_kept_as_it_is(app, debug):
 def test_a_reducer_that_now_fails_spoils_only_its_key(app, debug):
     def graph(reducer):
         class State(TypedDict):
-            log: Annotated[list, DeltaChannel(reducer)]
+            log: Annotated[list, delta(reducer)]
             x: int
 
         return build("start>a a>b", state=State).compile()
@@ -287,7 +287,7 @@ def test_a_corrupt_key_in_postgres_spoils_no_other(new_database, debug):
 
 def test_a_value_can_be_mended_beside_a_delta_channel(app, debug):
     class State(Holding):
-        log: Annotated[list, DeltaChannel(lambda items, batches: [*items, *itertools.chain(*batches)])]
+        log: Annotated[list, delta(lambda items, batches: [*items, *itertools.chain(*batches)])]
 
     gone = dataclasses.make_dataclass("Gone", ["size"])
     own = app(passing_on(lambda: gone(1), [], State))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from langgraph.channels import DeltaChannel
+from features import delta
 
 
 def extend(items, batches):
@@ -10,5 +10,5 @@ def extend(items, batches):
 
 
 class Deltas(TypedDict):
-    log: Annotated[list, DeltaChannel(extend, snapshot_frequency=3)]
+    log: Annotated[list, delta(extend, snapshot_frequency=3)]
     x: int

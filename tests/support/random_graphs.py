@@ -4,9 +4,10 @@ import operator
 import random
 from typing import Annotated, TypedDict
 
-from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
+
+from features import delta
 
 
 def extend(items, batches):
@@ -16,7 +17,7 @@ def extend(items, batches):
 class State(TypedDict):
     total: Annotated[int, operator.add]
     peak: Annotated[int, lambda old, new: max(old, new)]
-    trail: Annotated[list, DeltaChannel(extend, snapshot_frequency=4)]
+    trail: Annotated[list, delta(extend, snapshot_frequency=4)]
     mode: int
 
 

@@ -19,7 +19,8 @@ from langgraph.pregel._loop import PregelLoop
 from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
-from forkpoint.pregel import draining
+from forkpoint.errors import ForkpointError
+from forkpoint.pregel import draining, versions
 
 current: ContextVar[Any] = ContextVar("forkpoint_run", default=None)
 """The scope of the code that is running. Its `run` has the hooks."""
@@ -113,5 +114,7 @@ def _install() -> None:
 
 
 def install() -> None:
+    if reason := versions.why_too_old():
+        raise ForkpointError(reason)
     with _installing:
         _install()
