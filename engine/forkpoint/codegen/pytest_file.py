@@ -15,7 +15,7 @@ from forkpoint.graphs.loading import Recipe
 from forkpoint.history import questions, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, answers_of, tasks_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 
@@ -77,7 +77,7 @@ def _channels(point: Point, task: Task) -> dict[str, Any]:
 def _knows_routes(start: Point, end: Point) -> bool:
     """Old LangGraph versions wrote them in other ways, and an Agent Server gives out none."""
     routes = [w for w in start.writes if w.channel == layout.TASKS or layout.target(w.channel)]
-    return start.checkpoint["v"] >= 4 and (bool(routes) or not tasks_of(end))
+    return checkpoints.format_of(start.checkpoint) >= 4 and (bool(routes) or not tasks_of(end))
 
 
 def _refuse_lost_answers(start: Point) -> None:

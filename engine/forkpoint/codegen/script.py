@@ -15,7 +15,7 @@ from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import answers_of, inner_entries, tasks_of
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.compat import Overwrite
 from forkpoint.sources.rows import PLAIN_FORKS
 from forkpoint.travel import routing
@@ -159,9 +159,8 @@ class _Script:
             )
             self.lines.append("raise NotImplementedError('No faithful equivalent: it has no recording')")
         if "input" in kinds:
-            waiting = self.history.at(entries[kinds.index("input")]).checkpoint["channel_values"][
-                layout.START
-            ]
+            start = self.history.at(entries[kinds.index("input")])
+            waiting = checkpoints.values(start.checkpoint)[layout.START]
             given = self.literals.write(waiting)
         elif kinds[0] == "answer":
             given, place = self._answer(first, has_run=len(entries) > 1 or stop is not None), "thread"
@@ -232,12 +231,11 @@ class _Script:
             raise Unwritable(
                 "a new checkpoint drops the results and answers that the paused step already has"
             )
-        now, was = point.checkpoint, parent.checkpoint
+        now, was = checkpoints.values(point.checkpoint), checkpoints.values(parent.checkpoint)
         changed = [
             name
-            for name, version in now["channel_versions"].items()
-            if not same(now["channel_values"].get(name, NOTHING), was["channel_values"].get(name, NOTHING))
-            and version
+            for name, version in checkpoints.versions(point.checkpoint).items()
+            if not same(now.get(name, NOTHING), was.get(name, NOTHING)) and version
         ]
         obstacle = self._obstacle(point, parent, kind, changed)
         if kind == "act_as" and not obstacle:
@@ -254,7 +252,7 @@ class _Script:
         def value(name: str) -> str:
             key = layout.state_key(name)
             if not layout.is_state(name) or key not in after:
-                return self.literals.write(now["channel_values"][name])
+                return self.literals.write(now[name])
             place = ("values" if whole else f"values[{key!r}]") if key in before else ""
             return self.literals.write(after[key], before.get(key, NOTHING), place)
 
@@ -262,10 +260,8 @@ class _Script:
             self.comment(f"update_state would give another result here: {obstacle}.")
             self.literals.imports.add("from langgraph.checkpoint.base.id import uuid6")
             self.puts = True
-            changes = joined(
-                "{", [f"{name!r}: {value(name)}" for name in changed if name in now["channel_values"]], "}"
-            )
-            cleared = [name for name in changed if name not in now["channel_values"]]
+            changes = joined("{", [f"{name!r}: {value(name)}" for name in changed if name in now], "}")
+            cleared = [name for name in changed if name not in now]
             extra = [f"cleared={cleared!r}"] * bool(cleared) + ["steps=1"] * (kind == "act_as")
             self.lines.append(joined("config = put_child(", ["config", changes, *extra], ")"))
             return
@@ -286,7 +282,7 @@ class _Script:
 
     def _obstacle(self, point: Point, parent: Point, kind: str, changed: list[str]) -> str:
         """Why `update_state` is not enough, if it is not."""
-        graph, plan, stored = point.graph, routing.stored_plan(point), parent.checkpoint["channel_values"]
+        graph, plan, stored = point.graph, routing.stored_plan(point), checkpoints.values(parent.checkpoint)
         builder = getattr(graph, "builder", None)
         if graph is None or plan is None or builder is None or layout.START in stored:
             return "it discards the pending input"

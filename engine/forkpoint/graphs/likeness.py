@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.graphs.program import Graph, node_names
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 
 _MIDDLEWARE_HOOK = re.compile(r"\.(before|after)_(agent|model)$")
 
@@ -28,8 +28,8 @@ class Shape:
         nodes = {name for name, triggers in layout.known_triggers(checkpoint).items() if triggers}
         nodes -= {layout.START, layout.END}
         nodes |= {send.node for send in layout.sends(checkpoint)}
-        keys = {*filter(layout.is_state, checkpoint["channel_versions"])}
-        if checkpoint.get("v", 1) < 3:
+        keys = {*filter(layout.is_state, checkpoints.versions(checkpoint))}
+        if checkpoints.format_of(checkpoint) < 3:
             # Up to LangGraph 0.2, each node also had a channel of its own name.
             keys -= nodes
         return cls(frozenset(nodes), frozenset(keys))

@@ -12,7 +12,7 @@ from langgraph.pregel import Pregel
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code
 from forkpoint.graphs.schema import hints_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.values.codec import is_data_class
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
@@ -53,7 +53,7 @@ def agent_name(graph: Graph) -> str | None:
 def fits(graph: Graph, checkpoint: Mapping[str, Any]) -> bool:
     """Whether the graph has every node and key that the checkpoint names."""
     nodes = {*layout.known_triggers(checkpoint)} - {layout.START}
-    keys = {*filter(layout.is_state, checkpoint["channel_versions"])}
+    keys = {*filter(layout.is_state, checkpoints.versions(checkpoint))}
     return nodes <= graph.nodes.keys() and keys <= graph.channels.keys()
 
 

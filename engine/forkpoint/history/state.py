@@ -11,7 +11,7 @@ from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import state_channels
 from forkpoint.history import lineage
 from forkpoint.history.point import Point
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.compat import MISSING, DeltaChannel, replayed
 from forkpoint.sources.rows import Keys, Load, Write
 from forkpoint.values import diff
@@ -27,8 +27,8 @@ def stored_as_changes(specs: Mapping[str, Any], checkpoint: Mapping[str, Any]) -
     return [
         name
         for name, spec in specs.items()
-        if name not in checkpoint["channel_values"]
-        and name in checkpoint["channel_versions"]
+        if name not in checkpoints.values(checkpoint)
+        and name in checkpoints.versions(checkpoint)
         and isinstance(spec, DeltaChannel | BinaryOperatorAggregate)
     ]
 
@@ -40,7 +40,7 @@ def caller_writes(writes: Iterable[Write]) -> list[Write]:
 
 def restore(point: Point, specs: Channels, checkpoint: Mapping[str, Any], load: Load) -> Channels:
     """Live channels for a checkpoint. `load` must give objects that a reducer may change."""
-    values = checkpoint["channel_values"]
+    values = checkpoints.values(checkpoint)
     try:
         channels = {name: spec.from_checkpoint(values.get(name, MISSING)) for name, spec in specs.items()}
         if names := stored_as_changes(specs, checkpoint):
@@ -78,7 +78,7 @@ def specs_of(point: Point, checkpoint: Mapping[str, Any], keys: Keys = None) -> 
     """The channels that show. Without the graph, only stand-ins for those that are stored as changes."""
     if point.graph:
         return {name: spec for name, spec in _shown(point.graph).items() if layout.is_among(name, keys)}
-    versions, stored = checkpoint["channel_versions"], checkpoint["channel_values"]
+    versions, stored = checkpoints.versions(checkpoint), checkpoints.values(checkpoint)
     absent = [
         name
         for name in versions
@@ -96,10 +96,10 @@ def inexact(point: Point) -> list[str]:
 def as_stored(point: Point, checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """The values that need no graph. With one there are none, since its channels give them all."""
     # Up to LangGraph 0.2, each node also had a channel of its own name.
-    nodes = checkpoint["versions_seen"] if checkpoint["v"] < 3 else ()
+    nodes = checkpoints.seen(checkpoint) if checkpoints.format_of(checkpoint) < 3 else ()
     return {
         layout.state_key(name): value.value if isinstance(value, layout.DeltaSnapshot) else value
-        for name, value in (() if point.graph else checkpoint["channel_values"].items())
+        for name, value in (() if point.graph else checkpoints.values(checkpoint).items())
         if layout.is_state(name) and name not in nodes and name != layout.PREVIOUS
     }
 
@@ -113,13 +113,13 @@ def rebuilt(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Cha
 
 def whole(point: Point, specs: Channels) -> Channels:
     """As `restore`, for storing again. A value that a run would lack stays as it is, to be edited."""
-    codec, stored = point.codec, point.checkpoint["channel_values"]
+    codec, stored = point.codec, checkpoints.values(point.checkpoint)
     own = {name: stored[name] for name in specs.keys() & stored.keys()}
     try:
         values = codec.copy(own, runnable=True)
-        return restore(point, specs, point.checkpoint | {"channel_values": values}, codec.runnable)
+        return restore(point, specs, checkpoints.with_values(point.checkpoint, values), codec.runnable)
     except DamagedError:
-        return restore(point, specs, point.checkpoint | {"channel_values": codec.copy(own)}, codec.fresh)
+        return restore(point, specs, checkpoints.with_values(point.checkpoint, codec.copy(own)), codec.fresh)
 
 
 def readable(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Channels:
@@ -156,7 +156,7 @@ def _keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
 
 def editable(point: Point) -> dict[str, Any]:
     """The values by key, and the input that waits here, if one does."""
-    stored = point.checkpoint["channel_values"]
+    stored = checkpoints.values(point.checkpoint)
     return keyed(point) | (
         {layout.START: point.codec.masked(stored[layout.START])} if layout.START in stored else {}
     )
@@ -177,5 +177,7 @@ def values(point: Point) -> Any:
     if point.graph:
         whole = point.graph.stream_channels_asis
     else:
-        whole = next((n for n in (layout.ROOT, layout.END) if n in point.checkpoint["channel_versions"]), "")
+        whole = next(
+            (n for n in (layout.ROOT, layout.END) if n in checkpoints.versions(point.checkpoint)), ""
+        )
     return found.get(layout.state_key(whole)) if whole and isinstance(whole, str) else found

@@ -13,7 +13,7 @@ from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import steps
 from forkpoint.history.tree import Entry
 from forkpoint.messages import calls, chat
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.running.gate import Gate
 from forkpoint.running.scope import Scope
 from forkpoint.values.diff import same
@@ -72,7 +72,7 @@ def _input_of(point: Point, task: Task) -> Any:
         return task.send and task.send.arg
     reads = point.graph.nodes[task.node].channels
     names = [reads] if isinstance(reads, str) else reads
-    values = state.keyed(point) | {layout.START: point.checkpoint["channel_values"].get(layout.START)}
+    values = state.keyed(point) | {layout.START: checkpoints.values(point.checkpoint).get(layout.START)}
     return {name: values.get(layout.state_key(name)) for name in names}
 
 

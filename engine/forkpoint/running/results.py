@@ -14,7 +14,7 @@ from forkpoint.history.tasks import Task, answers_of, inner_heads, runs_in, task
 from forkpoint.history.tree import Entry
 from forkpoint.messages import calls, chat
 from forkpoint.messages.chat import ToolCall
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.live_task import first_step
 from forkpoint.sources.rows import Event
 
@@ -145,7 +145,7 @@ def _with_calls(task: Task) -> Iterator[Task]:
 
 def _before(point: Point) -> list[Any]:
     values = state.keyed(point, point.codec.shared)
-    return [*values.values(), point.codec.copy(point.checkpoint["channel_values"].get(layout.START))]
+    return [*values.values(), point.codec.copy(checkpoints.values(point.checkpoint).get(layout.START))]
 
 
 def _wrote_only_messages(point: Point, task: Task, writes: Sequence[tuple[str, Any]]) -> bool:

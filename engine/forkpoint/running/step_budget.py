@@ -7,7 +7,7 @@ from langgraph.channels import BaseChannel
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 
 
 def managed_keys(graph: Graph) -> list[str]:
@@ -27,7 +27,7 @@ def steps_spent(point: Point) -> int:
         return 0
     branch = [child, *ledger.ancestry(point.entry)]
     resumed = (
-        decode(ledger.codec.packed)["versions_seen"].get(layout.INTERRUPT)
+        checkpoints.seen(decode(ledger.codec.packed)).get(layout.INTERRUPT)
         for decode in ledger.checkpoints(branch, ())
     )
     for spent, (entry, (later, earlier)) in enumerate(

@@ -19,7 +19,7 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import lineage
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import Stored, Write
 
 
@@ -107,8 +107,10 @@ class LineageView(BaseCheckpointSaver[str]):
                 raise
         # The graph may have dropped a key along with its class. LangGraph ignores such a key.
         checkpoint = ledger.checkpoint(entry, codec.packed)
-        used = {name: value for name, value in checkpoint["channel_values"].items() if name in self._channels}
-        return codec.runnable(codec.dump(checkpoint | {"channel_values": used}, tuples=True))
+        used = {
+            name: value for name, value in checkpoints.values(checkpoint).items() if name in self._channels
+        }
+        return codec.runnable(codec.dump(checkpoints.with_values(checkpoint, used), tuples=True))
 
     def _tuple(self, ledger: Ledger, entry: Entry) -> CheckpointTuple:
         load = ledger.codec.runnable

@@ -1,13 +1,12 @@
 """Finds the stored values that a run could not be given, before it starts."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, is_open, tasks_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 
 
 def values_of(point: Point) -> list[str]:
@@ -25,7 +24,7 @@ def _under_way(point: Point) -> Iterator[Point]:
 
 def _lacks(point: Point) -> Iterator[str]:
     codec = point.codec
-    stored: dict[str, Any] = point.checkpoint["channel_values"]
+    stored = checkpoints.values(point.checkpoint)
     if point.graph and not point.entry.ns:
         stored = {name: value for name, value in stored.items() if name in point.graph.channels}
     held = [*(stored | state.keyed(point)).items()]

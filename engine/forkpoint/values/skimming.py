@@ -9,6 +9,7 @@ from typing import Any
 
 import ormsgpack
 
+from forkpoint.pregel import checkpoints
 from forkpoint.sources.rows import Blob, Load
 from forkpoint.values.codec import Codec, Packed
 
@@ -20,7 +21,7 @@ _ARRAY_16 = b"\xdc"
 
 def _lists(decoded: Any) -> list[list[Any]]:
     """The state's lists, in a whole checkpoint or in one channel's value."""
-    values = decoded.get("channel_values") if type(decoded) is dict else {"": decoded}
+    values = decoded.get(checkpoints.VALUES) if type(decoded) is dict else {"": decoded}
     return (
         [value for value in values.values() if type(value) is list and value] if type(values) is dict else []
     )
