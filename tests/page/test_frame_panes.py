@@ -1,0 +1,109 @@
+"""The timeline, the thread list, the lesson and the notes on what is missing, drawn from records."""
+
+from dataclasses import replace
+
+import pytest
+
+from forkpoint.service.requests.status import EngineStatus
+from forkpoint.service.requests.threads import Lack, ListedThread, ThreadFacts, ThreadPage
+from forkpoint.service.requests.timeline import BranchTree
+from forkpoint_ui.lessons.files import bundled
+from forkpoint_ui.page.panes import lesson, needs, threads, timeline
+
+STATUS = EngineStatus("/app/.venv/bin/python", "3.11.9", "1.0.10", generation="1", has_graph=True)
+HOSTILE = "<img src=x>"
+
+
+def row(id, kind="loop", nodes=("model",), mark="", nested=0):
+    return [id, None, 0, 0, 0, 1, 1, 0, nested, kind, [*nodes], "n = 1", mark, None]
+
+
+def drawn(tree, **shown):
+    return [dict(zip(timeline.COLUMNS, each, strict=True)) for each in timeline.cells(tree, **shown)]
+
+
+def test_a_row_is_titled_by_its_nodes_or_by_the_action_that_made_it():
+    rows = [row("a", "input", ()), row("b", nodes=("__start__",)), row("c", "act_as"), row("d", "goto")]
+    assert [(each["node"], each["look"]) for each in drawn(BranchTree(rows, {}, []))] == [
+        ("input", "input"),
+        ("start", "step"),
+        ("as model", "action"),
+        ("go to", "action"),
+    ]
+
+
+def test_a_row_carries_its_badges_pins_fold_and_search_hit():
+    tree = BranchTree([row("a", mark="question", nested=1), row("b", nested=1)], {"a": "fix"}, ["a"])
+    first, second = drawn(tree, expanded={"a"}, hits={"b"}, baseline="a", pinned=[{"b": ["3", 3.0]}])
+    assert [text for _, text in first["badges"]] == ["asks", "fix", "note", "diff base"]
+    assert (first["fold"], first["hit"], first["pinned"]) == ("▾", 0, [])
+    assert (second["fold"], second["hit"], second["pinned"], second["badges"]) == ("▸", 1, [["3", 3.0]], [])
+
+
+def test_the_heading_offers_a_deleted_branch_back_only_if_there_is_one():
+    assert "Bring back" in timeline.heading("shop", "1", ThreadFacts(can_undo_delete=True))
+    assert "Bring back" not in timeline.heading("shop", "1", ThreadFacts())
+
+
+def test_the_list_gives_the_open_threads_neighbours_the_bracket_keys():
+    found = ThreadPage(tuple(ListedThread(name, "done") for name in "abc"), has_more=True)
+    html = threads.listing(found, opened="b")
+    assert 'data-arg="a" data-key="["' in html
+    assert 'data-arg="c" data-key="]"' in html
+    assert "Older" in html
+    assert "Newer" not in html
+
+
+def test_an_empty_list_says_whether_the_search_emptied_it():
+    assert "No threads yet" in threads.listing(ThreadPage(()), None)
+    assert "No thread matches" in threads.listing(ThreadPage(()), None, search="refund")
+
+
+def test_stored_text_stays_text():
+    for html in (
+        threads.listing(ThreadPage((ListedThread(HOSTILE, "done", HOSTILE),)), None),
+        threads.runtime(replace(STATUS, interpreter=HOSTILE)),
+        timeline.heading(HOSTILE, HOSTILE, ThreadFacts()),
+        needs.graph_note(replace(STATUS, read_only=HOSTILE)),
+    ):
+        assert "<img" not in html
+        assert "&lt;img" in html
+
+
+def test_the_interpreter_and_its_langgraph_are_named():
+    html = threads.runtime(STATUS)
+    assert "LangGraph 1.0.10, Python 3.11.9" in html
+    assert "/app/.venv/bin/python" in html
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"has_graph": False}, "forkpoint agent.py:graph"),
+        ({"has_graph": False, "load_error": "No module"}, "Mend it and save"),
+        (
+            {"has_graph": False, "read_only": "LangGraph 0.6 is too old."},
+            "read-only. LangGraph 0.6 is too old.",
+        ),
+        ({"is_stale": True, "is_busy": True}, "when the runs under way have ended"),
+    ],
+)
+def test_the_page_says_why_the_graph_cannot_be_used(change, said):
+    assert said in needs.graph_note(replace(STATUS, **change))
+
+
+def test_a_working_graph_needs_no_note():
+    assert needs.graph_note(replace(STATUS, is_busy=True)) is None
+
+
+def test_what_a_run_lacks_comes_with_the_way_to_give_it():
+    values, store = needs.note_on(Lack("`user`", has_values=True)), needs.note_on(Lack("it", has_store=True))
+    assert ("Give the values" in values, "empty store" in values) == (True, False)
+    assert ("Give the values" in store, "empty store" in store) == (False, True)
+
+
+def test_a_lesson_offers_its_current_step_and_at_its_end_the_next_lesson():
+    first, second, *_ = bundled().values()
+    assert 'data-act="do_it" data-arg="1"' in lesson.card(first, 1, second)
+    assert f'data-act="lesson" data-arg="{second.id}"' in lesson.card(first, len(first.steps), second)
+    assert "Next:" not in lesson.card(first, len(first.steps))
