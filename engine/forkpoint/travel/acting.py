@@ -17,6 +17,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, continuations, is_open, tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
+from forkpoint.pregel.routers import static_writes
 from forkpoint.travel import given, routing
 from forkpoint.travel.changes import drop_full_joins, take_pending_input
 from forkpoint.travel.draft import Draft
@@ -159,7 +160,7 @@ def act_as(draft: Draft, node: str, update: Any, task_id: str | None, settings: 
     done = [task for task in tasks if task.path in held or (carrying and task.finished)]
     replaced = _replaced(point, node, output, task_id, done)
     siblings = [task for task in done if task not in replaced and task.path not in held]
-    writes = routing.static_writes(graph, node, output)
+    writes = static_writes(graph, node, output)
     own = [write for write in writes if not routing.is_route(write[0])]
     work = routing.static_work(graph, node, writes)
     work += [] if isinstance(output, Command) else _commands_for(draft, node, plan, bool(replaced))

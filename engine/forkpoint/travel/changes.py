@@ -14,6 +14,7 @@ from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.pregel.compat import MISSING
+from forkpoint.pregel.routers import static_writes
 from forkpoint.travel import given, routing
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
@@ -67,7 +68,7 @@ def take_pending_input(draft: Draft) -> None:
     """An input waits outside the values. It becomes part of them, rather than being lost."""
     if layout.START in draft.values and layout.START in draft.graph.nodes:
         waiting = draft.codec.copy(draft.values[layout.START], runnable=True)
-        writes = routing.static_writes(draft.graph, layout.START, waiting)
+        writes = static_writes(draft.graph, layout.START, waiting)
         draft.write([write for write in writes if layout.is_state(write[0])])
         draft.put(layout.START, MISSING)
 

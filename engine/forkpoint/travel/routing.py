@@ -2,16 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
-from langgraph._internal import _constants as names
-from langgraph._internal._config import ensure_config
-from langgraph._internal._scratchpad import PregelScratchpad
-from langgraph.channels import BaseChannel
-from langgraph.pregel._algo import PregelTaskWrites, local_read
-from langgraph.pregel._write import ChannelWrite
 from langgraph.runtime import Runtime
 
 from forkpoint import background
@@ -23,6 +15,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import step_of
 from forkpoint.pregel import checkpoints, layout
+from forkpoint.pregel.routers import routers_of, task_config, task_keys
 from forkpoint.running.store_layer import LayeredStore
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
@@ -128,16 +121,6 @@ def _attributed(
         yield from known or likeliest or [Work(channel, value, "", "earlier")]
 
 
-def static_writes(graph: Graph, node: str, output: Any) -> list[tuple[str, Any]]:
-    """What LangGraph writes for a node's output before it asks any router."""
-    writes: list[tuple[str, Any]] = []
-    config: RunnableConfig = {"configurable": {names.CONFIG_KEY_SEND: writes.extend}}
-    for writer in graph.nodes[node].writers:
-        if isinstance(writer, ChannelWrite):
-            writer._write(output, config)
-    return writes
-
-
 def static_work(graph: Graph, node: str, writes: Sequence[tuple[str, Any]]) -> list[Work]:
     reasons = {channel: _reason(graph, node, channel) for channel, _ in writes if is_route(channel)}
     return [
@@ -147,10 +130,6 @@ def static_work(graph: Graph, node: str, writes: Sequence[tuple[str, Any]]) -> l
     ]
 
 
-def routers_of(graph: Graph, node: str) -> list[Any]:
-    return [writer for writer in graph.nodes[node].writers if not isinstance(writer, ChannelWrite)]
-
-
 def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list[Work]:
     """Let the node's routers decide on the draft's values. They get a copy and a throwaway store."""
     graph, point = draft.graph, draft.point
@@ -158,29 +137,13 @@ def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list
         return []
     root = point.history.program.graph if point.history.program else graph
     limit = int((root.config or {}).get("recursion_limit", _STEPS_LEFT))
-    pad = PregelScratchpad(
-        step=draft.step,
-        stop=draft.step + limit,
-        call_counter=int,
-        interrupt_counter=int,
-        get_null_resume=lambda _: None,
-        resume=[],
-        subgraph_counter=int,
-    )
-    managed = {name: spec for name, spec in graph.channels.items() if not isinstance(spec, BaseChannel)}
-    read = partial(local_read, pad, draft.live(), managed, PregelTaskWrites((), node, [], ()))
     store = LayeredStore(
         graph.store or root.store, point.ledger.scratch(), point.nesting[0].entry, own_step=False
     )
     writes: list[tuple[str, Any]] = []
-    config = ensure_config(root.config, settings.config(point.ledger.thread))
-    config["metadata"] |= {"langgraph_node": node, "langgraph_step": draft.step}
-    config["configurable"] |= {
-        names.CONFIG_KEY_SEND: writes.extend,
-        # The values are final. A "fresh" read would clear those that last for one step only.
-        names.CONFIG_KEY_READ: lambda select, fresh=False: read(select),
-        names.CONFIG_KEY_RUNTIME: Runtime(context=settings.context_for_routers(root), store=store),
-    }
+    runtime = Runtime(context=settings.context_for_routers(root), store=store)
+    own = task_keys(graph, node, draft.live(), writes, runtime, step=draft.step, stop=draft.step + limit)
+    config = task_config(root, settings.config(point.ledger.thread), own)
 
     async def decide() -> None:
         with settings.tracing():
