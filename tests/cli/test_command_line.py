@@ -31,8 +31,7 @@ if __name__ == "__main__":
 
 
 @pytest.fixture
-def forkpoint(capsys, monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
+def forkpoint(capsys):
     Path("echo.py").write_text(AGENT)
     exec(AGENT, {"__name__": "__main__"})
 
@@ -88,6 +87,7 @@ def test_check_has_an_exit_code_for_ci(forkpoint):
         (["threads", "--db", "typo.sqlite"], "no file at typo.sqlite"),
         (["check", "--node", "echo"], "needs the graph"),
         (["gone.py:graph"], "no file at"),
+        (["threads", "--python", "no/python"], "no/python"),
         (["--port", "99999"], "Cannot listen"),
     ],
 )
@@ -105,6 +105,19 @@ def imported_by(code):
 def test_help_imports_neither_streamlit_nor_langgraph():
     names = imported_by("from forkpoint_ui.cli import main; main(['--help'])")
     assert names & {"streamlit", "langgraph", "forkpoint_ui"} == {"forkpoint_ui"}
+
+
+def test_a_command_leaves_langgraph_and_the_users_code_to_the_engines_process(forkpoint):
+    words = ["check", "echo.py", "--node", "echo", "--db", "app.sqlite"]
+    names = imported_by(f"from forkpoint_ui.cli import main; assert main({words}) == 0")
+    assert names & {"streamlit", "langgraph", "langchain_core", "echo", "forkpoint"} == {"forkpoint"}
+
+
+def test_what_the_users_code_prints_stays_out_of_the_json(forkpoint):
+    Path("noisy.py").write_text(f"import os\nos.write(1, b'from C')\n{AGENT}")
+    command = [sys.executable, "-m", "forkpoint_ui", "threads", "noisy.py", "--db", "app.sqlite", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (len(json.loads(done.stdout)), done.stderr) == (2, "from Cloading\n")
 
 
 def test_the_engine_never_imports_streamlit():

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from forkpoint.service.requests.commands import (
     ReportSnapshot,
     ReportThreads,
 )
+from forkpoint.service.requests.opening import Ready
 from forkpoint_ui.cli.terminal import Progress, inert, table
 from forkpoint_ui.project import Project
 
@@ -190,9 +190,9 @@ _COMMANDS = {f.__name__[1:]: f for f in (_threads, _log, _show, _diff, _export, 
 
 def run(arguments: Namespace, open_project: Callable[[], Project], progress: Progress) -> tuple[str, int]:
     """What to print, and the exit code."""
-    # What the user's code prints must not end up in the JSON.
-    with contextlib.redirect_stdout(sys.stderr), contextlib.closing(open_project()) as project:
+    with contextlib.closing(open_project()) as project:
         engine = project.engine(project.first)
+        engine.ask(Ready())
         output = _COMMANDS[arguments.command](engine, arguments, progress.now("Reading"))
     if arguments.json:
         return json.dumps(output.data(), indent=2, default=datetime.isoformat), output.code

@@ -149,10 +149,10 @@ def _project(arguments: argparse.Namespace) -> "Project":
         "store": arguments.store,
         "headers": arguments.header,
         "trace": arguments.trace,
+        "python": arguments.python,
+        "is_apart": arguments.command is not None,
         "tolerant": arguments.command is None,
     }
-    if arguments.python:
-        settings["python"] = arguments.python
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
     if arguments.lesson:
         project.add_lesson(arguments.lesson)
@@ -186,11 +186,15 @@ def _run_command(arguments: argparse.Namespace) -> int:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    with _loading("Loading Streamlit"):
-        from forkpoint_ui.server import serving
+    from forkpoint.service.requests.opening import Ready
+
     with _loading("Loading the graph and the source"):
         project = _project(arguments)
-        project.engine(project.first)
+        engine = project.engine(project.first)
+        # The engine's process loads meanwhile.
+        from forkpoint_ui.server import serving
+
+        engine.ask(Ready())
     serving.serve(project, arguments.host.strip(), arguments.port, browser=not arguments.no_browser)
 
 
