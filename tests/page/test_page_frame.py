@@ -1,6 +1,8 @@
 """The page says what it runs on and what it lacks, and `show()` ends quietly."""
 
 import importlib.metadata
+import json
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import shop
+from forkpoint import Debugger
 from servers import wait_until
 
 SLOW = """
@@ -36,6 +39,20 @@ def test_without_a_graph_the_page_says_which_actions_need_one(open_page):
     screen.shows(f"LangGraph {importlib.metadata.version('langgraph')}", screen.threads)
 
 
+def test_a_graph_added_to_the_project_appears_without_a_restart(open_page):
+    shutil.copy(shop.__file__, "agent.py")
+
+    def declare(*names):
+        graphs = dict.fromkeys(names, "./agent.py:builder")
+        Path("langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
+
+    declare("orders")
+    screen = open_page(".")
+    declare("orders", "returns")
+    screen.choose("Graph", "returns")
+    screen.shows("returns", screen.page.locator(".st-key-head"))
+
+
 @pytest.mark.parametrize("is_running", [False, True])
 def test_ctrl_c_ends_show_without_a_traceback(open_page, is_running):
     Path("slow.py").write_text(SLOW)
@@ -48,3 +65,7 @@ def test_ctrl_c_ends_show_without_a_traceback(open_page, is_running):
     assert process.wait(30) == 0
     assert "after show" in process.stdout.read()
     assert "Traceback" not in screen.server.errors()
+    with Debugger(shop.builder) as debugger:
+        assert [thread.status for thread in debugger.threads(others=True)] == (
+            ["stopped"] if is_running else []
+        )

@@ -1,6 +1,5 @@
 """Opens the page on a live graph object, from a script or a notebook."""
 
-import contextlib
 import sys
 from typing import Any
 
@@ -21,13 +20,18 @@ def show(
     Calling it again shows the new graph at the same address.
     """
     from forkpoint.background import host_runs
+    from forkpoint.service.requests.runs import RunsOf, Stop
     from forkpoint_ui.project import Project
     from forkpoint_ui.server import serving
 
-    address, thread = serving.in_background(
-        Project.of(graph, db, workspace, **settings), port, browser=browser
-    )
+    project = Project.of(graph, db, workspace, **settings)
+    address, thread = serving.in_background(project, port, browser=browser)
     if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):
-        with contextlib.suppress(KeyboardInterrupt):
+        try:
             host_runs(lambda: not thread.is_alive())
+        except KeyboardInterrupt:
+            # A run may be waiting for this thread, which no longer serves it.
+            engine = project.engine(project.first)
+            for running in {run.thread for run in engine.ask(RunsOf())}:
+                engine.ask(Stop(running))
     return address

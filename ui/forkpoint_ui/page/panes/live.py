@@ -21,18 +21,22 @@ _LAST_CHARACTERS = 600
 class Sighting:
     """Whatever the page shows that can change without a click."""
 
+    graphs: tuple[str, ...]
     status: EngineStatus | None = None
     pulse: Pulse | None = None
     fault: str = ""
 
 
 def look(session: Session) -> Sighting:
+    project = session.project
     try:
+        project.refresh(session.graph)
+        status = session.ask(Refresh())
         return Sighting(
-            session.ask(Refresh()), session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
+            (*project.graphs,), status, session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
         )
     except ForkpointError as error:
-        return Sighting(fault=str(error))
+        return Sighting((*project.graphs,), fault=str(error))
 
 
 def _has_ended(session: Session, run: RunState) -> bool:
