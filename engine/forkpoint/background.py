@@ -55,6 +55,8 @@ class Home:
             settle = functools.partial(future.set_result, call())
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and _is_main_thread():
+                self._busy.release()
+                future.set_exception(asyncio.CancelledError())
                 raise
             settle = functools.partial(future.set_exception, error)
         # Free first, or the caller's next call would find the thread busy.
@@ -78,12 +80,18 @@ class Home:
 _claimed: ContextVar[Home | None] = ContextVar("forkpoint_claimed", default=None)
 _hosted: ContextVar[Home | None] = ContextVar("forkpoint_hosted", default=None)
 _host_of_all: list[Home] = []
+sync_calls: ContextVar[set[Future[Any]] | None] = ContextVar("forkpoint_sync_calls", default=None)
+"""Holds each call that async code hands to a thread until it returns, even if that code is cancelled."""
 
 
 class _HomeFirst(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         home, call = _claimed.get(), functools.partial(fn, *args, **kwargs)
-        return (home and home.offer(functools.partial(copy_context().run, call))) or super().submit(call)
+        future = (home and home.offer(functools.partial(copy_context().run, call))) or super().submit(call)
+        if (under_way := sync_calls.get()) is not None:
+            under_way.add(future)
+            future.add_done_callback(under_way.discard)
+        return future
 
 
 def _is_main_thread() -> bool:

@@ -68,7 +68,7 @@ class Total(NamedTuple):
 _NONE = Total(calls=0, input_tokens=0, output_tokens=0, seconds=0.0)
 
 
-def _started_from(history: History, entry: Entry) -> list[Entry]:
+def started_from(history: History, entry: Entry) -> list[Entry]:
     """The checkpoints whose tasks count for this step: its parent, and itself if they made no step."""
     ledger = history.ledger
     parent = ledger.parent(entry) if not entry.is_fork else None
@@ -97,7 +97,7 @@ def _from_messages(history: History, writes: Sequence[Write], step: Step, seen: 
 
 def calls_at(point: Point, step: Step) -> list[Call]:
     ledger, codec, found = point.ledger, point.codec, []
-    for start in _started_from(point.history, point.entry):
+    for start in started_from(point.history, point.entry):
         root = point.history.at(start).nesting[0].entry
         calls = [Call(**codec.fresh(e.blob)) for e in ledger.layers[0].events(ledger.thread, _KINDS, root.id)]
         found += [call for call in calls if not start.ns or call.inner_id == start.id]
@@ -123,7 +123,7 @@ def _call_rows(history: History) -> Iterator[CallRow]:
     writes = ledger.all_writes("")
     seen: set[Any] = set()
     for step in steps:
-        for start in _started_from(history, ledger.entries()[step.id]):
+        for start in started_from(history, ledger.entries()[step.id]):
             ran = start.id != step.id and step.kind == "loop"
             try:
                 told = [*_from_messages(history, writes.get(start.id, ()), step, seen)] if ran else []

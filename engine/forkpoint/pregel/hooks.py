@@ -51,6 +51,7 @@ def _hooked(original: Callable[..., Any], part: str, name: str) -> Callable[...,
         scope = current.get()
         if scope is None:
             return original(*args, **kwargs)
+        scope.run.check_not_stopped()
         return getattr(getattr(scope.run, part), name)(original, *args, **kwargs)
 
     @functools.wraps(original)

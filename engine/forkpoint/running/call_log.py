@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from forkpoint.errors import ForkpointError
 from forkpoint.history.ledger import Ledger
 from forkpoint.pregel import layout
+from forkpoint.running import scope as scopes
 from forkpoint.running.view import LineageView
 from forkpoint.sources.rows import Event
 from forkpoint.values.plain import plain
@@ -57,6 +58,8 @@ class CallRecorder(BaseCallbackHandler):
             )
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **about: Any) -> None:
+        if scope := scopes.current():
+            scope.run.check_not_stopped()
         parameters = about.get("invocation_params") or {}
         name = (
             (about.get("metadata") or {}).get("ls_model_name")

@@ -1,38 +1,44 @@
 """Runs the user's graph from a snapshot, in the background, on a lineage view of the thread."""
 
 import asyncio
-import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph.errors import GraphRecursionError
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import users_traceback
-from forkpoint.graphs.program import Graph
 from forkpoint.history import state, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.messages import chat
-from forkpoint.pregel import driving, hooks, sync_durability
-from forkpoint.running import starting, turns
+from forkpoint.pregel import driving, hooks
+from forkpoint.running import starting, stopping
 from forkpoint.running.breakpoints import Breakpoints
-from forkpoint.running.call_log import CallRecorder
-from forkpoint.running.calls import Calls
-from forkpoint.running.gate import Gate
-from forkpoint.running.nested import NestedGraphs
-from forkpoint.running.own_tool_nodes import OwnToolNodes
-from forkpoint.running.recorded_nodes import RecordedNodes
-from forkpoint.running.scope import Hooks, Outside
+from forkpoint.running.print_log import PrintRecorder
+from forkpoint.running.scope import Outside
 from forkpoint.running.starting import Order
-from forkpoint.running.store_layer import LayeredStore
-from forkpoint.running.tasks import Tasks
-from forkpoint.running.view import LineageView
-from forkpoint.sources.rows import RunRecord
+from forkpoint.running.wiring import Wiring, wire
+from forkpoint.sources.rows import RunRecord, RunStatus
 from forkpoint.workspace import run_log
 
 _TOKENS_KEPT = 4000
+
+
+class _Outcome(NamedTuple):
+    status: RunStatus
+    """A run that ended without fault has `paused`. If nothing is pending, it is recorded as `done`."""
+    reason: str = ""
+    traceback: str = ""
+
+
+def _failure(error: BaseException) -> _Outcome:
+    if isinstance(error, SystemExit):
+        reason = f"A node called sys.exit({error.code!r})"
+    else:
+        reason = str(error) if isinstance(error, ForkpointError) else repr(error)
+    return _Outcome("failed", reason, users_traceback(error))
 
 
 class Execution:
@@ -44,19 +50,25 @@ class Execution:
         self._points = Breakpoints(self._own, order.program, order.options, order.settings.scrub)
         self._context = order.settings.context_for(order.program.graph)
         self._start = starting.begin(order, self._points.before)
-        self._config = order.settings.config(self._own.ledger.thread)
-        self._view: LineageView | None = None
-        self._gate: Gate | None = None
+        self._activity = stopping.Activity(self._own.ledger)
+        self._wiring: Wiring | None = None
         self._task: asyncio.Task[Any] | None = None
-        self._stopping = False
-        self.done = threading.Event()
+        self.done = self._activity.done
         self.tokens = ""
         self.failure: ForkpointError | None = None
         """Set if the run's end could not be recorded."""
         self.stop_id: str | None = None
-        self.holds: list[str] = []
-        """Why it paused in the middle of a step, such as `needs refund("77")`."""
         self.on_done: Callable[[], object] = lambda: None
+
+    @property
+    def id(self) -> int:
+        """In the workspace's log of runs."""
+        return self._start.run_id
+
+    @property
+    def holds(self) -> list[str]:
+        """Why it paused in the middle of a step, such as `needs refund("77")`."""
+        return self._wiring.hooks.holds if self._wiring else []
 
     @property
     def start_id(self) -> str:
@@ -65,7 +77,7 @@ class Execution:
     @property
     def head_id(self) -> str:
         """The newest root checkpoint so far."""
-        newest = self._view and self._view.heads.get((self._own.ledger.thread, ""))
+        newest = self._wiring and self._wiring.view.heads.get((self._own.ledger.thread, ""))
         return newest or self.start_id
 
     @property
@@ -74,39 +86,14 @@ class Execution:
 
     def start(self) -> "Execution":
         try:
-            work = self._drive(*self._prepared())
+            self._wiring = wire(self._order, self._start, self._own, self._points, self._home)
+            if self._wiring.start:
+                self._note_start(self._wiring.start)
         except ForkpointError as error:
-            self._finish("failed", str(error), "")
+            self._finish(_Outcome("failed", str(error)))
             raise
-        background.start(work)
+        background.start(self._drive(self._wiring))
         return self
-
-    def _prepared(self) -> tuple[Hooks, Graph]:
-        hooks.install()
-        sync_durability.mend()
-        self._own.refresh()
-        ledger, program, secrets = self._own.ledger, self._order.program, self._settings.secrets
-        tip = self._own.entry(self.start_id, "") if self.start_id else None
-        # A history that stays as it is now, whatever the run adds.
-        frozen = self._own.for_a_run()
-        frozen.refresh()
-        start = tip and frozen.at(tip)
-        if start:
-            self._note_start(start)
-        view = self._view = LineageView(ledger, tip, self._points, program.graph.channels)
-        store = LayeredStore(program.graph.store, ledger, tip)
-        gate = self._gate = Gate(ledger, start, self._start.permission, secrets)
-        recorded = RecordedNodes(self._own.for_a_run(), gate)
-        tasks = Tasks(
-            program, view, ledger.thread, self._points, recorded, OwnToolNodes(program, gate), self._home
-        )
-        self._config["configurable"] |= turns.configurable(ledger, start)
-        self._config["callbacks"] = [CallRecorder(ledger, view, secrets)]
-        graphs = NestedGraphs(
-            ledger, start, store, self._order.stands_for, is_input=self._start.input is not None
-        )
-        run = Hooks(tasks, Calls(gate), graphs, self.holds)
-        return run, program.graph.copy({"checkpointer": view, "cache": None, "store": store})
 
     def _note_start(self, point: Point) -> None:
         points = self._points
@@ -120,62 +107,61 @@ class Execution:
                 self._note_start(head)
 
     def stop(self) -> None:
-        self._stopping = True
-        if self._gate:
-            self._gate.is_shut = True
+        stopping.note_stop(self._activity)
+        if self._wiring and self._is_stopped:
+            self._wiring.hooks.is_stopped = True
         if task := self._task:
             task.get_loop().call_soon_threadsafe(task.cancel)
 
-    async def _drive(self, run: Hooks, graph: Graph) -> None:
+    @property
+    def _is_stopped(self) -> bool:
+        return self._activity.stopped_at is not None
+
+    async def _drive(self, wiring: Wiring) -> None:
         self._task = asyncio.current_task()
-        outcome = "stopped", "", ""
+        outcome = _Outcome("stopped")
         try:
             if self._start.waits_before:
-                outcome = "paused", f"before {self._start.waits_before}", ""
-            elif not self._stopping:
-                with self._settings.tracing():
-                    outcome = await self._run(run, graph)
+                outcome = _Outcome("paused", f"before {self._start.waits_before}")
+            elif not self._is_stopped:
+                prints = PrintRecorder(self._own.ledger, self._settings.secrets)
+                with self._settings.tracing(), prints.listening(wiring.hooks):
+                    outcome = await self._run(wiring)
         except asyncio.CancelledError:
             pass
         except GraphRecursionError:
-            outcome = "limit", f"reached the recursion limit after {self.steps} steps", ""
+            outcome = _Outcome("limit", f"reached the recursion limit after {self.steps} steps")
         except BaseException as error:
-            reason = (
-                f"A node called sys.exit({error.code!r})" if isinstance(error, SystemExit) else repr(error)
-            )
-            outcome = (
-                "failed",
-                str(error) if isinstance(error, ForkpointError) else reason,
-                users_traceback(error),
-            )
+            outcome = _failure(error)
         self._task = None
-        self._finish(*outcome)
+        self._finish(outcome)
 
-    async def _run(self, run: Hooks, graph: Graph) -> tuple[str, str, str]:
+    async def _run(self, wiring: Wiring) -> _Outcome:
         """The graph is driven on the event loop. `Tasks` picks for each node whether it runs there."""
-        hooks.current.set(Outside(run))
+        hooks.current.set(Outside(wiring.hooks))
+        background.sync_calls.set(self._activity.sync_calls)
         try:
             await driving.drive(
-                graph,
+                wiring.graph,
                 self._start.input,
-                self._config,
+                wiring.config,
                 context=self._context,
                 control=self._points.control,
                 hear=self._hear if self._options.stream else None,
             )
         finally:
             hooks.current.set(None)
-        if self._stopping:
-            return "stopped", "", ""
-        return "paused", ", ".join(self.holds) or self._points.reason, ""
+        if self._is_stopped:
+            return _Outcome("stopped")
+        return _Outcome("paused", ", ".join(self.holds) or self._points.reason)
 
     def _hear(self, message: Any) -> None:
         read = chat.read(message)
         is_piece = getattr(message, "type", "").endswith("Chunk")
         self.tokens = (self.tokens + read.text)[-_TOKENS_KEPT:] if read and is_piece else ""
 
-    def _finish(self, name: str, reason: str, traceback: str) -> None:
-        """A run that ended without fault comes here as paused. With nothing pending, it is done."""
+    def _finish(self, outcome: _Outcome) -> None:
+        name, reason, traceback = outcome
         ledger, scrub = self._own.ledger, self._settings.scrub
         self.stop_id = self.head_id or None
         try:

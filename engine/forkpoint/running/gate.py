@@ -63,8 +63,6 @@ class Gate:
         self._turns: Counter[tuple[Scope, int, str]] = Counter()
         self._rulings: dict[tuple[str, str, int], Ruling] = {}
         """So that a node which its retry policy runs again gets the same."""
-        self.is_shut = False
-        """The run was stopped. A node that cannot be cancelled must start no more tools."""
 
     @property
     def allows_all(self) -> bool:
@@ -78,8 +76,6 @@ class Gate:
         `as_one` says that if one of them runs, all do.
         """
         with self._lock:
-            if self.is_shut:
-                raise scope.hold()
             rulings = self._rulings_for(scope, requests, attempt, whole=whole)
             if as_one and not all(ruling.result for ruling, _ in rulings):
                 overrides = self._permission.overrides

@@ -29,6 +29,12 @@ class Hooks:
     graphs: "NestedGraphs"
     holds: list[str] = field(default_factory=list)
     """Why tasks were held, each reason in a few words."""
+    is_stopped: bool = False
+
+    def check_not_stopped(self) -> None:
+        """A sync node cannot be cancelled, so it is refused whatever it starts next."""
+        if self.is_stopped:
+            raise asyncio.CancelledError
 
 
 @dataclass(frozen=True)

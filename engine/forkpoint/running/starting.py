@@ -12,7 +12,8 @@ from forkpoint.graphs.program import Program
 from forkpoint.history import status
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import holds_handed_on, tasks_of
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
+from forkpoint.running import stopping
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import EVERY_TOOL, Permission, tool_names
 from forkpoint.running.upcoming import upcoming
@@ -64,6 +65,7 @@ class Start:
 
 def begin(order: Order, breakpoints: frozenset[str]) -> Start:
     history, ledger, fork = order.history, order.history.ledger, order.fork
+    stopping.wait_for_stopped_nodes(ledger)
     input, permission = _checked_input(order), _permission(order)
     root = order.point.nesting[0] if order.point else None
     may_wait = input is None and not order.options.approve and not fork
@@ -128,7 +130,7 @@ def _checked_input(order: Order) -> Any:
             "New input goes to the root graph. Send it from a snapshot outside the subgraph."
         )
     # Only as examples of each key's form, which is not worth rebuilding a DeltaChannel for.
-    stored = point.checkpoint["channel_values"] if point else {}
+    stored = checkpoints.values(point.checkpoint) if point else {}
     values = {name: value for name, value in stored.items() if not isinstance(value, layout.DeltaSnapshot)}
     return given.new_input(order.program.graph, input, values, order.history.codec)
 

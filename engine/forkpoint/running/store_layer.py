@@ -187,6 +187,7 @@ class LayeredStore(BaseStore):
             self._layer = self._written() | {(op.namespace, op.key): self._ledger.codec.runnable(blob)}
             # Outside a task, a router is being asked for a preview, and what it writes is not kept.
             if scope := scopes.current():
+                scope.run.check_not_stopped()
                 task = next(each.task for each in scope.chain if each.is_stored)
                 event = Event(task.checkpoint[1], task.id, "store", blob)
                 self._ledger.workspace.record(self._ledger.thread, event)
