@@ -19,6 +19,10 @@ def chain(*nodes):
     return StateGraph(State).add_sequence(nodes).add_edge(START, nodes[0].__name__).compile()
 
 
+def before(snapshot):
+    return snapshot.thread.snapshot(snapshot.parent_id)
+
+
 def printed(snapshot):
     return printed_at(snapshot._point)
 
@@ -33,7 +37,7 @@ def test_each_step_has_its_own_output_and_the_terminal_has_all(debug, capsys):
 
     streams = sys.stdout, sys.stderr
     last = debug(chain(first, second)).start({"n": 0})
-    assert printed(last.parent) == [
+    assert printed(before(last)) == [
         Printed("first", "stdout", "one 1\n"),
         Printed("first", "stderr", "red\n"),
     ]
@@ -86,7 +90,7 @@ def test_a_replay_does_not_show_the_first_runs_output(debug):
         print(words.pop())
 
     first = debug(chain(work)).start({"n": 0})
-    second = first.parent.run()
+    second = before(first).run()
     assert [printed(each)[0].text for each in (first, second)] == ["first\n", "second\n"]
 
 
@@ -112,7 +116,7 @@ def test_a_flood_is_cut_and_says_so(debug, capsys):
         print("word " * 1_000_000)
 
     last = debug(chain(lines, one_line)).start({"n": 0})
-    for (kept,) in (printed(last), printed(last.parent)):
+    for (kept,) in (printed(last), printed(before(last))):
         assert len(kept.text) < MOST_CHARACTERS + 100
         assert kept.text.endswith("is not kept.\n")
     assert "4999\n" in capsys.readouterr().out

@@ -74,7 +74,7 @@ def test_a_stopped_sync_node_starts_nothing_even_if_it_catches_errors(debug, lat
         try:
             actions[what]()
         except Exception:
-            effects.append("fell back")
+            tool(pay).invoke({})
 
     stopped = latch.stop(debug(chain(work)).launch({"n": 0}))
     let_return(latch, stopped)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from forkpoint.graphs.program import qualified
 from forkpoint.history import questions
@@ -154,7 +154,7 @@ def status(point: Point) -> Status:
         return Status("past")
     run, nodes = last_run(point.nesting[0]), ", ".join(waiting(point))
     if run and run.status in ("paused", "stopped", "limit"):
-        return Status(cast(RunStatus, run.status), run.reason or f"before {nodes}")
+        return Status(run.status, run.reason or f"before {nodes}")
     if entry.ours:
         return Status("ready" if entry.is_fork else "stopped", f"before {nodes}")
     return Status("unfinished", f"before {nodes}")

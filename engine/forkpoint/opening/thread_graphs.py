@@ -12,7 +12,7 @@ from forkpoint.graphs.loading import Loaded
 from forkpoint.graphs.ownership import OtherGraph, Ownership
 from forkpoint.graphs.program import Program
 from forkpoint.messages import chat
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.agent_server.history import History as ServerHistory
 from forkpoint.sources.source import Reader, Source
 from forkpoint.workspace.workspace import Workspace
@@ -75,8 +75,7 @@ class _Newest:
 
     def _read(self, keys: Collection[str]) -> Any:
         found = next(self._reader.checkpoints(self._thread, "", [self._id], keys))(self._codec.packed)
-        parts = ("channel_values", "channel_versions", "versions_seen")
-        if not isinstance(found, dict) or not all(isinstance(found.get(part), dict) for part in parts):
+        if not checkpoints.is_checkpoint(found):
             raise DamagedError("This row is not a LangGraph checkpoint.")
         return found
 
@@ -84,7 +83,7 @@ class _Newest:
         return Shape.of(self._read(()))
 
     def tools(self) -> set[str]:
-        return _tools_called(self._read(["messages"])["channel_values"], self._codec.thaw)
+        return _tools_called(checkpoints.values(self._read(["messages"])), self._codec.thaw)
 
 
 def _tools_called(values: Any, thaw: Callable[[Any], Any]) -> set[str]:

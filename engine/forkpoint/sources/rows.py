@@ -98,6 +98,6 @@ class RunRecord(NamedTuple):
     id: int
     start_id: str
     stop_id: str | None
-    status: str
+    status: RunStatus
     reason: str
     traceback: str

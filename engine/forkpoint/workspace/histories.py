@@ -5,14 +5,11 @@ here on the former one is then set aside under another id, and comes back if tha
 """
 
 import itertools
-import os
 import re
 from collections.abc import Collection
 
-import psutil
-
 from forkpoint.sources.source import Source
-from forkpoint.workspace import run_log
+from forkpoint.workspace import processes, run_log
 from forkpoint.workspace.database import Database
 from forkpoint.workspace.workspace import Workspace
 
@@ -74,12 +71,12 @@ def imported_head(workspace: Workspace, thread: str) -> str | None:
 
 def for_this_process(database: Database, identity: str) -> str:
     """The identity of an in-memory saver. Scripts that run at the same time each get one of their own."""
-    own = [os.getpid(), psutil.Process().create_time()]
+    own = [*processes.own()]
     with database.transaction():
         names = itertools.chain([identity], (f"{identity} #{n}" for n in itertools.count(2)))
         for name in names:
             user = database.preference(f"process of {name}")
-            if user in (None, own) or not run_log.is_alive(*user):
+            if user in (None, own) or not processes.is_alive(*user):
                 break
         database.set_preference(f"process of {name}", own)
     return name

@@ -1,19 +1,9 @@
 """The workspace's record of runs: where each began and ended, and which process owns it."""
 
-import functools
-import os
-
-import psutil
-
 from forkpoint.sources.rows import RunRecord
+from forkpoint.workspace import processes
 from forkpoint.workspace.sealing import seal, unseal
 from forkpoint.workspace.workspace import Workspace
-
-
-@functools.cache
-def _own_birth() -> float:
-    return psutil.Process().create_time()
-
 
 _abandoned: set[tuple[object, int]] = set()
 """This process's runs whose end could not be written, as on a full disk."""
@@ -21,17 +11,6 @@ _abandoned: set[tuple[object, int]] = set()
 
 def abandon(workspace: Workspace, run_id: int) -> None:
     _abandoned.add((workspace.database.folder, run_id))
-
-
-def is_alive(pid: int, born: float) -> bool:
-    if (pid, born) == (os.getpid(), _own_birth()):
-        return True
-    try:
-        process = psutil.Process(pid)
-        # The birth time tells a new process from the one that had the same id.
-        return abs(process.create_time() - born) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
 
 
 def runs_of(workspace: Workspace, thread: str) -> list[RunRecord]:
@@ -47,7 +26,7 @@ def runs_of(workspace: Workspace, thread: str) -> list[RunRecord]:
 
 
 def _goes_on(workspace: Workspace, run_id: int, pid: int, born: float) -> bool:
-    return (workspace.database.folder, run_id) not in _abandoned and is_alive(pid, born)
+    return (workspace.database.folder, run_id) not in _abandoned and processes.is_alive(pid, born)
 
 
 def is_running(workspace: Workspace, thread: str, request: str) -> bool:
@@ -59,7 +38,7 @@ def begin(workspace: Workspace, thread: str, request: str, start_id: str) -> int
     sql = """INSERT INTO runs (thread, request, start_id, status, pid, born)
         VALUES (?, ?, ?, 'running', ?, ?) RETURNING id"""
     with workspace.changing(thread) as key:
-        run_id: int = workspace.database.rows(sql, key, request, start_id, os.getpid(), _own_birth())[0][0]
+        run_id: int = workspace.database.rows(sql, key, request, start_id, *processes.own())[0][0]
     return run_id
 
 
