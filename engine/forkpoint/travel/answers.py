@@ -7,6 +7,7 @@ from typing import Any
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import Field
 from forkpoint.history.questions import Question
+from forkpoint.travel import answer_schemas
 from forkpoint.values.plain import brief, plain
 
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
@@ -149,26 +150,11 @@ def answer_for(question: Question, decisions: Sequence[Decision]) -> Any:
 def _violation(question: Question, value: Any) -> str | None:
     if not isinstance(question.schema, dict):
         return None
-    try:
-        import jsonschema
-        import referencing.exceptions
-    except ImportError:
-        # It needs a compiled package that the agent may lack. LangGraph checks the answer when it resumes.
-        return None
-
     schema = question.schema
     if format_of(question) == "per_call" and (branch := _branches(schema).get(value["type"])):
         # Against all decisions at once, the only complaint would be that it is none of them.
         schema = branch | {"$defs": schema.get("$defs", {})}
-    try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-        # An empty registry, since by default a schema's `$ref` to a URL would be fetched.
-        validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
-        worst = jsonschema.exceptions.best_match(validator.iter_errors(plain(value)))
-    except (jsonschema.SchemaError, referencing.exceptions.Unresolvable, RecursionError):
-        # The question is at fault, and no answer could be given if that counted against it.
-        return None
-    return worst and f"{'.'.join(map(str, worst.absolute_path)) or 'it'}: {worst.message}"
+    return answer_schemas.violation(schema, plain(value))
 
 
 def _problem(question: Question, value: Any) -> str | None:
