@@ -8,7 +8,7 @@ from typing import Any, LiteralString, NamedTuple
 
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources import langgraph_js
-from forkpoint.sources.postgres_values import GROUP_BYTES, Bases, LargeValues, Need, Rows
+from forkpoint.sources.postgres_values import BASES_KEPT, GROUP_BYTES, Bases, LargeValues, Need, Rows
 from forkpoint.sources.rows import Blob, Decode, Keys, Load
 from forkpoint.values.codec import one_of_many
 
@@ -56,7 +56,7 @@ def _versions(text: str, keys: Keys) -> list[tuple[str, str]]:
 class States:
     def __init__(self, rows: Rows, sends: Callable[[str, str, str], list[Blob]]) -> None:
         """`sends` gives the `Send`s that were written on a checkpoint."""
-        self._rows, self._sends, self._bases = rows, sends, Bases()
+        self._rows, self._sends, self._bases = rows, sends, Bases(BASES_KEPT)
 
     def each(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
         # The reader may stop early, so batches start small.

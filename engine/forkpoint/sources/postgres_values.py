@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any, LiteralString, NamedTuple
 
+from forkpoint.sources.recent import Recent
+
 Rows = Callable[..., list[Any]]
 Place = tuple[str, str, str]
 """Thread, namespace and channel."""
 
 GROUP_BYTES = 2**24
-_BASES_KEPT = 8
+BASES_KEPT = 8
 
 # A long msgpack list begins with 3 bytes that count its items, so the comparison starts after them.
 # `BETWEEN` finds a prefix without a copy, and `OFFSET 0` has each value decompressed only once.
@@ -45,13 +47,8 @@ class _Sent(NamedTuple):
     data: bytes = b""
 
 
-class Bases(dict[Place, _Sent]):
-    """The value of each channel that was sent last."""
-
-    def keep(self, place: Place, sent: _Sent) -> None:
-        if place not in self and len(self) >= _BASES_KEPT:
-            self.clear()
-        self[place] = sent
+Bases = Recent[Place, _Sent]
+"""The value of each channel that was sent last."""
 
 
 class _Group(NamedTuple):
@@ -97,7 +94,7 @@ class LargeValues:
 
     def _fetch(self, number: int) -> _Group:
         place, versions = self._place, [*self._groups[number]]
-        base = self._bases.get(place, _Sent())
+        base = self._bases.get(place) or _Sent()
         rows = self._rows(_DIFFERENCES, *place, base.version, base.xmin, *place, versions)
         group = _Group(base, {row[0]: row[1:] for row in rows})
         if versions[-1] in group.differences:

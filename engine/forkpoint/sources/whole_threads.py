@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from forkpoint.sources.recent import Recent
 from forkpoint.sources.rows import Decode, Keys, Load, Stored, Write
 from forkpoint.sources.source import Source
 
@@ -14,8 +15,8 @@ THREADS_IN_MEMORY = 64
 
 class WholeThreadSource(Source):
     def __init__(self) -> None:
-        self._threads: dict[str, tuple[Hashable, dict[str, dict[str, Stored]]]] = {}
-        self._stamps: dict[str, Hashable] = {}
+        self._threads: Recent[str, tuple[Hashable, dict[str, dict[str, Stored]]]] = Recent(THREADS_IN_MEMORY)
+        self._stamps: Recent[str, Hashable] = Recent(THREADS_IN_MEMORY * 16)
         self._ticks = itertools.count()
 
     @abstractmethod
@@ -31,10 +32,7 @@ class WholeThreadSource(Source):
         return next(self._ticks)
 
     def stamp(self, thread: str) -> Hashable:
-        if len(self._stamps) > THREADS_IN_MEMORY * 16:
-            self._stamps.clear()
-        stamp = self._stamps[thread] = self.look(thread)
-        return stamp
+        return self._stamps.keep(thread, self.look(thread))
 
     def _thread(self, thread: str, *, check: bool = False) -> dict[str, dict[str, Stored]]:
         """With `check`, at least as new as the last stamp that was given out."""
@@ -45,9 +43,7 @@ class WholeThreadSource(Source):
                 rows: dict[str, dict[str, Stored]] = {}
                 for row in sorted(self.fetch(thread), key=lambda row: row.id):
                     rows.setdefault(row.ns, {})[row.id] = row
-                if len(self._threads) >= THREADS_IN_MEMORY:
-                    self._threads.pop(next(iter(self._threads)), None)
-                cached = self._threads[thread] = (stamp, rows)
+                cached = self._threads.keep(thread, (stamp, rows))
         return cached[1]
 
     def as_of_now(self, thread: str) -> Source:
@@ -78,7 +74,7 @@ class WholeThreadSource(Source):
 class _Fixed(WholeThreadSource):
     def __init__(self, thread: str, rows: dict[str, dict[str, Stored]]) -> None:
         super().__init__()
-        self._threads[thread] = (None, rows)
+        self._threads.keep(thread, (None, rows))
 
     def look(self, thread: str) -> Hashable:
         return None

@@ -34,7 +34,7 @@ class Caller(NamedTuple):
 class History:
     def __init__(self, client: Client, thread: str, empty: set[str]) -> None:
         """`empty` has the namespaces that are known to stay empty, and gains more."""
-        self._client, self.thread, self._empty = client, thread, empty
+        self._client, self.thread, self.empty = client, thread, empty
 
     def page(self, ns: str, limit: int, before: str | None = None) -> list[Any]:
         place: Any = {"checkpoint_ns": ns} if ns else None
@@ -121,13 +121,13 @@ class History:
         """A task's second call of a subgraph has the namespace `...|1`, and so on."""
         found: list[list[Json]] = []
         ns = caller.ns
-        while ns not in self._empty and (snapshots := self.snapshots(ns)):
+        while ns not in self.empty and (snapshots := self.snapshots(ns)):
             if any(ns_of(snapshots) == ns_of(earlier) for earlier in found):
                 break
             found.append(snapshots)
             ns = f"{caller.ns}|{len(found)}"
         if caller.is_finished:
-            self._empty.add(ns)
+            self.empty.add(ns)
         return found
 
 

@@ -11,6 +11,7 @@ from forkpoint.sources.agent_server import runs
 from forkpoint.sources.agent_server.client import Client
 from forkpoint.sources.agent_server.history import History
 from forkpoint.sources.agent_server.json_values import revived
+from forkpoint.sources.recent import Recent
 from forkpoint.sources.rows import Stored
 from forkpoint.sources.source import RunSettings
 from forkpoint.sources.whole_threads import THREADS_IN_MEMORY, WholeThreadSource
@@ -30,9 +31,8 @@ class ServerSource(WholeThreadSource):
         self._client, self._restore = client, restore
         self.identity, self.former_identities = client.identity, client.former_identities
         self.label = client.label
-        self._listed: dict[str, Any] = {}
-        self._histories: dict[str, History] = {}
-        self._empty: set[str] = set()
+        self._listed: Recent[str, Any] = Recent(_SEEN_LATELY)
+        self._histories: Recent[str, History] = Recent(THREADS_IN_MEMORY)
         next(self.heads(), None)
 
     def heads(self) -> Iterator[tuple[str, str]]:
@@ -41,9 +41,8 @@ class ServerSource(WholeThreadSource):
                 page = self._client.sdk.threads.search(
                     limit=_PAGE, offset=offset, sort_by="updated_at", sort_order="desc"
                 )
-                if len(self._listed) > _SEEN_LATELY:
-                    self._listed.clear()
-                self._listed |= {thread["thread_id"]: thread for thread in page}
+                for thread in page:
+                    self._listed.keep(thread["thread_id"], thread)
                 # An entrypoint has no values until it has returned, and a copied thread lacks the key.
                 heads = [
                     (t["thread_id"], layout.id_at(datetime.fromisoformat(str(t["updated_at"]))))
@@ -65,12 +64,10 @@ class ServerSource(WholeThreadSource):
         return _STATUSES.get(listed["status"], "unfinished"), revived(listed["values"])
 
     def _history(self, thread: str, *, anew: bool = False) -> History:
-        history = None if anew else self._histories.get(thread)
-        if history is None:
-            if len(self._histories) >= THREADS_IN_MEMORY:
-                self._histories, self._empty = {}, set()
-            history = self._histories[thread] = History(self._client, thread, self._empty)
-        return history
+        known = self._histories.get(thread)
+        if known and not anew:
+            return known
+        return self._histories.keep(thread, History(self._client, thread, known.empty if known else set()))
 
     def graph_id(self, thread: str) -> str | None:
         details = self._listed.get(thread) or self._history(thread).details
