@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, asked_by, question_ids, tasks_of
-from forkpoint.messages import chat
-from forkpoint.pregel import layout
+from forkpoint.messages import chat, turns
 from forkpoint.values.plain import plain
 
 EVENT = "asker"
@@ -40,15 +39,11 @@ def calls_that_may_ask(point: Point, task: Task) -> list[chat.ToolCall]:
 
 
 def _calls(point: Point, task: Task) -> list[chat.ToolCall]:
-    if task.send and (sent := layout.sent_calls(task.send.arg)):
-        return [chat.ToolCall(call["name"], call["args"], call["id"]) for call in sent]
+    if task.send and (sent := turns.sent(task.send.arg)):
+        return sent
     for value in state.keyed(point).values():
-        for item in reversed(value) if type(value) is list else ():
-            message = chat.read(point.codec.thaw(item))
-            if message and message.calls:
-                return [*message.calls]
-            if not message or message.role == "ai":
-                break
+        if calls := turns.last_turn(value, point.codec.thaw, of_the_model=True).calls:
+            return [*calls]
     return []
 
 

@@ -12,7 +12,7 @@ from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph, Program, agent_name, fits
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
-from forkpoint.messages import chat
+from forkpoint.messages import turns
 from forkpoint.pregel import checkpoints, layout
 
 
@@ -122,9 +122,10 @@ def _called_tools(ledger: Ledger, first: Entry, outer: Entry) -> list[str]:
     calls = {}
     for index, send in enumerate(layout.sends(checkpoint)):
         if layout.send_id(checkpoint, outer.ns, ledger.step(outer), send.node, index) in first.ns:
-            calls = {call["id"]: call["name"] for call in layout.sent_calls(send.arg)}
+            calls = {call.id: call.name for call in turns.sent(send.arg)}
     for value in () if calls else checkpoints.values(checkpoint).values():
-        if type(value) is list and value and (message := chat.read(ledger.codec.thaw(value[-1]))):
-            calls |= {call.id: call.name for call in message.calls}
+        turn = turns.last_turn(value, ledger.codec.thaw)
+        if not turn.answered:
+            calls |= {call.id: call.name for call in turn.calls}
     own = ledger.metadata(first).get(layout.TOOL_CALL_ID)
     return [calls[own]] if own in calls else [*calls.values()]

@@ -14,9 +14,9 @@ from forkpoint.graphs.program import Graph, Program
 from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
-from forkpoint.messages import chat
+from forkpoint.messages import chat, turns
 from forkpoint.messages.chat import ToolCall
-from forkpoint.pregel import checkpoints, layout
+from forkpoint.pregel import checkpoints
 from forkpoint.values.plain import Thaw, brief_call, plain, untouched
 
 EDITS = "hitl_edited_tool_calls"
@@ -53,14 +53,8 @@ def latest(values: Mapping[str, Any], thaw: Thaw = untouched) -> list[Asked]:
     """For each chat, the calls of its last message that is no result."""
     found = []
     for key, value in values.items():
-        answered = []
-        for item in reversed(value) if isinstance(value, list) else ():
-            message = chat.read(thaw(item))
-            if message is None or message.role != "tool":
-                calls = message.calls if message else ()
-                found += [Asked(as_edited(call, values), key, call.id not in answered) for call in calls]
-                break
-            answered.append(message.call_id)
+        turn = turns.last_turn(value, thaw)
+        found += [Asked(as_edited(call, values), key, call.id not in turn.answered) for call in turn.calls]
     return found
 
 
@@ -70,9 +64,8 @@ def open_calls(point: Point) -> list[Asked]:
 
 def sent_to(point: Point, task: Task) -> list[ToolCall]:
     """The calls that a `Send` hands to the task."""
-    sent = layout.sent_calls(task.send.arg) if task.send else []
-    values = checkpoints.values(point.checkpoint)
-    return [as_edited(ToolCall(call["name"], call["args"], call["id"]), values) for call in sent]
+    sent = turns.sent(task.send.arg) if task.send else []
+    return [as_edited(call, checkpoints.values(point.checkpoint)) for call in sent]
 
 
 def due_to(point: Point, task: Task) -> list[ToolCall]:

@@ -1,7 +1,7 @@
 """Reads a message of any form (object, plain dict, role and text) into one shape."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +59,11 @@ def fields_of(value: Any) -> Mapping[str, Any] | None:
     if type(value) in (list, tuple) and len(value) == 2 and isinstance(value[0], str) and value[0] in ROLES:
         return {"role": value[0], "content": value[1]}
     return None
+
+
+def is_chat(value: Any, thaw: Callable[[Any], Any]) -> bool:
+    """Whether a stored value is a list of messages. Only its last item is decoded to tell."""
+    return type(value) is list and bool(value) and fields_of(thaw(value[-1])) is not None
 
 
 def _arguments(stored: Any) -> Any:

@@ -41,7 +41,8 @@ def is_chat(graph: Graph, name: str, value: Any, old: Any, codec: Codec, *, addi
     if type(value) is not list and not (adding and type(old) is not dict):
         return False
     items = [*(old if type(old) is list else ()), *(value if type(value) is list else [value])]
-    return bool(items) and all(chat.fields_of(codec.thaw(item)) for item in (items[0], items[-1]))
+    # What is written is converted, so both ends must be messages.
+    return chat.is_chat(items[:1], codec.thaw) and chat.is_chat(items, codec.thaw)
 
 
 def _replaced(items: list[Any], before: list[Any], codec: Codec, *, adding: bool) -> list[Any]:

@@ -44,7 +44,7 @@ def _values(point: Point) -> Iterator[str]:
     for name, channel in state_channels(graph).items():
         key, reducer = layout.state_key(name), reducer_name(channel)
         old, new = before.get(key, NOTHING), after.get(key, NOTHING)
-        if not reducer or diff.same(old, new) or (type(new) is list and new and chat.fields_of(thaw(new[0]))):
+        if not reducer or diff.same(old, new) or chat.is_chat(new, thaw):
             continue
         does = "adds it to" if reducer in ("add", "iadd") else f"({reducer}) combines it with"
         given = update.get(name, NOTHING) if isinstance(update, dict) else NOTHING
@@ -87,7 +87,7 @@ def explain(point: Point) -> list[str]:
 def problems(point: Point) -> list[Problem]:
     found = []
     for key, value in state.keyed(point).items():
-        if type(value) is list and value and chat.fields_of(point.codec.thaw(value[0])):
+        if chat.is_chat(value, point.codec.thaw):
             messages = [chat.read(point.codec.thaw(item)) or chat.Message("", "") for item in value]
             # The last message's calls are simply still to run.
             turn = max((n for n, message in enumerate(messages) if message.role != "tool"), default=0)
