@@ -192,14 +192,6 @@ def table(history: History) -> "pandas.DataFrame":
     return pandas.DataFrame(call_rows(history), columns=CallRow._fields).astype(_TYPES)
 
 
-def by_node(calls: "pandas.DataFrame") -> "pandas.DataFrame":
-    return calls.groupby("node")[[*Total._fields]].sum()
-
-
-def by_branch(history: History, calls: "pandas.DataFrame", names: dict[str, str]) -> "pandas.DataFrame":
-    return branch_table(history, names)
-
-
 def node_table(history: History) -> "pandas.DataFrame":
     return _totals_table(node_totals(history), "node").astype(_TYPES)
 
