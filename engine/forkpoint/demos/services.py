@@ -13,6 +13,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from forkpoint.errors import ForkpointError
 
@@ -52,12 +53,17 @@ class Services:
             "Tavily search" if self.tavily_key else "offline search",
         )
 
-    def models(self) -> list[str]:
+    def _client(self, **settings: Any) -> Any:
         import openai
 
+        # LangChain's name for the address. Without it, the SDK reads `OPENAI_BASE_URL`.
+        address = os.environ.get("OPENAI_API_BASE") or None
+        return openai.OpenAI(api_key=self.openai_key, base_url=address, **settings)
+
+    def models(self) -> list[str]:
         with (
             self._openai_errors(),
-            openai.OpenAI(api_key=self.openai_key, timeout=10, max_retries=0) as client,
+            self._client(timeout=10, max_retries=0) as client,
         ):
             return sorted(model.id for model in client.models.list())
 
@@ -67,12 +73,11 @@ class Services:
 
             answer: BaseMessage = OfflineModel().bind_tools(tools).invoke(messages)
             return answer
-        from langchain_openai import ChatOpenAI
+        from forkpoint.demos.openai_chat import OpenAIChat
 
-        settings: dict[str, Any] = {"model": self.model, "api_key": self.openai_key, "timeout": self.timeout}
-        with self._openai_errors():
-            # With a custom base URL, a streamed reply has no token counts unless they are asked for.
-            return ChatOpenAI(**settings, stream_usage=True).bind_tools(tools).invoke(messages)
+        offered: dict[str, Any] = {"tools": [*map(convert_to_openai_tool, tools)]} if tools else {}
+        with self._openai_errors(), self._client(timeout=self.timeout) as client:
+            return OpenAIChat(client=client, model=self.model).invoke(messages, **offered)
 
     @contextmanager
     def _openai_errors(self) -> Iterator[None]:

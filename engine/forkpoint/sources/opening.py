@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
+from forkpoint.sources.extras import require
 from forkpoint.sources.long_term.embedding import index_config
 from forkpoint.sources.saver import SaverSource
 from forkpoint.sources.source import Source
@@ -109,10 +110,7 @@ def _is_server(address: str) -> bool:
 def _needs_postgres(address: str) -> bool:
     if not is_postgres(address) or os.path.isfile(address):
         return False
-    try:
-        import langgraph.checkpoint.postgres  # noqa: F401
-    except ImportError:
-        raise ForkpointError("PostgreSQL needs an extra: pip install 'forkpoint[postgres]'.") from None
+    require("langgraph.checkpoint.postgres", "PostgreSQL")
     return True
 
 
@@ -180,6 +178,7 @@ def open_store(
         with postgres_store(address, config) as opened:
             yield opened
     else:
+        require("langgraph.checkpoint.sqlite", "A store in SQLite")
         from forkpoint.sources.long_term.sqlite import sqlite_store
 
         with sqlite_store(_file(address, "Compile the graph with its store."), config) as in_file:

@@ -17,6 +17,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
 from forkpoint.sources import langgraph_js
+from forkpoint.sources.extras import require
 from forkpoint.sources.rows import Decode, Keys, Load, Write
 from forkpoint.sources.source import Source
 
@@ -180,6 +181,7 @@ class SqliteSource(Source):
 
     @contextmanager
     def writer(self, serde: Any) -> Iterator[BaseCheckpointSaver[Any]]:
+        require("langgraph.checkpoint.sqlite", "Writing to SQLite")
         from langgraph.checkpoint.sqlite import SqliteSaver
 
         sql = "SELECT type, hex(substr(checkpoint, 1, 6)) FROM {checkpoints} ORDER BY rowid DESC LIMIT 1"

@@ -50,9 +50,11 @@ def matching(items: Sequence[Item], op: SearchOp, dialect: Dialect) -> list[Item
         return [item for item in items if all(_holds(item.value, *each) for each in op.filter.items())]
     puts = [PutOp(item.namespace, item.key, item.value) for item in items]
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-        from langgraph.store.sqlite import SqliteStore
+        twin: Any = InMemoryStore()
+        if dialect == "sqlite":
+            from langgraph.store.sqlite import SqliteStore
 
-        twin = SqliteStore(connection) if dialect == "sqlite" else InMemoryStore()
+            twin = SqliteStore(connection)
         twin.batch(puts)
         found = {(each.namespace, each.key) for each in twin.search((), filter=op.filter, limit=len(items))}
     return [item for item in items if (item.namespace, item.key) in found]
