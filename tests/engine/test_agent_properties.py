@@ -9,6 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 
+import internals
 from agents.catalog import REQUEST
 from agents.middleware import look, stamp
 from agents.model import Scripted, call
@@ -144,7 +145,7 @@ def test_the_app_makes_an_applied_call_once(recorded, effects):
     asking = [snapshot for snapshot in found if snapshot.nodes == ("model",)]
     edits = (with_other_arguments(rng, snapshot) for snapshot in rng.sample(asking, len(asking)))
     edited = next(filter(None, edits))
-    tip = finish(edited, effects) if rng.random() < 0.5 else edited.outermost
+    tip = finish(edited, effects) if rng.random() < 0.5 else internals.outermost(edited)
     plan, shown = tip.apply_to_source(), tip.values
     assert own.digest() == digest
     plan.confirm(force=True)

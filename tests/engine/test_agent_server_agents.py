@@ -6,6 +6,7 @@ import pytest
 from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 
+import internals
 import served_graphs
 from agents.catalog import AGENTS, APPROVAL, REQUEST
 from forkpoint import ForkpointError
@@ -137,7 +138,7 @@ def test_a_replay_from_any_step_ends_in_the_servers_state(name, served):
 @pytest.mark.parametrize("name", RUNS)
 def test_check_finds_no_difference(name, debug, url, served):
     thread, debugger = served(name, *RUNS[name]), debug(graph_of(name), url)
-    verdicts = [*debugger.check(debugger.nodes, [thread.id], allow="*")]
+    verdicts = [*debugger.check(internals.nodes(debugger), [thread.id], allow="*")]
     assert verdicts
     assert [(v.node, v.outcome, v.changes, v.detail) for v in verdicts if v.outcome != "same"] == []
 

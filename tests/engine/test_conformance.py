@@ -8,6 +8,7 @@ import pytest
 from langchain_core.messages import BaseMessage
 from langgraph_sdk import get_sync_client
 
+import internals
 from agents.catalog import AGENTS
 from servers import server_digest
 
@@ -69,9 +70,9 @@ def every_snapshot(thread):
         for row in rows:
             yield thread.snapshot(row.step.id)
             if row.step.nested:
-                yield from walk(thread.rows_inside(row.step.id))
+                yield from walk(internals.rows_inside(thread, row.step.id))
 
-    return [*walk(thread.rows())]
+    return [*walk(internals.rows(thread))]
 
 
 def replayed(snapshot, answers):
@@ -88,7 +89,7 @@ def test_an_unchanged_replay_is_the_apps_own_run(name, store, source, debug, eff
     effects.clear()
     debugger = debug(agent.graph, source.address, context={})
     thread = debugger.thread(source.thread)
-    verdicts = [*debugger.check(debugger.nodes, [thread.id])]
+    verdicts = [*debugger.check(internals.nodes(debugger), [thread.id])]
     snapshots = every_snapshot(thread)
     assert any(snapshot.path for snapshot in snapshots) == (name in ("deep", "supervisor"))
 

@@ -18,7 +18,9 @@ from langgraph_sdk import get_sync_client
 from langgraph_sdk.runtime import ServerRuntime
 from pydantic import BaseModel, Field
 
-from forkpoint import GraphLoadError, MissingSettingsError, targets
+import internals
+from forkpoint import GraphLoadError, MissingSettingsError
+from forkpoint.project import targets
 from forkpoint_ui.cli import main
 from graphs import before, build
 from servers import agent_server
@@ -261,7 +263,7 @@ def test_a_factory_builds_each_threads_own_graph(debug, app, factory):
         ("gold", "done"),
     ]
     assert {verdict.outcome for verdict in debugger.check(["a", "gift"])} == {"same"}
-    assert "gift" in debugger.nodes
+    assert "gift" in internals.nodes(debugger)
     for tier, values in logs.items():
         assert past(debugger, tier).run().values == values
 

@@ -11,6 +11,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, Send
 
+import internals
 from forkpoint import ForkpointError
 from graphs import before, build, logs, snapshots
 from routed_graphs import LANES, by_sign, commanding, routed
@@ -181,7 +182,7 @@ def test_a_renamed_node_is_reported(debug, app):
     own = app(build("start>a a>b").compile())
     own.run({"x": 0})
     past = before(debug(build("start>a a>renamed").compile(), own.path).thread("t").snapshot(), "b")
-    assert past.missing_nodes == ["b"]
+    assert internals.missing_nodes(past) == ["b"]
     with pytest.raises(ForkpointError, match="`b`, which the graph no longer has"):
         past.run()
     assert past.goto("renamed").run().values["log"] == ["a", "renamed"]

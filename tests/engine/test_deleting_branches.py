@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+import internals
 from agents.catalog import AGENTS
-from forkpoint import ForkpointError, plain
+from forkpoint import ForkpointError
+from forkpoint.values.plain import plain
 from graphs import before, build, snapshots
 
 
@@ -21,9 +23,9 @@ def all_snapshots(thread):
     def within(rows):
         for row in rows:
             yield row.step.id
-            yield from within(thread.rows_inside(row.step.id)) if row.step.nested else ()
+            yield from within(internals.rows_inside(thread, row.step.id)) if row.step.nested else ()
 
-    return [thread.snapshot(key) for key in dict.fromkeys(within(thread.rows()))]
+    return [thread.snapshot(key) for key in dict.fromkeys(within(internals.rows(thread)))]
 
 
 def seen(thread):
@@ -55,7 +57,7 @@ def test_on_a_first_row_a_named_branch_that_grew_from_it_stays(started):
     grown.name_branch("keep")
     first.delete_branch()
     assert end.id not in ids(first.thread)
-    assert first.thread.names() == {grown.id: "keep"}
+    assert internals.names(first.thread) == {grown.id: "keep"}
 
 
 @pytest.mark.parametrize("place", ["b", "the end"])
@@ -87,11 +89,11 @@ def test_a_name_holds_for_every_step_of_its_branch_as_it_grows(started):
     first = before(end, "a").edit({"x": 1})
     first.name_branch("draft")
     tip = first.run()
-    assert (tip.branch_name, end.branch_name, end.thread.names()) == ("draft", "", {tip.id: "draft"})
+    assert (tip.branch_name, end.branch_name, internals.names(end.thread)) == ("draft", "", {tip.id: "draft"})
     end.thread.snapshot(tip.parent_id).name_branch(" final ")
-    assert (first.branch_name, end.thread.names()) == ("final", {tip.id: "final"})
+    assert (first.branch_name, internals.names(end.thread)) == ("final", {tip.id: "final"})
     first.name_branch("")
-    assert end.thread.names() == {}
+    assert internals.names(end.thread) == {}
 
 
 def test_a_deleted_branchs_name_does_not_pass_to_another(started):
@@ -110,10 +112,10 @@ def test_what_grows_from_a_named_tip_and_gets_its_own_name_is_another_branch(sta
     one.name_branch("one")
     two = one.edit({"x": 2})
     two.name_branch("two")
-    assert one.thread.names() == {one.id: "one", two.id: "two"}
+    assert internals.names(one.thread) == {one.id: "one", two.id: "two"}
     with pytest.raises(ForkpointError, match="`two` grew from"):
         one.delete_branch()
-    assert (two.delete_branch(), one.thread.names()) == (one.id, {one.id: "one"})
+    assert (two.delete_branch(), internals.names(one.thread)) == (one.id, {one.id: "one"})
 
 
 def test_undo_goes_back_deletion_by_deletion_also_after_other_work(started):

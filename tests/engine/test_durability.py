@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import internals
 from delta_state import Deltas
 from forkpoint import DamagedError, Debugger, ForkpointError
 from graphs import before, build, snapshots
@@ -89,7 +90,7 @@ def test_a_double_click_makes_one_branch(debug):
     with pytest.raises(ForkpointError, match="already under way"):
         past.launch()
     release.set()
-    assert sum(row.is_tip for row in run.wait().thread.rows()) == 2
+    assert sum(row.is_tip for row in internals.rows(run.wait().thread)) == 2
 
 
 def test_a_full_disk_is_named_and_loses_nothing(debug):
@@ -121,7 +122,7 @@ def test_a_branch_outlives_its_source_thread(app, debug):
     first = debug(own.graph, own.path)
     past = before(first.thread("t").snapshot(), "c")
     edited = past.edit({"x": 1})
-    steps = [step[:4] for step in edited.thread.branch(edited.id)]
+    steps = [step[:4] for step in internals.branch(edited.thread, edited.id)]
     first.close()
     own.graph.checkpointer.delete_thread("t")
     thread = debug(own.graph, own.path).thread("t")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
+import internals
 from forkpoint import ForkpointError
 from forkpoint_ui import cli
 from graphs import before, build
@@ -37,7 +38,7 @@ def failed(own, debug):
 
 
 def texts(snapshot):
-    return snapshot.traceback, snapshot.note, *snapshot.thread.names().values()
+    return snapshot.traceback, snapshot.note, *internals.names(snapshot.thread).values()
 
 
 def stored(folder="workspace"):

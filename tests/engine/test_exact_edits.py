@@ -15,7 +15,8 @@ from langgraph.graph import MessagesState
 from pydantic import BaseModel, field_validator, v1
 
 from agents.catalog import AGENTS
-from forkpoint import ForkpointError, plain
+from forkpoint import ForkpointError
+from forkpoint.values.plain import plain
 from graphs import before, build, snapshots
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from langgraph.graph import END
 
-from forkpoint import ForkpointError, to_csv
+from forkpoint import ForkpointError
 from forkpoint.demos import approval, support
+from forkpoint.history.usage import to_csv
 from graphs import before, build, snapshots, texts
 from weather_agent import weather_agent
 
@@ -204,7 +205,7 @@ def test_notes_names_and_deleting(debug, app):
     kept, doomed = before(end, "a").run(), before(end, "b").edit({"x": 1}).run()
     end.set_note(" as deployed ")
     kept.name_branch("replay")
-    assert (end.note, end.thread.branch_names()[kept.id], doomed.branch_size()) == (
+    assert (end.note, end.thread.branch_names()[kept.id], len(doomed.deletion().steps)) == (
         "as deployed",
         "replay",
         2,

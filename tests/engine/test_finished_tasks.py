@@ -7,6 +7,7 @@ import pytest
 from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
 
+import internals
 from forkpoint import ForkpointError
 from graphs import build, snapshots
 
@@ -67,7 +68,7 @@ def test_running_from_inside_a_subgraph_keeps_its_finished_sibling(started):
     step.run()
     assert calls.count("pay") == 1
     edited = inside[2].edit({"log": ["me"]})
-    for each in (edited, edited.outermost):
+    for each in (edited, internals.outermost(edited)):
         assert each.run(replay_all=True).values["log"] == ["pay", "me", "j"]
     assert calls.count("pay") == 3
 

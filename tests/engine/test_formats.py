@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import internals
 from graphs import texts
 
 FILES = sorted(Path(__file__).parents[1].joinpath("formats").iterdir())
@@ -19,7 +20,7 @@ def test_what_was_stored_opens_and_runs(debug, file):
     debugger = debug("forkpoint.demos.approval:graph")
     thread = debugger.thread("1") if file.suffix == ".sqlite" else debugger.import_thread(file)
     assert [step.kind for step in thread.timeline()] == ["input", *["loop"] * 4, "edit"]
-    assert ([*thread.names().values()], thread.snapshot().note) == (["as asked"], "try Oslo")
+    assert ([*internals.names(thread).values()], thread.snapshot().note) == (["as asked"], "try Oslo")
     assert thread.calls().kind.tolist() == ["model", "tool", "model"]
     assert "In Oslo it is" in texts(thread.snapshot().edit({}).run())[-1]
 
@@ -31,6 +32,6 @@ def test_a_context_stored_in_format_1_is_still_the_threads(debug):
         connection.execute("UPDATE threads SET settings = ?", ['{"configurable": {"lang": "de"}}'])
     connection.close()
     thread = debug("forkpoint.demos.approval:graph").thread("1")
-    assert thread.settings().configurable["lang"] == "de"
+    assert thread.snapshot().settings().configurable["lang"] == "de"
     thread.configure(configurable={"tone": "dry"})
     assert "lang" not in debug("forkpoint.demos.approval:graph").thread("1").settings().configurable

@@ -9,7 +9,8 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
-from forkpoint import Decision, ForkpointError, answer_for, reviews
+from forkpoint import ForkpointError
+from forkpoint.travel.answers import Decision, answer_for, reviews
 from graphs import CallsThenReports, before, build, logs, snapshots, texts
 
 

@@ -7,7 +7,10 @@ import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
 from langgraph.graph import MessagesState
 
-from forkpoint import ForkpointError, ToolCall, plain, read_message, revise_message
+from forkpoint import ForkpointError, ToolCall
+from forkpoint.messages.chat import read as read_message
+from forkpoint.messages.revising import revise as revise_message
+from forkpoint.values.plain import plain
 from graphs import before, build, texts
 from weather_agent import weather_agent
 

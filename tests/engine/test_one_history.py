@@ -72,7 +72,7 @@ def test_a_recreated_database_is_another_history_until_the_old_one_is_back(debug
     Path("app.sqlite").rename("old.sqlite")
     write("app.sqlite", 2)
     assert xs(thread) == {2}
-    assert thread.settings().configurable == {}
+    assert thread.snapshot().settings().configurable == {}
     assert [each.id for each in debugger.threads()] == ["1", "1 (earlier)"]
     branch(debugger, 20)
     debugger.close()
@@ -130,7 +130,7 @@ def test_importing_again_restores_what_was_deleted_and_says_so(debug):
     assert xs(thread) == {1}
     assert "Restored" in str(debugger.import_file(file))
     assert listed(debugger) == {"1": {1, 10}}
-    assert thread.settings().configurable == {"user": "ann"}
+    assert thread.snapshot().settings().configurable == {"user": "ann"}
 
 
 def test_a_file_whose_thread_id_has_passed_on_is_imported_anew(debug):

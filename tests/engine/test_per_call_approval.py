@@ -6,7 +6,8 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 
 from agents.model import Scripted, call
 from agents.world import pay
-from forkpoint import Decision, ForkpointError, answer_for, reviews
+from forkpoint import ForkpointError
+from forkpoint.travel.answers import Decision, answer_for, reviews
 
 
 def asking(started, arguments, allowed=True):

@@ -26,8 +26,9 @@ from langgraph.graph import MessagesState
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel, SecretStr
 
-from forkpoint import ForkpointError, plain
+from forkpoint import ForkpointError
 from forkpoint.values.codec import Codec
+from forkpoint.values.plain import plain
 from graphs import before, build, snapshots, texts
 
 THREAD = {"configurable": {"thread_id": "t"}}

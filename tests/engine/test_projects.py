@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from forkpoint import ForkpointError, GraphLoadError, targets
+import internals
+from forkpoint import ForkpointError, GraphLoadError
+from forkpoint.project import targets
+from forkpoint.service.requests.threads import DescribeGraph
 
 BUILDER = """
 from typing import TypedDict
@@ -94,7 +97,7 @@ def test_a_project_with_a_src_layout_env_file_and_saver(debug, encoding):
         ("plain", ""),
     ]
     debugger = debug("p")
-    assert (result(debugger), debugger.source_label) == (40, "own.sqlite")
+    assert (result(debugger), internals.ask(debugger, DescribeGraph()).source_label) == (40, "own.sqlite")
     assert result(debug(targets("p/langgraph.json")[1])) == 1
 
 
@@ -117,7 +120,7 @@ def test_the_graphs_own_saver_is_the_source_even_while_its_code_is_broken(debug)
     assert debug("agent.py:graph").thread("app").snapshot().values == {"n": 6}
     write({"agent.py": "import no_such_package\n"})
     broken = debug("agent.py:graph", tolerant=True)
-    assert "Install the package that provides `no_such_package`" in str(broken.load_error)
+    assert "Install the package that provides `no_such_package`" in str(internals.load_error(broken))
     assert broken.thread("app").snapshot().values == {"n": 6}
 
 
@@ -129,7 +132,7 @@ def test_saving_a_file_reloads_the_graph(debug):
     assert not debugger.reload()
     write({"steps.py": "STEP = ("})
     assert debugger.reload()
-    assert "steps.py" in debugger.load_error.traceback
+    assert "steps.py" in internals.load_error(debugger).traceback
     assert past.values == {"n": 0}
     with pytest.raises(GraphLoadError, match="SyntaxError"):
         past.run()

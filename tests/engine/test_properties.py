@@ -8,6 +8,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 from langgraph.graph import START
 
+import internals
 from forkpoint import ForkpointError
 from forkpoint.values.codec import Codec
 from forkpoint.values.skimming import Skimmer
@@ -40,7 +41,7 @@ def test_snapshots_equal_langgraphs_and_replays_end_the_same(seed, app, debug):
         theirs = own.graph.get_state({"configurable": place})
         assert (snapshot.values, snapshot.next) == (theirs.values, theirs.next)
         assert snapshot.interrupts == theirs.interrupts
-        assert {*snapshot.nodes} == {task.node for task in snapshot.made_by}
+        assert {*snapshot.nodes} == {task.node for task in internals.made_by(snapshot)}
     assert len(found) == own.connection.execute("SELECT count(*) FROM checkpoints").fetchone()[0]
     ending = own.history()[-1].values
     for snapshot in rng.sample(found, 4):
@@ -57,12 +58,12 @@ def random_action(rng, start):
             preview = start.edit(asked, preview=True)
             assert preview.values == start.values | asked
         elif action == "act_as":
-            node = rng.choice([n for n in start.next if n != START] or start.graph_nodes())
+            node = rng.choice([n for n in start.next if n != START] or internals.graph_nodes(start))
             preview = start.act_as(node, {"total": 100}, preview=True)
             assert preview.values["total"] >= start.values["total"] + 100 - 9
         elif action == "goto":
             node = rng.choice(
-                start.nodes if start.nodes and START not in start.nodes else start.graph_nodes()
+                start.nodes if start.nodes and START not in start.nodes else internals.graph_nodes(start)
             )
             preview = start.goto(node, preview=True)
             assert preview.next == (node,)
@@ -100,7 +101,7 @@ def test_the_app_goes_on_from_an_apply_as_forkpoint_would(seed, app, debug, tmp_
         made = rng.choice([each for each in with_inner(snapshots(thread)) if not each.step.ours])
         for _ in range(rng.randint(1, 3)):
             made = random_action(rng, made) or made
-        tip = made.outermost
+        tip = internals.outermost(made)
         if not tip.step.ours:
             continue
         plan, shown = tip.apply_to_source(), (tip.values, tip.next)

@@ -11,7 +11,10 @@ from langchain_google_genai import chat_models as gemini
 from langchain_openai import ChatOpenAI
 from langgraph.graph import MessagesState
 
-from forkpoint import ToolCall, plain, read_message, revise_message
+from forkpoint import ToolCall
+from forkpoint.messages.chat import read as read_message
+from forkpoint.messages.revising import revise as revise_message
+from forkpoint.values.plain import plain
 from graphs import before, build
 
 SIGNATURES = "__gemini_function_call_thought_signatures__"

@@ -20,6 +20,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.managed import RemainingSteps
 from langgraph.store.memory import InMemoryStore
 
+import internals
 from agents.catalog import REQUEST
 from agents.model import Scripted, call
 from forkpoint import ForkpointError
@@ -177,7 +178,7 @@ def test_remaining_steps_are_those_that_the_app_had(debug, app):
     paused = own.run({"log": []})
     own.run(None)
     debugger = debug(graph, own.path)
-    assert {verdict.outcome for verdict in debugger.check(debugger.nodes)} == {"same"}
+    assert {verdict.outcome for verdict in debugger.check(internals.nodes(debugger))} == {"same"}
     end = debugger.thread("t").snapshot()
     for past in (before(end, "b"), before(end, "inner").inner("inner")[2]):
         assert past.run().values["log"] == paused["log"]
@@ -189,7 +190,7 @@ def test_check_gives_a_subgraph_its_memory(debug, app):
     own = app(graph)
     assert [own.run({"log": []}) for _ in range(3)][-1] == {"log": [1, 3, 5]}
     debugger = debug(graph, own.path)
-    assert [verdict.outcome for verdict in debugger.check(debugger.nodes)] == ["same"] * 6
+    assert [verdict.outcome for verdict in debugger.check(internals.nodes(debugger))] == ["same"] * 6
 
 
 @pytest.mark.parametrize("option", ["recorded", "pause_before", "pause_after"])

@@ -18,9 +18,12 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.config import get_config
 
+import internals
 import shop
-from forkpoint import DamagedError, Debugger, ForkpointError, brief, plain
+from forkpoint import DamagedError, Debugger, ForkpointError
+from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint.values.codec import Codec
+from forkpoint.values.plain import brief, plain
 from forkpoint.workspace import archive
 from graphs import before, build, snapshots
 
@@ -36,10 +39,11 @@ def tamper(own, sql, *parameters):
     own.connection.commit()
 
 
-def read_everything(thread):
+def read_everything(debugger, thread):
     for snapshot in snapshots(thread):
         plain([snapshot.values, snapshot.diff(), snapshot.questions, snapshot.status, snapshot.tasks])
-    thread.search("x"), thread.find("x"), thread.calls(), thread.diagram(), thread.overview()
+    thread.search("x"), thread.find("x"), thread.calls(), thread.overview()
+    internals.ask(debugger, DrawGraph(thread.id))
 
 
 class Planted:
@@ -144,7 +148,7 @@ def test_hostile_names_stay_text_in_sql_and_diagrams(app, debug):
     debugger = debug(own.graph, own.path)
     assert [each.id for each in debugger.threads("'; drop")] == [thread]
     assert debugger.thread(thread).snapshot().goto(name).run().values["x"] == 1
-    assert 'label="a\\"] x -> y <b>\\\\"' in debugger.thread(thread).diagram().dot
+    assert 'label="a\\"] x -> y <b>\\\\"' in internals.ask(debugger, DrawGraph(thread)).dot
 
 
 def test_a_corrupt_row_or_a_missing_parent_spoils_one_snapshot(app, debug):
@@ -268,7 +272,7 @@ def test_fuzzed_exports_open_or_are_refused(debug):
     for _ in range(150):
         Path("f.forkpoint").write_bytes(header + b"\n" + zlib.compress(mutated(rng, zlib.decompress(body))))
         try:
-            read_everything(debugger.import_thread("f.forkpoint"))
+            read_everything(debugger, debugger.import_thread("f.forkpoint"))
             outcomes.add("read")
         except ForkpointError:
             outcomes.add("refused")

@@ -9,6 +9,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
+import internals
 from agents.catalog import AGENTS
 from forkpoint import ForkpointError
 from graphs import snapshots
@@ -137,7 +138,7 @@ def test_every_step_of_an_agent_passes_or_is_skipped_and_no_tool_acts(name, debu
     AGENTS[name].run("app.sqlite")
     thread = debug(AGENTS[name].reference, "app.sqlite").thread("t")
     effects.clear()
-    steps = [s for s in with_inner(snapshots(thread)) if s.made_by and (s.nodes != ("__start__",))]
+    steps = [s for s in with_inner(snapshots(thread)) if internals.made_by(s) and (s.nodes != ("__start__",))]
     assert steps
     for step in steps:
         calls_tools = {*step.nodes} & {"tools", "supervisor", "finder", "cashier", "graph"}

@@ -8,7 +8,9 @@ from typing import Any, TypedDict
 import pytest
 from pydantic import BaseModel, SecretBytes, SecretStr, v1
 
-from forkpoint import ForkpointError, brief, plain
+import internals
+from forkpoint import ForkpointError
+from forkpoint.values.plain import brief, plain
 from graphs import before, build, snapshots
 
 MASK = "••••••"
@@ -128,7 +130,7 @@ def test_text_that_an_input_gave_for_a_declared_secret_is_masked_too(app, debug)
     own.run({"key": "hunter2", "account": {"name": "a", "token": "hunter3"}})
     thread = debug(own.graph, own.path).thread("t")
     past, first = before(thread.snapshot(), "b"), snapshots(thread)[0]
-    form = plain(past.peek(), past.unpack)
+    form = internals.stored(past)
     assert [change.path for change in past.edit(form | {"n": 2}).diff()] == ["n"]
     waiting = plain(first.input)
     waiting["account"]["name"] = "b"

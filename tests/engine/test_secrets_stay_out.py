@@ -13,8 +13,9 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel, SecretBytes, SecretStr
 
-from forkpoint import ForkpointError, plain
+from forkpoint import ForkpointError
 from forkpoint.values.codec import Codec
+from forkpoint.values.plain import plain
 from forkpoint.values.secrets import MASK, is_secret, left_out, scrub, storable_metadata
 from forkpoint.workspace.redacting import redacted
 from graphs import before, build

@@ -3,8 +3,10 @@
 import pytest
 from langsmith.utils import get_env_var, tracing_is_enabled
 
-from forkpoint import RunOptions, Services, compose_message
+from forkpoint import RunOptions
 from forkpoint.demos import research
+from forkpoint.demos.services import Services
+from forkpoint.messages.revising import compose as compose_message
 from graphs import build, texts
 
 KEYS = {"openai_api_key": "sk-typed-0123456789abcdef", "tavily_api_key": "tvly-typed-0123456789abcdef"}

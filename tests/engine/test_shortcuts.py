@@ -10,6 +10,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
+import internals
 from forkpoint.sources import postgres_values
 from forkpoint.sources.postgres_connection import ReadOnlyConnection
 from forkpoint.workspace.workspace import Workspace
@@ -165,8 +166,8 @@ def test_a_thread_that_was_kept_up_to_date_equals_one_read_anew(seed, app, debug
         elif rng.random() < 0.5:
             start.run(single_step=True)
         else:
-            start.outermost.edit({"peak": 3})
-        assert thread.rows() == debug(own.graph, own.path).thread("t").rows()
+            internals.outermost(start).edit({"peak": 3})
+        assert internals.rows(thread) == internals.rows(debug(own.graph, own.path).thread("t"))
 
 
 def test_a_run_reads_only_the_rows_that_are_new(debug, monkeypatch):

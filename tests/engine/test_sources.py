@@ -17,8 +17,13 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from langgraph_sdk import get_sync_client
 
+import internals
 import shop
-from forkpoint import Debugger, ForkpointError, plain
+from forkpoint import Debugger, ForkpointError
+from forkpoint.service.polling import Poll
+from forkpoint.service.requests.threads import DescribeGraph
+from forkpoint.service.requests.timeline import DrawGraph
+from forkpoint.values.plain import plain
 from graphs import before, snapshots, texts
 from servers import agent_server, wait_until
 
@@ -134,14 +139,15 @@ def test_snapshots_equal_the_apps_own(debugger, source, ids):
 
 
 def test_without_the_graph_it_shows_diffs_searches_and_draws(debug, source, ids):
-    thread = debug(None, source.db, **source.settings).thread(ids[1])
+    debugger = debug(None, source.db, **source.settings)
+    thread = debugger.thread(ids[1])
     end = thread.snapshot()
     assert (texts(end)[-1], plain(end.values["basket"])) == ("yes: 31", {"total": 31})
     assert [change.path for change in end.diff()] == ["messages[2]"]
     assert [step.nodes for step in thread.find("basket.total == 30")] == [("add_up",)]
     assert [hit.step.nodes for hit in thread.search("welcome")] == [("greet",)]
     assert end.blame("basket.total").nodes == ("taxing",)
-    assert ("add_up", "taxing") in thread.diagram().edge_ids
+    assert ("add_up", "taxing") in [edge[:2] for edge in internals.ask(debugger, DrawGraph(thread.id)).edges]
     with pytest.raises(ForkpointError, match="needs the graph"):
         end.edit({"items": 1})
 
@@ -179,14 +185,15 @@ def test_an_export_opens_with_and_without_the_graph(debugger, ids, debug):
 def test_no_password_or_plain_text_of_an_encrypted_source_is_stored(debugger, source, ids, tmp_path):
     debugger.thread(ids[0]).snapshot().answer("no")
     stored = b"".join(file.read_bytes() for file in Path(tmp_path / "workspace").iterdir())
-    assert b"hunter2secret" not in stored + debugger.source_label.encode()
+    assert b"hunter2secret" not in stored + internals.ask(debugger, DescribeGraph()).source_label.encode()
     assert (b"Two apples" in stored) == (not source.settings)
 
 
 def test_what_the_app_writes_meanwhile_appears(debugger, source, ids):
-    revision = debugger.revision(10)
+    poll = Poll(debugger._opened)
+    revision = poll.listing(10)
     thread = debugger.thread(source.run(None, INPUT))
-    wait_until(lambda: debugger.revision(10) != revision)
+    wait_until(lambda: poll.listing(10) != revision)
     assert debugger.threads()[0].id == thread.id
     count = len(thread.timeline())
     source.run(thread.id, resume="yes")

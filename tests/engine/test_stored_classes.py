@@ -14,8 +14,10 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, Field, RootModel, SecretStr, field_validator, v1
 
+import internals
 from features import delta
-from forkpoint import ForkpointError, brief, plain
+from forkpoint import ForkpointError
+from forkpoint.values.plain import brief, plain
 from graphs import before, build
 
 T = TypeVar("T")
@@ -172,7 +174,7 @@ def redefined(app, debug, monkeypatch):
 
 
 def shown(snapshot):
-    return plain(snapshot.peek()["value"], snapshot.unpack)
+    return internals.stored(snapshot)["value"]
 
 
 @pytest.mark.parametrize(

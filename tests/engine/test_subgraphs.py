@@ -4,6 +4,7 @@ import pytest
 from langchain.agents import create_agent
 from langgraph.types import Command
 
+import internals
 from forkpoint import ForkpointError
 from graphs import CallsThenReports, before, build, snapshots
 from nested_graphs import Text, adds, deepest, nested, with_memory
@@ -20,7 +21,7 @@ def test_inner_snapshots_show_their_state_then(started):
     ]
     assert (deepest(end).values["text"], deepest(end).path) == ("ami", ("sub", "deep"))
     (row,) = [step for step in end.thread.timeline() if step.nested]
-    assert [r.step.nodes for r in end.thread.rows_inside(row.id)] == [
+    assert [r.step.nodes for r in internals.rows_inside(end.thread, row.id)] == [
         (),
         ("__start__",),
         ("m",),

@@ -12,6 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import Command, RetryPolicy
 
+import internals
 from agents.catalog import AGENTS, APPROVAL, REQUEST
 from agents.model import Scripted, call
 from agents.world import balance, pay, refund, search
@@ -98,7 +99,9 @@ def test_equal_calls_side_by_side_keep_their_own_results(opened, effects):
 def test_a_replayed_step_is_marked(opened):
     _, end = opened(refunding()[0])
     replayed = first(end).run()
-    assert [step.nodes for step in end.thread.branch(replayed.id) if step.mark == "recorded"] == [("tools",)]
+    assert [step.nodes for step in internals.branch(end.thread, replayed.id) if step.mark == "recorded"] == [
+        ("tools",)
+    ]
 
 
 def test_a_thread_started_here_runs_its_tools(debug, effects):

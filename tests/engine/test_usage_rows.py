@@ -1,8 +1,8 @@
 """The fronts get calls and totals as rows, and the Python API's tables hold the same."""
 
-from forkpoint import to_csv
 from forkpoint.demos import approval, counter
 from forkpoint.history import usage
+from forkpoint.history.usage import to_csv
 
 
 def test_rows_and_tables_give_the_same_csv(debug):

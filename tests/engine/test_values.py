@@ -12,7 +12,8 @@ from langgraph.graph import MessagesState
 from pydantic import BaseModel, Field
 
 from delta_state import Deltas
-from forkpoint import ForkpointError, plain
+from forkpoint import ForkpointError
+from forkpoint.values.plain import plain
 from graphs import before, build, snapshots
 from rich_state import RICH, Colour, Order, Place, Rich, looking
 

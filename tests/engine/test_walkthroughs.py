@@ -2,8 +2,11 @@
 
 from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage
 
-from forkpoint import ToolCall, read_message, revise_message
+import internals
+from forkpoint import ToolCall
 from forkpoint.demos import approval, ask_human, catalog, counter, memory, research
+from forkpoint.messages.chat import read as read_message
+from forkpoint.messages.revising import revise as revise_message
 from forkpoint.project import demo_targets
 from graphs import snapshots, texts
 
@@ -66,7 +69,7 @@ def test_approval_branches_from_an_edited_call(debug):
     assert (
         "weather.example.com" in texts(with_query(paused, "weather in LA site:weather.example.com").run())[2]
     )
-    assert sum(row.is_tip for row in paused.thread.rows()) == 3
+    assert sum(row.is_tip for row in internals.rows(paused.thread)) == 3
 
     searches = (paused.thread.calls().kind == "tool").sum()
     supplied = paused.act_as("action", {"messages": [{"role": "tool", "content": "54 degrees"}]})
@@ -94,14 +97,16 @@ def test_research_edits_a_query_and_goes_back(debug):
     reply = history[2].values["messages"][1]
     assert reply.response_metadata == {"model_name": "offline-rules", "finish_reason": "tool_calls"}
     assert reply.usage_metadata["input_tokens"] == 4
-    assert [(field.name, field.reducer) for field in paused.fields()] == [("messages", "add_messages")]
+    assert [(field.name, field.reducer) for field in internals.fields(paused)] == [
+        ("messages", "add_messages")
+    ]
 
 
 def test_ask_human_goes_back_and_branches(debug):
     end = debug(ask_human.graph).start("Please research LangGraph.").run("Thanks, that helps.")
     history = snapshots(end.thread)
     assert [each.parent_id for each in history] == [None, *(each.id for each in history[:-1])]
-    assert [each.time for each in history] == sorted(each.time for each in history)
+    assert [each.step.time for each in history] == sorted(each.step.time for each in history)
     three = next(each for each in history if len(each.values["messages"]) == 3)
     assert three.next == ("chatbot",)
     again = three.run()
@@ -151,4 +156,4 @@ def test_every_demo_is_seeded_once(debug):
         catalog.seed_demo(debugger)
         assert len(debugger.threads()) == count > 0
         assert all(thread.status in ("done", "paused") for thread in debugger.threads())
-    assert sum(row.is_tip for row in debug(demo_targets()[0]).threads()[0].rows()) == 3
+    assert sum(row.is_tip for row in internals.rows(debug(demo_targets()[0]).threads()[0])) == 3

@@ -8,10 +8,12 @@ from typing import TypedDict
 import pytest
 from langchain.agents import create_agent
 
+import internals
 from agents.catalog import AGENTS, REQUEST
 from agents.model import Scripted
 from agents.world import balance, pay
-from forkpoint import ForkpointError, targets
+from forkpoint import ForkpointError
+from forkpoint.project import targets
 from forkpoint_ui.cli import main
 from graphs import before, build
 
@@ -245,4 +247,4 @@ def test_a_factorys_thread_is_found_behind_many_newer_ones_of_a_neighbour(debug,
     for number in range(8):
         app(TRIAGE, thread=f"ticket {number}").run({"text": "help"})
     debugger = debug("bureau.py:tiered", own.path)
-    assert [*debugger.nodes] == ["read", "gold"]
+    assert [*internals.nodes(debugger)] == ["read", "gold"]

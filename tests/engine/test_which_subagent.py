@@ -7,6 +7,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, MessagesState
 from langgraph.prebuilt import ToolNode
 
+import internals
 from agents.catalog import AGENTS, REQUEST
 from agents.model import Scripted, call
 from forkpoint import ForkpointError
@@ -83,7 +84,7 @@ def test_graphs_that_cannot_be_told_apart_are_never_guessed(app, debug):
     assert texts(step)[-1] == "two: "
     with pytest.raises(ForkpointError, match="can run 2 graphs of this shape"):
         step.edit({"messages": []})
-    assert "can run 2 graphs of this shape" in step.graph_doubt
+    assert "can run 2 graphs of this shape" in internals.graph_doubt(step)
     assert outcomes(debugger, "both:model") == ["skipped", "skipped"]
     assert texts(step.thread.snapshot(step.parent_id).run())[1:] == ["one: ", "two: "]
 
@@ -102,8 +103,8 @@ def test_an_agent_built_at_run_time_is_not_taken_for_one_in_the_code(app, debug)
     own = app(build("start>both", node, MessagesState).compile())
     own.run(REQUEST)
     found, fresh = inner_steps(debug(own.graph, own.path), "both:model")
-    assert (found.graph_nodes(), fresh.graph_nodes()) == (["model"], [])
-    assert "agent `fresh`" in fresh.graph_doubt
+    assert (internals.graph_nodes(found), internals.graph_nodes(fresh)) == (["model"], [])
+    assert "agent `fresh`" in internals.graph_doubt(fresh)
 
 
 def test_an_unnamed_graph_inside_a_named_agent_is_found(app, debug):

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -55,8 +54,6 @@ class Debugger:
         connections = Connections(db=db, key=key, store=store, headers=headers)
         settings = Settings(context, configurable or {}, trace)
         self._opened = Opened(graph, connections, Path(workspace).expanduser().absolute(), settings, tolerant)
-        self._looked: tuple[object, object] = None, None
-        self._looks_again = 0.0
         self._export_stamp: object = None
         try:
             self._open_export()
@@ -153,27 +150,6 @@ class Debugger:
     def diagram(self) -> Diagram:
         return diagram.draw(topology.topology(self._opened.loaded.program, ()))
 
-    def preference(self, name: str) -> Any:
-        """A small JSON value that the workspace keeps for this source, such as a lesson's progress."""
-        return self._opened.database.preference(f"{name} of {self._opened.workspace.source}")
-
-    def set_preference(self, name: str, value: Any) -> None:
-        self._opened.database.set_preference(f"{name} of {self._opened.workspace.source}", value)
-
-    def revision(self, newest: int) -> object:
-        """Changes when the graph or one of the newest threads does. Cheap enough to poll."""
-        opened = self._opened
-        source, now = opened.source, time.monotonic()
-        version = source and (source.version(), newest)
-        if source and version != self._looked[0] and now >= self._looks_again:
-            heads = [*itertools.islice(source.heads(), newest)]
-            # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
-            self._looked = version, (heads, [source.stamp(thread) for thread, _ in heads[:3]])
-            # Polling a large, busy store takes at most a fifth of one connection's time.
-            took = time.monotonic() - now
-            self._looks_again = now + took * 5 if took > 0.1 else 0
-        return opened.generation, opened.workspace.version(), self._looked[1]
-
     def threads(
         self, search: str = "", *, offset: int = 0, limit: int | None = None, others: bool = False
     ) -> list[Thread]:
@@ -203,11 +179,6 @@ class Debugger:
             if bool(opened.other_graph_at(head.thread, head.reader, head.id)) == others
         )
         return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
-
-    @property
-    def has_seen_other_graphs(self) -> bool:
-        """Whether any thread listed or opened so far is another graph's."""
-        return any(other for _, other in [*self._opened.listed.graphs.values()])
 
     def thread(self, id: object) -> Thread:
         for candidate in dict.fromkeys((str(id), str(id).strip())):

@@ -34,8 +34,10 @@ _SEEDS: dict[str, Callable[[Debugger], object]] = {
 
 def seed_demo(debugger: Debugger) -> None:
     """Fill a demo once, by really running it. Always offline, so that a first start costs nothing."""
-    if not debugger.preference("seeded"):
-        debugger.set_preference("seeded", True)
+    opened = debugger._opened
+    seeded = f"seeded of {opened.workspace.source}"
+    if not opened.database.preference(seeded):
+        opened.database.set_preference(seeded, True)
         debugger.configure(configurable={"offline": True})
-        _SEEDS[debugger.name](debugger)
+        _SEEDS[opened.name](debugger)
     debugger.configure(configurable={"offline": False})

@@ -65,3 +65,8 @@ def _separate(opened: Opened, source: Source, head: Head) -> str | None:
     else:
         known[thread] = bool(source.links(thread, ""))
     return histories.separate(opened.workspace, source, thread)
+
+
+def has_seen_other_graphs(opened: Opened) -> bool:
+    """Whether any thread listed or opened so far is another graph's."""
+    return any(other for _, other in [*opened.listed.graphs.values()])

@@ -16,6 +16,7 @@ from forkpoint.api.thread import Thread
 from forkpoint.errors import GoneError
 from forkpoint.history.point import Point
 from forkpoint.service import wire
+from forkpoint.service.polling import Poll
 from forkpoint.service.records import Place, Progress, Reply, Request
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ def handles(handler: Handler) -> Handler:
 class Service:
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.opened = debugger, debugger._opened
+        self.poll = Poll(self.opened)
         self._held: dict[type, LRUCache[str, Any]] = {}
         self._lock, self._own = threading.Lock(), uuid.uuid4().hex[:8]
 

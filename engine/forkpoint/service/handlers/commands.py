@@ -8,6 +8,7 @@ from typing import Any
 from forkpoint.history import branches, lanes, state, timeline
 from forkpoint.history.timeline import Step
 from forkpoint.messages import chat
+from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.requests.commands import (
     CheckNodes,
     ExportReport,
@@ -85,8 +86,7 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
             )
         )
         service.progress(len(rows), len(found))
-    has_others = any(other for _, other in [*service.opened.listed.graphs.values()])
-    return ThreadsReport(tuple(rows), has_others)
+    return ThreadsReport(tuple(rows), has_seen_other_graphs(service.opened))
 
 
 @handles

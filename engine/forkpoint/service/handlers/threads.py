@@ -6,6 +6,8 @@ from forkpoint.api.thread import Thread
 from forkpoint.demos.services import Services
 from forkpoint.graphs import schema
 from forkpoint.history import status
+from forkpoint.opening.listing import has_seen_other_graphs
+from forkpoint.service.records import Place
 from forkpoint.service.requests.threads import (
     AcceptEmptyStore,
     AdoptThread,
@@ -94,7 +96,7 @@ def page_threads(service: Service, request: PageThreads) -> ThreadPage:
     return ThreadPage(
         threads=tuple(map(_listed, found[:limit])),
         has_more=len(found) > limit,
-        has_other_graphs=debugger.has_seen_other_graphs,
+        has_other_graphs=has_seen_other_graphs(service.opened),
     )
 
 
@@ -124,11 +126,11 @@ def _digest(revision: object) -> str:
 
 @handles
 def take_pulse(service: Service, request: TakePulse) -> Pulse:
-    listing = _digest(service.debugger.revision(request.newest))
+    listing = _digest(service.poll.listing(request.newest))
     if request.thread is None:
         return Pulse(listing)
-    thread = service.thread(request.thread)
-    return Pulse(listing, _digest(thread.revision), is_running=bool(thread.runs()))
+    is_running = request.thread in service.opened.runs.copy().values()
+    return Pulse(listing, _digest(service.poll.thread(request.thread)), is_running=is_running)
 
 
 @handles
@@ -136,7 +138,7 @@ def name_services(service: Service, request: NameServices) -> list[str]:
     if request.offline:
         return [*Services().labels]
     defaults = service.opened.thread_settings.defaults
-    settings = defaults if request.thread is None else service.thread(request.thread).settings()
+    settings = defaults if request.thread is None else service.snapshot(Place(request.thread)).settings()
     return [*Services.chosen(settings.configurable).labels]
 
 

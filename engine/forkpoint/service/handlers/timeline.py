@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from forkpoint.graphs import diagram, topology
 from forkpoint.history import branches, lanes, search, timeline
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
@@ -26,9 +27,24 @@ def step_record(step: Step) -> TimelineStep:
     return TimelineStep(**step._asdict(), time=step.time)
 
 
+def _travelled(history: History) -> topology.Topology:
+    """The graph with the edges that this thread took. With no graph, only what its steps show."""
+    steps = {step.id: step for step in timeline.timeline(history)}
+    pairs = {
+        (steps[step.parent_id].nodes, step.nodes)
+        for step in steps.values()
+        if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
+    }
+    return topology.topology(history.program, pairs)
+
+
 @handles
 def draw_graph(service: Service, request: DrawGraph) -> GraphDrawing:
-    drawn = (service.debugger if request.thread is None else service.thread(request.thread)).diagram()
+    if request.thread is None:
+        drawn = diagram.draw(topology.topology(service.opened.loaded.program, ()))
+    else:
+        history = service.opened.history(request.thread, is_urgent=True)
+        drawn = history.derived("diagram", lambda: diagram.draw(_travelled(history)))
     edges = tuple((start, end, element) for (start, end), element in drawn.edge_ids.items())
     return GraphDrawing(drawn.dot, dict(drawn.ids), edges)
 
