@@ -141,9 +141,9 @@ def test_repeats_run_at_once_and_are_grouped(debug):
     table = repeats.table()
     assert sorted(table.x) == [0, 0, 1, 1, 2, 2]
     assert [start.thread.snapshot(key).values["x"] for key in table.index] == [*table.x]
-    assert repeats.outcomes("x > 0")[["path", "value", "runs"]].values.tolist() == [
-        ["toss", "True", 4],
-        ["toss → win", "False", 2],
+    assert [(how.path, how.value, len(ends)) for how, ends in repeats.outcomes("x > 0").items()] == [
+        ("toss", "True", 4),
+        ("toss → win", "False", 2),
     ]
     assert len(start.repeat(3)) == 3
 

@@ -88,6 +88,16 @@ class ThreadSettings:
         declined = sorted(past.left_out | (recorded.left_out if recorded else frozenset()))
         self._keep(thread, own, stored, {"declined": declined or None, "began": began})
 
+    def restore(self, thread: str, typed: Settings) -> bool:
+        """Take again what an earlier process held only in memory. Says whether `typed` had any of it."""
+        stored = self._workspace().settings(thread)
+        kept = {part: stored[part] for part in _OWN if part in stored}
+        lost = typed.without(typed.names - Settings.from_stored(kept).left_out)
+        if lost.names:
+            own = replace(lost, context=lost.context or None).over(self._own(thread, stored))
+            self._whole[thread] = kept, own
+        return bool(lost.names)
+
     def take_import(self, thread: str, checksum: str) -> None:
         """An export's settings are the thread's past, and so go under those of the debugger."""
         stored = self._workspace().settings(thread)

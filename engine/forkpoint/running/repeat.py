@@ -4,11 +4,10 @@ import functools
 import threading
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state, status
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History, Point
@@ -21,6 +20,15 @@ if TYPE_CHECKING:
 
 MOST = 1000
 AT_ONCE = 8
+
+under_way: set["Repeats"] = set()
+"""Between two of its runs a repeat has none going, and a reload must still wait for it."""
+
+
+class Outcome(NamedTuple):
+    path: str
+    status: str
+    value: str
 
 
 class Repeats:
@@ -35,6 +43,7 @@ class Repeats:
         self._cancelled = False
         self._failure: Exception | None = None
         self._done = threading.Event()
+        under_way.add(self)
         feed = functools.partial(copy_context().run, self._feed)
         threading.Thread(target=feed, name="forkpoint-repeat", daemon=True).start()
 
@@ -52,6 +61,7 @@ class Repeats:
             if self._cancelled:
                 run.stop()
             run.done.wait()
+        under_way.discard(self)
         self._done.set()
 
     @property
@@ -96,29 +106,27 @@ class Repeats:
         name = status.status(end).name
         return ", ".join(sorted(holds)) if holds and name == "paused" else name
 
+    def end_ids(self) -> list[str]:
+        return [end.entry.id for end, _ in self._ends()]
+
+    def rows(self) -> dict[str, dict[str, Any]]:
+        """For each finished run, by its last snapshot's id: the state, `_path` and `_status`."""
+        return {
+            end.entry.id: end.codec.copy(state.keyed(end)) | {"_path": path, "_status": self._status(end)}
+            for end, path in self._ends()
+        }
+
     def table(self) -> "pandas.DataFrame":
-        """A row for each finished run, by its last snapshot's id: the state, `_path` and `_status`."""
         import pandas
 
-        ends = self._ends()
-        rows = [
-            p.codec.copy(state.keyed(p)) | {"_path": path, "_status": self._status(p)} for p, path in ends
-        ]
-        return pandas.DataFrame(
-            rows, index=pandas.Index([point.entry.id for point, _ in ends], name="snapshot")
-        )
+        rows = self.rows()
+        return pandas.DataFrame([*rows.values()], index=pandas.Index([*rows], name="snapshot"))
 
-    def outcomes(self, expression: str = "") -> "pandas.DataFrame":
-        """The runs counted by path, status and the expression's value, each group with one run's snapshot."""
-        import pandas
-
+    def outcomes(self, expression: str = "") -> dict[Outcome, list[str]]:
+        """The last snapshots of the runs that ended alike, the commonest outcome first."""
         condition = Condition(expression) if expression.strip() else None
-
-        def value(point: Point) -> Any:
-            return condition.value(state.keyed(point, point.codec.shared)) if condition else NOTHING
-
-        rows = [(path, self._status(p), brief(value(p), 120), p.entry.id) for p, path in self._ends()]
-        frame = pandas.DataFrame(rows, columns=["path", "status", "value", "snapshot"])
-        groups = frame.groupby(["path", "status", "value"], as_index=False)
-        counted = groups.agg(runs=("snapshot", "size"), snapshot=("snapshot", "first"))
-        return counted.sort_values("runs", ascending=False).drop(columns=[] if condition else ["value"])
+        groups: dict[Outcome, list[str]] = {}
+        for end, path in self._ends():
+            value = brief(condition.value(state.keyed(end, end.codec.shared)), 120) if condition else ""
+            groups.setdefault(Outcome(path, self._status(end), value), []).append(end.entry.id)
+        return dict(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])))

@@ -1,6 +1,6 @@
 """The list of lessons, and the page's keys."""
 
-from forkpoint_ui.lessons.progress import Course
+from forkpoint.service.requests.lessons import LessonsTicked
 from forkpoint_ui.page.forms import fields
 from forkpoint_ui.page.markup import button, tag
 from forkpoint_ui.page.session import Form, Session
@@ -39,13 +39,13 @@ def keys(session: Session, form: Form) -> None:
 
 
 def lessons(session: Session, form: Form) -> None:
-    project, rows = session.project, []
-    for key, lesson in project.lessons.items():
-        course = Course(project.debugger(project.graph_of(lesson)), lesson, project.are_demos)
+    offered, rows = session.project.lessons, []
+    ticked = session.ask(LessonsTicked(tuple(offered.values())))
+    for (key, lesson), done in zip(offered.items(), ticked, strict=True):
         badge = (
             tag("span.badge.done", "done")
-            if course.is_complete
-            else tag("span.badge", f"{course.done} of {len(lesson.steps)}")
+            if done == len(lesson.steps)
+            else tag("span.badge", f"{done} of {len(lesson.steps)}")
         )
         rows.append(
             button(
