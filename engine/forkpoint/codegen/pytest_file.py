@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from forkpoint.history import questions, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, answers_of, tasks_of
 from forkpoint.pregel import checkpoints, layout
+from forkpoint.sources import file_paths
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 
@@ -146,7 +146,7 @@ def pytest_file(
         written_settings = _settings(start, settings, literals)
     except Unwritable as reason:
         raise ForkpointError(f"This step cannot be written as a test: {reason}.") from None
-    relative = recipe.folder and Path(os.path.relpath(recipe.folder, folder)).as_posix()
+    relative = recipe.folder and file_paths.relative_if_possible(recipe.folder, folder)
     head, _, functions = inspect.getsource(harness).partition("\n\n\n")
     harness_imports = head.partition("\n\n")[2]
     imports = sorted(literals.imports)

@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
+from forkpoint.sources import file_paths
 from forkpoint.sources.extras import require
 from forkpoint.sources.long_term.embedding import index_config
 from forkpoint.sources.saver import SaverSource
@@ -97,10 +98,7 @@ def cleaned(address: str | os.PathLike[str]) -> str:
 
 def relative(path: Path, workspace: Path) -> str:
     """A file's identity, which survives moving the project together with its workspace."""
-    try:
-        return Path(os.path.relpath(path.resolve(), workspace.resolve())).as_posix()
-    except ValueError:
-        return path.resolve().as_posix()
+    return file_paths.relative_if_possible(path.resolve(), workspace.resolve())
 
 
 def _is_server(address: str) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
-from forkpoint.sources import langgraph_js
+from forkpoint.sources import file_paths, langgraph_js
 from forkpoint.sources.extras import require
 from forkpoint.sources.rows import Decode, Keys, Load, Write
 from forkpoint.sources.source import Source
@@ -34,7 +34,7 @@ _NO_WRITES = """(SELECT 0 AS rowid, '' AS thread_id, '' AS checkpoint_ns, '' AS 
 def connect_read_only(path: Path) -> sqlite3.Connection:
     # A reader of a WAL file needs a side file. Where none can be made, no one can be writing.
     sealed = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    uri = f"{path.as_uri()}?mode=ro{'&immutable=1' if sealed else ''}"
+    uri = file_paths.sqlite_uri(path, "mode=ro&immutable=1" if sealed else "mode=ro")
     connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, check_same_thread=False)
     connection.text_factory = lambda data: data.decode(errors="replace")
     return connection
@@ -192,7 +192,7 @@ class SqliteSource(Source):
                 f"{self.label} has an older LangGraph's tables. Upgrade the app, then apply."
             )
         try:
-            uri = f"{self.path.as_uri()}?mode=rw"
+            uri = file_paths.sqlite_uri(self.path, "mode=rw")
             with closing(sqlite3.connect(uri, uri=True, factory=_OneTransaction)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 saver = SqliteSaver(connection, serde=serde)
