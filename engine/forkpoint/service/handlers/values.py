@@ -29,7 +29,7 @@ from forkpoint.values.plain import Thaw, brief, parts_of, plain, text_of, type_l
 
 _ITEMS = 40
 _CHANGES = 25
-_CALLS = 200
+MOST_CALLS = 200
 _WORD_RUNS = 400
 _CONTEXT = 160
 _ADDRESS = 200
@@ -85,7 +85,7 @@ def message_card(folds: Folds, part: str, value: Any) -> MessageOrTree:
     message = chat.read(value)
     if message is None:
         return value_tree(folds, part, value)
-    calls = enumerate(message.calls[:_CALLS])
+    calls = enumerate(message.calls[:MOST_CALLS])
     return MessageCard(
         part,
         message.role,

@@ -1,118 +1,118 @@
 """The passing tabs that lead to other steps: a search, a value's history, and a node."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from markupsafe import Markup
 
-from forkpoint import NOTHING, ForkpointError, Snapshot, Step, brief
-from forkpoint_ui.page.markup import Child, button, empty, join, more, note, tag
-from forkpoint_ui.page.panes import details
+from forkpoint.errors import ForkpointError
+from forkpoint.service.records import Folds, Place
+from forkpoint.service.requests.finding import (
+    BlameValue,
+    Findings,
+    NodeFacts,
+    ReadNode,
+    SearchSteps,
+    ValueHistory,
+)
+from forkpoint_ui.page.markup import Child, button, join, more, note, tag
+from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import link
+from forkpoint_ui.page.panes.values import source
 from forkpoint_ui.page.session import Session
 
-_SHOWN = 40
+_STEPS = 40
+_REVISIONS = 20
 
 
-def _found(session: Session) -> list[tuple[Step, str]]:
-    thread, (kind, text) = session.snapshot.thread, session.query
-
-    def look() -> list[tuple[Step, str]]:
-        if kind == "condition":
-            return [(step, step.summary) for step in thread.find(text)]
-        return [(hit.step, f"{hit.key}: {hit.excerpt}") for hit in thread.search(text)]
-
-    return session.memo("search", (session.graph, thread.id, thread.revision, session.query), look)
+def _switch(label: str, act: str, argument: str, *, is_on: bool, title: str = "") -> Markup:
+    return button(label, act, argument, look="on" if is_on else "", title=title)
 
 
-def matches(session: Session) -> list[Step]:
-    try:
-        return [step for step, _ in _found(session)] if session.query else []
-    except ForkpointError:
-        # The search's own tab says what is wrong.
-        return []
+def _kinds(current: str) -> Iterator[Markup]:
+    for kind in ("text", "condition"):
+        yield _switch(kind.capitalize(), "search_as", kind, is_on=kind == current)
 
 
-def _links(session: Session, part: str, rows: list[tuple[Step, str]]) -> Iterator[Child]:
-    size = session.window(part, _SHOWN)
-    yield from (link(step, text, session.selected) for step, text in rows[:size])
-    yield more(part, len(rows) - size)
+def _condition_tools(text: str, controls: Controls, pins: Collection[str]) -> Iterator[Markup]:
+    yield button("Jump to where it became true", "became_true", text, look="primary")
+    yield _switch("Pin", "pin", text, is_on=text in pins, title="Show its value on the timeline")
+    yield _switch("Pause runs on it", "breakpoint", f"when {text}", is_on=controls.breakpoints.when == text)
 
 
-def search(session: Session, snapshot: Snapshot) -> Markup:
-    kind, text = session.query
-    kinds = [
-        button(name.capitalize(), "search_as", name, look="on" * (name == kind))
-        for name in ("text", "condition")
-    ]
-    try:
-        found = _found(session)
-    except ForkpointError as error:
-        return join(tag(".line", kinds), tag("p"), note(str(error), "error"))
-    tools = [
-        button("Jump to where it became true", "became_true", text, look="primary"),
-        button(
-            "Pin", "pin", text, look="on" * (text in session.pins), title="Show its value on the timeline"
-        ),
-        button(
-            "Pause runs on it", "breakpoint", f"when {text}", look="on" * (session.breakpoints.when == text)
-        ),
-    ]
-    verb = "where it holds" if kind == "condition" else "that bring it in"
-    heading = tag("h3", f"{len(found):,} step{'s' * (len(found) != 1)} {verb}")
+def hits(found: Findings, kind: str, selected: str, tools: Child = None) -> Markup:
+    count, verb = len(found.ids), "where it holds" if kind == "condition" else "that bring it in"
     return join(
-        tag(".line.wrap", kinds, tag("span.grow"), tools if kind == "condition" else None),
-        heading,
-        _links(session, "hits", found),
+        tag(".line.wrap", _kinds(kind), tag("span.grow"), tools),
+        tag("h3", f"{count:,} {'step' if count == 1 else 'steps'} {verb}"),
+        (link(each.step, each.text, selected) for each in found.first),
+        more("hits", count - len(found.first)),
     )
 
 
-def blame(session: Session, snapshot: Snapshot) -> Markup:
-    _, path, start = session.view
-    size, thread = session.window("blame", 20), snapshot.thread
-    revisions = session.memo(
-        "blame", (path, start, size), lambda: thread.snapshot(start).revisions(path, size + 1)
-    )
-    rows: list[Child] = []
-    for revision in revisions[:size]:
-        value = "removed" if revision.value is NOTHING else brief(revision.value, 120, snapshot.unpack)
-        rows.append(link(revision.step._replace(nodes=revision.nodes), tag("code", value), session.selected))
-        if revision.inner:
-            rows.append(
-                tag(".tree", tag(".tree", link(revision.inner, "inside the subgraph", session.selected)))
-            )
-    rest = (
-        button("Show earlier changes", "more", "blame", look="link.more") if len(revisions) > size else None
-    )
-    return join(
-        tag("", "The steps that wrote ", tag("code", path), " on this branch, newest first."),
-        tag("p"),
-        rows,
-        rest,
-    )
+def revisions(history: ValueHistory, path: str, selected: str) -> Markup:
+    rows = [tag("", "The steps that wrote ", tag("code", path), " on this branch, newest first."), tag("p")]
+    for each in history.revisions:
+        rows.append(link(each.step, tag("code", each.text), selected))
+        if each.inner:
+            rows.append(tag(".tree", tag(".tree", link(each.inner, "inside the subgraph", selected))))
+    if history.has_more:
+        rows.append(button("Show earlier changes", "more", "blame", look="link.more"))
+    return join(rows)
 
 
-def node(session: Session, snapshot: Snapshot | None) -> Markup:
-    name, points, debugger = session.view[1], session.breakpoints, session.debugger
+def node(facts: NodeFacts, name: str, controls: Controls, folds: Folds, selected: str) -> Markup:
+    points = controls.breakpoints
     switches = [
-        button(text, "breakpoint", f"{kind} {name}", look="on" * (name in chosen))
+        _switch(text, "breakpoint", f"{kind} {name}", is_on=name in chosen)
         for kind, text, chosen in (
             ("before", "Pause before", points.before),
             ("after", "Pause after", points.after),
             ("recorded", "Answer from the recording", points.recorded),
         )
     ]
-    steps = snapshot.thread.steps_of(name) if snapshot else []
     sources = [
-        [
-            tag("h3", f"{source.file}, line {source.line}"),
-            details.listing(session, f"source {n}", source.text),
-        ]
-        for n, source in enumerate((snapshot or debugger).node_source(name))
+        [tag("h3", f"{code.file}, line {code.line}"), source(folds, f"source {n}", code.text)]
+        for n, code in enumerate(facts.sources)
     ]
-    listed = [
-        tag("h3", f"Its steps in this thread ({len(steps):,})"),
-        _links(session, "node", [(s, "") for s in steps]),
-    ]
-    return join(tag(".line.wrap", switches) if name in debugger.nodes else None, sources, listed) or empty(
-        "No steps."
+    return join(
+        tag(".line.wrap", switches) if name in controls.graph.nodes else None,
+        sources,
+        tag("h3", f"Its steps in this thread ({facts.count:,})"),
+        (link(step, None, selected) for step in facts.steps),
+        more("node", facts.count - len(facts.steps)),
     )
+
+
+def _found(session: Session) -> Findings:
+    kind, text = session.inspecting.query
+    return session.recall(SearchSteps(session.place.thread, kind, text, session.folds.window("hits", _STEPS)))
+
+
+def hit_ids(session: Session) -> set[str]:
+    try:
+        return {*_found(session).ids} if session.inspecting.query else set()
+    except ForkpointError:
+        # The search's own tab says what is wrong.
+        return set()
+
+
+def draw_search(session: Session) -> Markup:
+    kind, text = session.inspecting.query
+    try:
+        found = _found(session)
+    except ForkpointError as error:
+        return join(tag(".line", _kinds(kind)), tag("p"), note(str(error), "error"))
+    tools = _condition_tools(text, Controls.of(session), session.browsing.pins)
+    return hits(found, kind, session.selected, tools if kind == "condition" else None)
+
+
+def draw_blame(session: Session) -> Markup:
+    _, path, start = session.inspecting.view
+    request = BlameValue(Place(session.place.thread, start), path, session.folds.window("blame", _REVISIONS))
+    return revisions(session.recall(request), path, session.selected)
+
+
+def draw_node(session: Session) -> Markup:
+    name, folds = session.inspecting.view[1], session.folds
+    facts = session.ask(ReadNode(session.place, name, folds.window("node", _STEPS)))
+    return node(facts, name, Controls.of(session), folds, session.selected)

@@ -1,112 +1,131 @@
-"""All that follows the selection, as one pane in one fragment, so that a key press redraws nothing else."""
+"""All that follows the selection, as one pane in one fragment, so that a key press redraws nothing else.
+
+A key press makes two requests: one for the bar and its banners, and one for the open tab.
+"""
 
 from collections.abc import Callable
 
 import streamlit as st
 from markupsafe import Markup
 
-from forkpoint import ForkpointError, Snapshot
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.inspector import (
+    ReadAsPython,
+    ReadCalls,
+    ReadChanges,
+    ReadChats,
+    ReadRaw,
+    ReadStanding,
+    ReadState,
+    ReadStore,
+    ReadTasks,
+)
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import Child, button, empty, join, note, tag
-from forkpoint_ui.page.panes import bar, changes, compare, details, finding, highlights, messages
+from forkpoint_ui.page.panes import (
+    bar,
+    changes,
+    compare,
+    details,
+    finding,
+    highlights,
+    messages,
+    needs,
+    values,
+)
+from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import node_name
 from forkpoint_ui.page.session import Session
 
-Tab = Callable[[Session, Snapshot], Markup]
+Tab = Callable[[Session], Markup]
 
 TABS: dict[str, Tab] = {
-    "changes": changes.draw,
-    "messages": messages.draw,
-    "state": details.state,
-    "calls": details.calls,
-    "tasks": details.tasks,
-    "store": details.store,
-    "raw": details.raw,
-    "code": details.code,
+    "changes": lambda s: changes.changes(s.ask(ReadChanges(s.place, s.folds, s.inspecting.baseline))),
+    "messages": lambda s: messages.chats(s.ask(ReadChats(s.place, s.folds)), Controls.of(s), s.folds),
+    "state": lambda s: details.state(s.ask(ReadState(s.place, s.folds)), Controls.of(s), s.folds),
+    "calls": lambda s: details.calls(s.ask(ReadCalls(s.place, s.folds))),
+    "tasks": lambda s: details.tasks(s.ask(ReadTasks(s.place, s.folds))),
+    "store": lambda s: details.store(s.ask(ReadStore(s.place, s.folds))),
+    "raw": lambda s: values.tree(s.ask(ReadRaw(s.place, s.folds))),
+    "code": lambda s: details.code(s.ask(ReadAsPython(s.place)), s.folds),
 }
 _VIEWS: dict[str, Tab] = {
-    "search": finding.search,
-    "blame": finding.blame,
-    "node": finding.node,
+    "search": finding.draw_search,
+    "blame": finding.draw_blame,
+    "node": finding.draw_node,
     "compare": compare.draw,
 }
 
 
-def _tabs(session: Session, current: str) -> Markup:
-    tabs = [
-        button(name.capitalize(), "tab", name, look="on" * (name == current), key=str(number))
-        for number, name in enumerate(TABS, 1)
-    ]
-    if session.view:
-        name = node_name(session.view[1])[:24] if session.view[0] == "node" else session.view[0].capitalize()
-        tabs += [
-            button(name, "tab", "view", look="on" * (current == "view"), key="9"),
-            button("×", "close", key="Escape", title="Close"),
-        ]
+def _tabs(view: tuple[str, ...], current: str) -> Markup:
+    def tab(label: str, name: str, key: int) -> Markup:
+        return button(label, "tab", name, look="on" if name == current else "", key=str(key))
+
+    tabs = [tab(name.capitalize(), name, number) for number, name in enumerate(TABS, 1)]
+    if view:
+        label = node_name(view[1])[:24] if view[0] == "node" else view[0].capitalize()
+        tabs += [tab(label, "view", 9), button("×", "close", key="Escape", title="Close")]
     return tag(".tabs.line", tabs)
 
 
-def _attempt(build: Callable[[], Child]) -> Child:
-    """One unreadable row spoils only the parts that need it."""
-    try:
-        return join(build())
-    except ForkpointError as error:
-        return note(str(error), "error")
+def _head(session: Session) -> tuple[Child, Markup]:
+    """The bar with the diagram's marks, and the banners."""
+    standing, controls = session.ask(ReadStanding(session.place, session.folds)), Controls.of(session)
+    marks = highlights.style(session, standing.position, compare.comparison(session))
+    banners = join(bar.for_runs(controls), needs.banners(session), bar.banners(standing, controls))
+    return [marks, bar.bar(standing, controls)], banners
 
 
 def _content(session: Session) -> Markup:
-    snapshot = session.snapshot
-    current = session.tab if session.tab in TABS or session.view else "changes"
-    tab = _VIEWS[session.view[0]] if current == "view" else TABS[current]
-    body = _attempt(lambda: tab(session, snapshot))
+    view, current = session.inspecting.view, session.inspecting.tab
+    if current not in TABS and not view:
+        current = "changes"
+    # One unreadable row spoils only the parts that need it.
     try:
-        top = [highlights.style(session, snapshot, compare.comparison(session)), bar.bar(session, snapshot)]
-        banners = join(bar.banners(session, snapshot))
+        body = (_VIEWS[view[0]] if current == "view" else TABS[current])(session)
     except ForkpointError as error:
-        top, banners = [tag(".bar")], note(str(error), "error") * (note(str(error), "error") != body)
-    # A list of steps keeps its place while the user steps through them.
-    place = (
-        " ".join(session.view)
-        if current == "view"
-        else current
-        if current in ("state", "raw")
-        else f"{current} {snapshot.id}"
-    )
+        body = note(str(error), "error")
+    try:
+        top, banners = _head(session)
+    except ForkpointError as error:
+        fault = note(str(error), "error")
+        top, banners = tag(".bar"), Markup() if fault == body else fault
+    # A list of steps, or a tree, keeps its place while the user steps through the thread.
+    keeps_place = {"view": " ".join(view), "state": "state", "raw": "raw"}
+    place = keeps_place.get(current, f"{current} {session.selected}")
     look = ".scroll.body.from-end" if current == "messages" else ".scroll.body"
-    scrolling = tag(look, tag("", body), data_scroll=place, tabindex=0)
     return tag(
         ".column",
         top,
         tag(".banners", bar.general(session), banners),
-        _tabs(session, current),
-        scrolling,
-        data_snapshot=snapshot.id,
+        _tabs(view, current),
+        tag(look, tag("", body), data_scroll=place, tabindex=0),
+        data_snapshot=session.selected,
     )
 
 
 def address(session: Session) -> dict[str, str]:
     parts = {
         "graph": session.graph,
-        "thread": session.thread.id if session.thread else "",
+        "thread": session.thread_id,
         "snapshot": session.selected,
         "lesson": session.lesson,
     }
     return {name: value for name, value in parts.items() if value}
 
 
+def _waiting(session: Session) -> Markup:
+    text = "Starting…" if session.running.following else "There are no threads to show yet."
+    return tag(".body", bar.general(session), needs.banners(session), empty(text))
+
+
 def draw(session: Session) -> None:
     @st.fragment(key="inspector")
     def follow() -> None:
         try:
-            content = _content(session) if session.thread and session.selected else None
+            content = _content(session) if session.thread_id and session.selected else _waiting(session)
         except ForkpointError as error:
             content = tag(".body", note(str(error), "error"))
-        waiting = "Starting…" if session.following else "There are no threads to show yet."
-        components.pane(
-            "inspector",
-            content or tag(".body", bar.general(session), empty(waiting)),
-            url=address(session),
-            handled=session.handled,
-        )
+        components.pane("inspector", content, url=address(session), handled=session.drawing.handled)
 
     follow()

@@ -1,0 +1,299 @@
+"""Reading one snapshot: how it stands, and what it holds."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from forkpoint.graphs import schema
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import questions, state, status, timeline, usage
+from forkpoint.history.point import Point
+from forkpoint.history.printed import printed_at
+from forkpoint.history.tasks import is_open, tasks_of
+from forkpoint.messages import chat
+from forkpoint.running.upcoming import Upcoming
+from forkpoint.service.handlers.threads import lack_record
+from forkpoint.service.handlers.timeline import step_record
+from forkpoint.service.handlers.values import (
+    MOST_CALLS,
+    call_text,
+    change_list,
+    excerpt,
+    message_card,
+    value_tree,
+)
+from forkpoint.service.records import Folds
+from forkpoint.service.requests.inspector import (
+    ChatEntry,
+    ChatWindow,
+    DueCall,
+    DueCalls,
+    MadeCall,
+    NodeOutput,
+    Outlook,
+    Position,
+    PromptWindow,
+    QuestionBrief,
+    ReadAsPython,
+    ReadCalls,
+    ReadChanges,
+    ReadChats,
+    ReadOutlook,
+    ReadRaw,
+    ReadStanding,
+    ReadState,
+    ReadStore,
+    ReadTasks,
+    Standing,
+    StateChannel,
+    StateContents,
+    StepCalls,
+    StepChanges,
+    StepTasks,
+    StoreContents,
+    StoreEntry,
+    TaskFacts,
+    TaskList,
+)
+from forkpoint.service.requests.values import ValueTree
+from forkpoint.service.service import Service, handles
+from forkpoint.travel import explain
+from forkpoint.travel.answers import reviews
+from forkpoint.values import paths
+from forkpoint.values.plain import brief
+
+_QUESTIONS = 6
+_RECORDED_CALLS = 6
+_PROBLEMS = 10
+_MESSAGES = 12
+_PRINTED = 20
+_TASKS = 20
+_CALLS = 8
+_PROMPT = 6
+_STORED = 50
+_LONGEST_ERROR = 2000
+
+
+def _position(point: Point) -> Position:
+    return Position(step_record(timeline.step_of(point)), status.next_nodes(point), point.path)
+
+
+def _question(question: questions.Question) -> QuestionBrief:
+    text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
+    return QuestionBrief(
+        question.node,
+        text or ("an earlier question" if question.value is NOTHING else brief(question.value, 300)),
+        answer="" if question.answer is NOTHING else brief(question.answer, 120),
+        pending=question.pending,
+        stale=question.stale,
+        note=question.note,
+    )
+
+
+def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
+    # A call that will act is never left out: starting the run is what permits it.
+    harmless = [n for n, each in enumerate(calls) if each.recorded]
+    left_out = {*harmless[folds.window("upcoming", _RECORDED_CALLS) :]}
+    shown = (
+        DueCall(
+            call_text(folds, f"upcoming {n}", each.call),
+            each.node,
+            each.snapshot_id or point.entry.id,
+            already_ran=each.already_ran,
+            recorded=each.recorded,
+            held=each.held,
+        )
+        for n, each in enumerate(calls)
+        if n not in left_out
+    )
+    return DueCalls(tuple(shown), len(left_out))
+
+
+@handles
+def read_standing(service: Service, request: ReadStanding) -> Standing:
+    snapshot, opened, thread = service.snapshot(request.place), service.opened, request.place.thread
+    point, found, error = snapshot._point, snapshot.status, snapshot.error
+    asked = snapshot.questions
+    has_graph = opened.loaded.program is not None
+    return Standing(
+        _position(point),
+        found.name,
+        found.detail,
+        is_open=is_open(point),
+        has_runs=bool(service.thread(thread).runs()),
+        error=(error or "")[:_LONGEST_ERROR],
+        traceback=(error and status.traceback(point)) or "",
+        questions=tuple(map(_question, asked[:_QUESTIONS])),
+        awaits_answer=any(question.pending and not question.stale for question in asked),
+        kept=tuple(status.kept(point)) if has_graph else (),
+        due=_due(request.folds, point, snapshot.upcoming_calls()),
+        lack=None if opened.other_graph(thread) else lack_record(opened.settings(thread, point).lacking),
+        missing_nodes=tuple(status.missing_nodes(point)),
+        graph_doubt=point.author.doubt if point.path and has_graph else "",
+        inexact=tuple(state.inexact(point)),
+        note=snapshot.note,
+    )
+
+
+@handles
+def read_changes(service: Service, request: ReadChanges) -> StepChanges:
+    snapshot, folds = service.snapshot(request.place), request.folds
+    point = snapshot._point
+    base = snapshot.thread.snapshot(request.base) if request.base else None
+    has_input = base is None and timeline.step_of(point).kind == "input"
+    printed = printed_at(point)
+    shown = printed[: folds.window("printed", _PRINTED)]
+    return StepChanges(
+        change_list(folds, snapshot.diff(base)),
+        base=step_record(base.step) if base else None,
+        explanation=tuple(explain.explain(point)),
+        input=value_tree(folds, "input", snapshot.input, open_to=1) if has_input else None,
+        printed=tuple(
+            NodeOutput(each.node, each.stream, excerpt(folds, f"printed {n}", each.text))
+            for n, each in enumerate(shown)
+        ),
+        printed_hidden=len(printed) - len(shown),
+    )
+
+
+def _chat(folds: Folds, point: Point, key: str, new: Collection[tuple[Any, ...]]) -> ChatWindow:
+    stored, part = state.keyed(point)[key], f"chat {key}"
+    start = max(len(stored) - folds.window(part, _MESSAGES), 0)
+    items = {n: point.codec.thaw(stored[n]) for n in range(start, len(stored))}
+    read = {n: chat.read(item) for n, item in items.items()}
+    placed: set[int] = set()
+
+    def result_of(call: chat.ToolCall, position: int) -> ChatEntry | None:
+        # Models use an id again, so a call's result is the first after it that no other call has.
+        for n in range(position + 1, len(stored)) if call.id else ():
+            if n not in placed and (message := read[n]) and message.call_id == call.id:
+                placed.add(n)
+                return entry(n)
+        return None
+
+    def entry(position: int) -> ChatEntry:
+        path, message = paths.write((key, position)), read[position]
+        results = tuple(result_of(call, position) for call in message.calls[:MOST_CALLS]) if message else ()
+        return ChatEntry(path, message_card(folds, path, items[position]), (key, position) in new, results)
+
+    return ChatWindow(key, part, tuple(entry(n) for n in items if n not in placed), earlier=start)
+
+
+@handles
+def read_chats(service: Service, request: ReadChats) -> list[ChatWindow]:
+    snapshot = service.snapshot(request.place)
+    point = snapshot._point
+    keys = [key for key, value in state.keyed(point).items() if chat.is_chat(value, point.codec.thaw)]
+    changes = snapshot.diff() if keys and snapshot.parent_id else []
+    new = {change.segments[:2] for change in changes if change.kind != "removed"}
+    return [_chat(request.folds, point, key, new) for key in keys]
+
+
+@handles
+def read_state(service: Service, request: ReadState) -> StateContents:
+    point = service.point(request.place)
+    values = state.keyed(point)
+    fields = schema.state_fields(point.graph) if point.graph else []
+    return StateContents(
+        value_tree(request.folds, "state", values, point.codec.thaw, open_to=1) if values else None,
+        tuple(StateChannel(f.name, f.type_name, f.channel, f.reducer or "") for f in fields),
+    )
+
+
+def _tasks(service: Service, folds: Folds, part: str, point: Point | None) -> TaskList:
+    if point is None:
+        return TaskList(part)
+    tasks, shown = tasks_of(point), []
+    for number, task in enumerate(tasks[: folds.window(part, _TASKS)]):
+        report = status.report(point, task)
+        error = report.error and service.opened.settings(point.ledger.thread).scrub(report.error)
+        facts = {"input": report.input, "output": report.output, "error": error}
+        known = {name: value for name, value in facts.items() if value is not None}
+        outcome = "failed" if error else "unfinished" if report.output is None else "done"
+        tree = value_tree(folds, f"{part} {number}", known, open_to=1) if known else None
+        shown.append(TaskFacts(report.node, outcome, tree))
+    return TaskList(part, tuple(shown), len(tasks) - len(shown))
+
+
+@handles
+def read_tasks(service: Service, request: ReadTasks) -> StepTasks:
+    point = service.point(request.place)
+    parent = point.parent if timeline.step_of(point).kind == "loop" else None
+    return StepTasks(
+        _tasks(service, request.folds, "made by", parent), _tasks(service, request.folds, "due", point)
+    )
+
+
+def _call_input(folds: Folds, part: str, call: usage.Call) -> PromptWindow | ValueTree | None:
+    if call.kind != "model" or not isinstance(call.input, list):
+        return None if call.input is None else value_tree(folds, f"{part} input", call.input)
+    part = f"{part} prompt"
+    hidden = max(len(call.input) - 1 - folds.window(part, _PROMPT), 0)
+    shown = [(n, message) for n, message in enumerate(call.input) if n == 0 or n > hidden]
+    return PromptWindow(part, tuple(message_card(folds, f"{part} {n}", each) for n, each in shown), hidden)
+
+
+def _call(folds: Folds, part: str, call: usage.Call) -> MadeCall:
+    output = call.output if chat.read(call.output) else call.error or call.output
+    return MadeCall(
+        call.kind,
+        call.name,
+        call.node,
+        message_card(folds, f"{part} output", output),
+        failed=bool(call.error),
+        input=_call_input(folds, part, call),
+        parameters=value_tree(folds, f"{part} parameters", call.parameters) if call.parameters else None,
+        input_tokens=call.input_tokens,
+        output_tokens=call.output_tokens,
+        seconds=call.seconds,
+    )
+
+
+@handles
+def read_calls(service: Service, request: ReadCalls) -> StepCalls:
+    point, folds = service.point(request.place), request.folds
+    step = timeline.step_of(point)
+    found = usage.calls_at(point, step)
+    shown = [_call(folds, f"call {n}", call) for n, call in enumerate(found[: folds.window("calls", _CALLS)])]
+    return StepCalls(tuple(shown), len(found) - len(shown), were_recorded=step.ours)
+
+
+@handles
+def read_store(service: Service, request: ReadStore) -> StoreContents:
+    size = request.folds.window("store", _STORED)
+    items, entries = service.snapshot(request.place).store(size + 1), []
+    for item in items[:size]:
+        part = f"store {item.namespace} {item.key}"
+        value = None if item.value is None else value_tree(request.folds, part, item.value)
+        entries.append(StoreEntry("/".join((*item.namespace, item.key)), value, item.ours))
+    return StoreContents(tuple(entries), has_more=len(items) > size)
+
+
+@handles
+def read_raw(service: Service, request: ReadRaw) -> ValueTree:
+    snapshot = service.snapshot(request.place)
+    facts = {
+        "id": snapshot.id,
+        "parent": snapshot.parent_id,
+        "time": brief(snapshot.time),
+        "next": [*snapshot.next],
+    }
+    return value_tree(request.folds, "raw", facts | snapshot.raw(), snapshot._point.codec.thaw, open_to=1)
+
+
+@handles
+def read_as_python(service: Service, request: ReadAsPython) -> str:
+    return service.snapshot(request.place).as_python()
+
+
+@handles
+def read_outlook(service: Service, request: ReadOutlook) -> Outlook:
+    preview = service.snapshot(request.place)
+    point = preview._point
+    return Outlook(
+        _position(point),
+        change_list(request.folds, preview.diff(service.snapshot(request.base))),
+        explanation=tuple(explain.explain(point)),
+        problems=tuple(problem.text for problem in explain.problems(point)[:_PROBLEMS]),
+        due=_due(request.folds, point, preview.upcoming_calls()),
+        code=preview.as_python() if request.with_code else "",
+    )

@@ -1,0 +1,246 @@
+"""Reading one snapshot: how it stands, and what it holds."""
+
+from forkpoint.service.records import Folds, Place, Record, Request
+from forkpoint.service.requests.threads import Lack
+from forkpoint.service.requests.timeline import TimelineStep
+from forkpoint.service.requests.values import CallText, ChangeList, Excerpt, MessageOrTree, ValueTree
+
+
+class Position(Record):
+    """Where in the graph a snapshot is."""
+
+    step: TimelineStep
+    next: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
+    """The subgraph nodes that it lies inside, outermost first."""
+
+
+class QuestionBrief(Record):
+    node: str
+    text: str
+    answer: str = ""
+    """Empty if it has none."""
+    pending: bool = False
+    stale: bool = False
+    note: str = ""
+
+
+class DueCall(Record):
+    """A tool call that a run would begin with. The flags are those of `Upcoming`."""
+
+    call: CallText
+    node: str
+    snapshot: str
+    """The snapshot of that node's own graph."""
+    already_ran: bool = False
+    recorded: bool = False
+    held: bool = False
+
+
+class DueCalls(Record):
+    calls: tuple[DueCall, ...] = ()
+    hidden: int = 0
+    """Only calls that answer from the recording are ever left out."""
+
+
+class Standing(Record):
+    """A snapshot's status, and what the user should know before running from it."""
+
+    position: Position
+    status: str
+    detail: str = ""
+    is_open: bool = False
+    """A run would continue its step, not replay it."""
+    has_runs: bool = False
+    """Some run is under way in its thread."""
+    error: str = ""
+    traceback: str = ""
+    questions: tuple[QuestionBrief, ...] = ()
+    """The first few."""
+    awaits_answer: bool = False
+    kept: tuple[str, ...] = ()
+    """The finished tasks that a run does not repeat."""
+    due: DueCalls = DueCalls()
+    lack: Lack | None = None
+    missing_nodes: tuple[str, ...] = ()
+    graph_doubt: str = ""
+    inexact: tuple[str, ...] = ()
+    note: str = ""
+
+
+class ReadStanding(Request[Standing]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class NodeOutput(Record):
+    node: str
+    stream: str
+    """`stdout`, `stderr` or `log`."""
+    text: Excerpt
+
+
+class StepChanges(Record):
+    changes: ChangeList
+    base: TimelineStep | None = None
+    """What they are from, if not the parent."""
+    explanation: tuple[str, ...] = ()
+    input: ValueTree | None = None
+    """The input that waits at this snapshot."""
+    printed: tuple[NodeOutput, ...] = ()
+    printed_hidden: int = 0
+
+
+class ReadChanges(Request[StepChanges]):
+    place: Place
+    folds: Folds = Folds()
+    base: str = ""
+    """A snapshot of the same thread. Empty for the parent."""
+
+
+class ChatEntry(Record):
+    path: str
+    message: MessageOrTree
+    is_new: bool = False
+    """This step added or changed it."""
+    results: tuple["ChatEntry | None", ...] = ()
+    """One for each of its calls."""
+
+
+class ChatWindow(Record):
+    """The end of one list of messages."""
+
+    key: str
+    part: str
+    entries: tuple[ChatEntry, ...]
+    earlier: int = 0
+
+
+class ReadChats(Request[list[ChatWindow]]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class StateChannel(Record):
+    key: str
+    type: str
+    channel: str
+    reducer: str
+
+
+class StateContents(Record):
+    values: ValueTree | None
+    """None for an empty state."""
+    channels: tuple[StateChannel, ...] = ()
+    """Empty if the graph is not known."""
+
+
+class ReadState(Request[StateContents]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class TaskFacts(Record):
+    node: str
+    outcome: str
+    """`done`, `failed` or `unfinished`."""
+    facts: ValueTree | None = None
+    """Its input, output and error, where it has any."""
+
+
+class TaskList(Record):
+    part: str
+    tasks: tuple[TaskFacts, ...] = ()
+    hidden: int = 0
+
+
+class StepTasks(Record):
+    made_by: TaskList
+    due: TaskList
+
+
+class ReadTasks(Request[StepTasks]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class PromptWindow(Record):
+    """A prompt's first message, and its last ones."""
+
+    part: str
+    messages: tuple[MessageOrTree, ...]
+    hidden: int = 0
+
+
+class MadeCall(Record):
+    kind: str
+    """`model` or `tool`."""
+    name: str
+    node: str
+    output: MessageOrTree
+    failed: bool = False
+    input: PromptWindow | ValueTree | None = None
+    parameters: ValueTree | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    seconds: float | None = None
+    """None if only a message tells of the call."""
+
+
+class StepCalls(Record):
+    calls: tuple[MadeCall, ...] = ()
+    hidden: int = 0
+    were_recorded: bool = False
+    """The step was made here, so it made no other calls."""
+
+
+class ReadCalls(Request[StepCalls]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class StoreEntry(Record):
+    name: str
+    """The namespace and the key."""
+    value: ValueTree | None
+    """None if it was deleted."""
+    ours: bool = False
+
+
+class StoreContents(Record):
+    entries: tuple[StoreEntry, ...] = ()
+    has_more: bool = False
+
+
+class ReadStore(Request[StoreContents]):
+    place: Place
+    folds: Folds = Folds()
+
+
+class ReadRaw(Request[ValueTree]):
+    """The stored checkpoint, metadata and writes."""
+
+    place: Place
+    folds: Folds = Folds()
+
+
+class ReadAsPython(Request[str]):
+    place: Place
+
+
+class Outlook(Record):
+    """What saving a preview would change, and what would run then."""
+
+    position: Position
+    changes: ChangeList
+    explanation: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    due: DueCalls = DueCalls()
+    code: str = ""
+
+
+class ReadOutlook(Request[Outlook]):
+    place: Place
+    base: Place
+    folds: Folds = Folds()
+    with_code: bool = False
