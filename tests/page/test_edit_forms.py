@@ -10,8 +10,6 @@ import pytest
 from playwright.sync_api import expect
 from pydantic import SecretStr
 
-from forkpoint_ui.page.forms.fields import with_line_ends_of
-
 AGENT = """
 from typing import Any
 from langchain.agents import create_agent
@@ -142,17 +140,3 @@ def test_an_approval_asks_for_an_argument_in_its_right_type(agent, app, open_pag
     screen.fill("amount", "7")
     screen.click("Answer and run")
     screen.shows("Paid", screen.page.locator(".timeline"))
-
-
-@pytest.mark.parametrize(
-    ("stored", "typed", "meant"),
-    [
-        ("a\r\nb", "new\na\nb\nlast", "new\r\na\r\nb\r\nlast"),
-        ("a\rb\nc\r\nd", "a\nc\nd", "a\rc\r\nd"),
-        ("a\r\nb", "ab", "ab"),
-        ("a\r\n", "", ""),
-        ("a\nb", "a\nc", "a\nc"),
-    ],
-)
-def test_typed_lines_get_the_line_ends_of_the_stored_text(stored, typed, meant):
-    assert with_line_ends_of(stored, typed) == meant

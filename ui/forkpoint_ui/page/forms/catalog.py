@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from forkpoint import ForkpointError, MissingSettingsError
+from forkpoint.errors import ForkpointError, MissingSettingsError
+from forkpoint.service.requests.keeping import StepAt
+from forkpoint.service.requests.threads import WhatLacks
 from forkpoint_ui.page import components
 from forkpoint_ui.page.forms import (
     answer,
@@ -50,25 +52,27 @@ _OF_THE_THREAD = ("totals", "export", "options", "context")
 
 def draw(session: Session, form: Form) -> None:
     title, body = _FORMS[form.name]
-    snapshot = session.snapshot if form.snapshot_id else None
-    is_about_step = snapshot and form.name not in _OF_THE_THREAD and form.argument != "thread"
-    where = f"at {title_of(snapshot.step)}: {snapshot.step.summary}" if snapshot and is_about_step else ""
+    where = ""
+    if form.snapshot_id and form.name not in _OF_THE_THREAD and form.argument != "thread":
+        step = session.ask(StepAt(session.place))
+        where = f"at {title_of(step)}: {step.summary}"
     close = button("×", "close", look="quiet", key="Escape", title="Close. What you typed is kept")
     head = tag(
         ".bar.line", tag("h2", title), tag("span.dim.grow", where), close, data_form=form.name, tabindex=-1
     )
     components.pane(
         "form-head",
-        tag("", highlights.style(session, None), head, tag(".banners", bar.general(session))),
+        tag("", highlights.style(session), head, tag(".banners", bar.general(session))),
         url=inspector.address(session),
-        handled=session.handled,
+        handled=session.drawing.handled,
     )
     with st.container(key="form"):
         try:
             body(session, form)
         except MissingSettingsError as error:
             components.pane(
-                "form-error", needs.note_on(session.snapshot.lacking()) or note(str(error), "error")
+                "form-error",
+                needs.note_on(session.ask(WhatLacks(session.place))) or note(str(error), "error"),
             )
         except ForkpointError as error:
             components.pane("form-error", note(str(error), "error"))

@@ -4,25 +4,28 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from forkpoint import Snapshot
+from forkpoint.service.requests.keeping import (
+    BranchDeletion,
+    CountOwnSteps,
+    DeleteBranch,
+    DeleteThread,
+    LabelsAt,
+    PlanBranchDeletion,
+    SetLabels,
+)
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import Child, prose, tag
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
 
-_LISTED_AT_EACH_END = 8
-
 
 def note(session: Session, form: Form) -> None:
-    snapshot = session.snapshot
-    text = fields.text_box("Note on this snapshot", form.key("note"), snapshot.note)
-    known = snapshot.branch_name
+    labels = session.ask(LabelsAt(session.place))
+    text, known = fields.typed(labels.note, form.key("note")), labels.branch_name
     # The name may have been changed from another of the branch's steps since this form was last open.
     name = st.text_input("Name of the branch", known, key=form.key("name", known), **fields.KEPT)
     if fields.actions().button("Save", type="primary", key="save"):
-        if text != snapshot.note:
-            snapshot.set_note(text)
-        snapshot.name_branch(name or "")
+        session.ask(SetLabels(session.place, text, None if name == known else name or ""))
         preview.done(session, form)
 
 
@@ -30,45 +33,44 @@ def _count(steps: int) -> str:
     return "1 step" if steps == 1 else f"{steps:,} steps"
 
 
-def _what_goes(snapshot: Snapshot) -> Iterator[Child]:
-    deletion, notes = snapshot.deletion(), snapshot.thread.notes()
-    steps = deletion.steps
+def _what_goes(deletion: BranchDeletion) -> Iterator[Child]:
     branch: Child = ["the branch ", tag("b", deletion.name)] if deletion.name else "this branch"
     yield tag(
-        "p", "This deletes ", branch, f": {_count(len(steps))}, with any notes and calls. You can undo it."
+        "p",
+        "This deletes ",
+        branch,
+        f": {_count(deletion.count)}, with any notes and calls. You can undo it.",
     )
-    if snapshot.outermost.id not in {step.id for step in steps} and not snapshot.enclosing:
+    if deletion.is_step_shared:
         yield tag("p", "The selected step stays, since another branch shares it.")
-    hidden = len(steps) - 2 * _LISTED_AT_EACH_END
-    for position, step in enumerate(steps):
-        if position < _LISTED_AT_EACH_END or position >= len(steps) - _LISTED_AT_EACH_END:
-            mark = tag("span.badge", "note", title=notes[step.id]) if step.id in notes else None
-            yield tag(".line.goes", tag("b.cut", title_of(step)), tag("span.grow", step.summary), mark)
-        elif position == _LISTED_AT_EACH_END:
+    hidden = deletion.count - len(deletion.steps)
+    for position, (step, text) in enumerate(deletion.steps):
+        if hidden and position == len(deletion.steps) // 2:
             yield tag(".line.dim", f"and {_count(hidden)} between these")
+        mark = tag("span.badge", "note", title=text) if text else None
+        yield tag(".line.goes", tag("b.cut", title_of(step)), tag("span.grow", step.summary), mark)
 
 
 def delete(session: Session, form: Form) -> None:
-    snapshot = session.snapshot
-    thread, is_branch = snapshot.thread, form.argument == "branch"
+    place, is_branch = session.place, form.argument == "branch"
     if is_branch:
-        what = [*_what_goes(snapshot)]
+        what = [*_what_goes(session.ask(PlanBranchDeletion(place)))]
     else:
-        count = _count(sum(step.ours for step in thread.timeline()))
+        count = _count(session.ask(CountOwnSteps(place.thread)))
         text = f"This deletes all that the workspace holds of this thread: {count}, with any notes and calls."
         what = [tag("p", prose(f"{text} It cannot be undone."))]
-    source = tag("p.dim", "The source is not touched.") if session.debugger.source_label else None
+    source = tag("p.dim", "The source is not touched.") if session.graph_facts.source_label else None
     fields.say("delete", what, source)
     row = fields.actions()
     if row.button(f"Delete the {form.argument}", type="primary", key="confirm"):
         if is_branch:
-            count = _count(snapshot.branch_size())
-            session.open_thread(thread, snapshot.delete_branch() or "")
-            session.tell(f"Deleted the branch: {count}.", "undoable")
+            deleted = session.ask(DeleteBranch(place))
+            session.open_thread(place.thread, deleted.fork_point)
+            session.tell(f"Deleted the branch: {_count(deleted.count)}.", "undoable")
         else:
-            thread.delete()
+            session.ask(DeleteThread(place.thread))
             session.open_thread(None)
-        session.view, session.baseline = (), ""
+        session.inspecting.view, session.inspecting.baseline = (), ""
         preview.done(session, form)
     if row.button("Keep it", key="discard"):
         preview.done(session, form)

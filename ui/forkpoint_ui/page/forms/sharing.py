@@ -1,14 +1,24 @@
 """What leaves the workspace: a test file or an export. And imports."""
 
+import os
 import re
 import tempfile
 from pathlib import Path
 
 import streamlit as st
 
+from forkpoint.service.requests.keeping import (
+    DescribeExport,
+    ExportThread,
+    ImportThread,
+    SaveTest,
+    StepAt,
+    TestSource,
+)
+from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import tag
-from forkpoint_ui.page.panes import details
+from forkpoint_ui.page.panes import values
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
 
@@ -18,19 +28,21 @@ def _file_name(text: str) -> str:
 
 
 def test(session: Session, form: Form) -> None:
-    snapshot = session.snapshot
-    suggested = f"test_{_file_name(title_of(snapshot.step))}_{snapshot.id[-6:]}.py"
-    path = (st.text_input("File", suggested, key=form.key("path"), **fields.KEPT) or "").strip() or suggested
-    source = snapshot.as_test(Path(path).parent)
+    step = session.ask(StepAt(session.place))
+    suggested = f"test_{_file_name(title_of(step))}_{step.id[-6:]}.py"
+    typed = (st.text_input("File", suggested, key=form.key("path"), **fields.KEPT) or "").strip()
+    path = Path(os.path.expanduser(typed or suggested)).absolute()
+    source = session.ask(TestSource(session.place, str(path.parent)))
     fields.say(
         "test",
         tag("p", "A pytest file that runs this step's nodes on this input, and expects this output."),
-        details.listing(session, "test", source),
+        values.source(session.folds, "test", source),
     )
     row = fields.actions()
-    row.download_button("Download", source, Path(path).name, on_click="ignore")
+    row.download_button("Download", source, path.name, on_click="ignore")
     if row.button("Save the file", type="primary", key="save"):
-        session.tell(f"Wrote `{snapshot.save_as_test(path).absolute()}`. Run it with pytest.", "good")
+        written = session.ask(SaveTest(session.place, str(path)))
+        session.tell(f"Wrote `{written}`. Run it with pytest.", "good")
         preview.done(session, form)
 
 
@@ -38,7 +50,8 @@ _ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets t
 
 
 def export(session: Session, form: Form) -> None:
-    thread = session.snapshot.thread
+    thread = session.place.thread
+    facts = session.ask(DescribeExport(thread))
     fields.say(
         "export",
         "One file with this thread's steps, branches, calls, notes and context. A colleague opens it, "
@@ -46,7 +59,7 @@ def export(session: Session, form: Form) -> None:
         "errors are left out, and so is each `SecretStr`. The rest of the state is included as it is.",
     )
     encrypt = None
-    if thread.is_encrypted:
+    if facts.is_encrypted:
         choice = st.radio(
             "This thread is encrypted. The file will be", [*_ENCRYPT], None, key=form.key("how")
         )
@@ -56,16 +69,17 @@ def export(session: Session, form: Form) -> None:
 
     def contents() -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            return thread.export(Path(folder) / "thread", encrypt=encrypt).read_bytes()
+            return Path(session.ask(ExportThread(thread, str(Path(folder, "thread")), encrypt))).read_bytes()
 
     with st.spinner("Writing the file"):
-        data = session.memo("export", (session.graph, thread.id, thread.revision, encrypt), contents)
+        data = session.memo("export", (session.graph, thread, facts.revision, encrypt), contents)
     row = fields.actions()
-    name = f"{_file_name(thread.id) or 'thread'}.forkpoint"
+    name = f"{_file_name(thread) or 'thread'}.forkpoint"
     row.download_button(
         f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
     )
-    row.download_button("Download the diagram as DOT", thread.diagram().dot, "graph.dot", on_click="ignore")
+    dot = session.recall(DrawGraph(thread)).dot
+    row.download_button("Download the diagram as DOT", dot, "graph.dot", on_click="ignore")
 
 
 def import_thread(session: Session, form: Form) -> None:
@@ -74,7 +88,7 @@ def import_thread(session: Session, form: Form) -> None:
         with tempfile.TemporaryDirectory() as folder, st.spinner("Importing"):
             path = Path(folder) / "upload"
             path.write_bytes(file.getvalue())
-            imported = session.debugger.import_file(path)
-        session.open_thread(session.debugger.thread(imported.thread_id))
-        session.tell(str(imported), "good")
+            imported = session.ask(ImportThread(str(path)))
+        session.open_thread(imported.thread)
+        session.tell(imported.text, "good")
         preview.done(session, form)
