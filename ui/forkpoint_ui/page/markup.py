@@ -9,8 +9,6 @@ from typing import Any, TypeAlias
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from forkpoint_ui.page.session import Session
-
 Child: TypeAlias = "str | Iterable[Child] | None"
 
 _MARKDOWN = (
@@ -19,7 +17,6 @@ _MARKDOWN = (
     .disable("image")
 )
 _ACTIVE = re.compile(r"[\\`*\[\]<>#$~&|@]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
-_LONGEST_TEXT = 3000
 
 
 def _text(child: Child) -> str:
@@ -74,12 +71,6 @@ def markdown(text: str) -> Markup:
 
 def more(part: str, hidden: int, what: str = "more") -> Markup | None:
     return button(f"Show {what} ({hidden:,} left)", "more", part, look="link.more") if hidden > 0 else None
-
-
-def clipped(session: Session, part: str, text: str) -> tuple[str, Markup | None]:
-    """The start of a long text, and the button that shows more of it."""
-    size = session.window(part, _LONGEST_TEXT)
-    return text[:size], more(part, len(text) - size, "more characters")
 
 
 def clock(moment: datetime | None) -> str:

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from forkpoint import Debugger, Run, RunOptions, Snapshot, Thread
 from forkpoint.errors import ForkpointError
-from forkpoint.service.handlers.runs import options_of, state_of
 from forkpoint.service.records import Folds, Place, Progress, Request
 from forkpoint.service.requests.runs import Follow, RunSetup, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, GetStatus
@@ -134,9 +132,8 @@ class Session:
         self.graph, self.lesson, self.browsing = name, "", Browsing()
         self.open_thread(None)
 
-    def open_thread(self, thread_id: str | Thread | None, snapshot_id: str = "") -> None:
+    def open_thread(self, thread_id: str | None, snapshot_id: str = "") -> None:
         """With no snapshot: its newest, or the run that is under way in it."""
-        thread_id = thread_id.id if isinstance(thread_id, Thread) else thread_id
         if thread_id is None or thread_id != self.thread_id:
             self.inspecting.leave_thread()
             self.browsing.expanded = set()
@@ -149,47 +146,11 @@ class Session:
         self.selection.snapshot = snapshot_id
         self.selection.moves += 1
 
-    def follow(self, run: RunState | Run) -> None:
+    def follow(self, run: RunState) -> None:
         """Show a run as it goes. A quick one is shown only once, at its end."""
-        if isinstance(run, Run):
-            run = state_of(self.project.engine(self.graph)._service, run)  # type: ignore[attr-defined]
         run = self.ask(Follow(run.handle, _QUICK_RUN_SECONDS))
         self.open_thread(run.thread, run.head)
         self.running.following, self.notice, self.browsing.page = run, None, 0
 
     def tell(self, text: str, kind: str = "info") -> None:
         self.notice = kind, text
-
-    # What follows serves the panes and forms that do not use requests yet.
-
-    repeats: Any = None
-
-    @property
-    def debugger(self) -> Debugger:
-        return self.project.debugger(self.graph)
-
-    @property
-    def thread(self) -> Thread | None:
-        return None if self.thread_id is None else Thread(self.debugger._opened, self.thread_id)
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return Thread(self.debugger._opened, self.place.thread).snapshot(self.selected or None)
-
-    def options(self, **flags: bool) -> RunOptions:
-        return options_of(self.setup(**flags))
-
-    def is_open(self, part: str, by_default: bool = False) -> bool:
-        return self.folds.is_open(part, by_default)
-
-    def window(self, part: str, size: int) -> int:
-        return self.folds.window(part, size)
-
-    def __getattr__(self, name: str) -> Any:
-        for part in ("selection", "inspecting", "browsing", "running", "drawing"):
-            if hasattr(vars(self).get(part), name):
-                return getattr(vars(self)[part], name)
-        raise AttributeError(name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        object.__setattr__(self.inspecting if name in ("view", "baseline") else self, name, value)

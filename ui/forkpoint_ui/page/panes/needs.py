@@ -4,19 +4,12 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from forkpoint import Lacking, Snapshot
-from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import Lack
 from forkpoint_ui.page.markup import Child, button, note, prose
 from forkpoint_ui.page.session import Session
 
 _ACTIONS = "Replay, Continue, Answer, Edit, Resume as node, Go to and new threads"
-
-
-def can_run(session: Session) -> bool:
-    """Whether the open thread can be run and changed at all."""
-    return session.can_run
 
 
 def graph_note(status: EngineStatus) -> Markup | None:
@@ -36,7 +29,7 @@ def graph_note(status: EngineStatus) -> Markup | None:
     )
 
 
-def banners(session: Session, snapshot: Snapshot | None = None) -> Iterator[Child]:
+def banners(session: Session) -> Iterator[Child]:
     yield graph_note(session.status)
     if other := session.thread_facts.foreign:
         is_open = other.graph in session.project.graphs
@@ -49,18 +42,15 @@ def banners(session: Session, snapshot: Snapshot | None = None) -> Iterator[Chil
             ],
             "warn",
         )
-    elif snapshot:
-        yield note_on(snapshot.lacking())
 
 
-def note_on(lacking: Lack | Lacking | None) -> Markup | None:
-    lacking = lack_record(lacking) if isinstance(lacking, Lacking) else lacking
-    if not lacking:
+def note_on(lack: Lack | None) -> Markup | None:
+    if lack is None:
         return None
-    parts: list[Child] = [prose(f"A run from here would lack {lacking.text}. ")]
-    if lacking.has_values:
+    parts: list[Child] = [prose(f"A run from here would lack {lack.text}. ")]
+    if lack.has_values:
         parts += [button("Give the values", "form", "context", look="link"), ". "]
-    if lacking.has_store:
+    if lack.has_store:
         parts += [
             prose("For the store, start Forkpoint with `--store`, or "),
             button("use an empty store", "empty_store", look="link"),

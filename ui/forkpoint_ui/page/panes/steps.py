@@ -2,7 +2,6 @@
 
 from markupsafe import Markup
 
-from forkpoint import Step
 from forkpoint.service.requests.timeline import TimelineStep, TreeRow
 from forkpoint_ui.page.markup import Child, button, clock, tag
 
@@ -13,14 +12,14 @@ def node_name(node: str) -> str:
     return {"__start__": "start", "__end__": "end"}.get(node, node)
 
 
-def title_of(step: Step | TimelineStep | TreeRow) -> str:
+def title_of(step: TimelineStep | TreeRow) -> str:
     nodes = " + ".join(map(node_name, step.nodes))
     if step.kind == "loop":
         return nodes or "step"
     return f"as {nodes}" if step.kind == "act_as" else _ACTIONS.get(step.kind, step.kind)
 
 
-def link(step: Step | TimelineStep, text: Child = None, selected: str = "") -> Markup:
+def link(step: TimelineStep, text: Child = None, selected: str = "") -> Markup:
     """A row that selects the step."""
     parts = [
         tag("b.cut", title_of(step)),

@@ -13,7 +13,7 @@ from forkpoint.service.requests.threads import ThreadFacts
 from forkpoint.service.requests.timeline import BranchTree, ReadBranchTree, StepsAround, TreeRow, WatchSteps
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import button, clock, empty, tag
-from forkpoint_ui.page.panes import finding, needs
+from forkpoint_ui.page.panes import finding
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Session
 
@@ -62,8 +62,7 @@ def head(session: Session) -> None:
         return
     address = {"graph": session.graph} | ({"lesson": session.lesson} if session.lesson else {})
     about = getattr(session.project.graphs[session.graph], "description", "")
-    title = [tag("h2", session.graph), tag("span.dim", about)]
-    components.pane("head", tag(".head", title, needs.graph_note(session.status)), url=address)
+    components.pane("head", tag(".head", tag("h2", session.graph), tag("span.dim", about)), url=address)
 
 
 def _look(kind: str) -> str:
@@ -126,9 +125,7 @@ def _rows(session: Session) -> str:
     found = cells(
         tree,
         expanded=browsing.expanded,
-        hits=finding.hit_ids(session)
-        if hasattr(finding, "hit_ids")
-        else {s.id for s in finding.matches(session)},
+        hits=finding.hit_ids(session),
         baseline=session.inspecting.baseline,
         pinned=pinned,
     )
