@@ -1,7 +1,9 @@
 """What a fork records is stored as format 1 has it, whatever becomes of the classes that hold it."""
 
+import pytest
 from langgraph.types import Send
 
+from forkpoint.errors import DamagedError
 from forkpoint.history import plans
 from forkpoint.history.plans import ForkRecord, Plan, Work
 from forkpoint.values.codec import Codec
@@ -37,3 +39,19 @@ def test_a_record_is_read_and_written_in_format_1():
     stored = codec.dump(FORMAT_1, tuples=True)
     assert plans.decode(stored, codec.packed) == RECORD
     assert plans.encode(RECORD, codec) == stored
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"request": 1},
+        {"work": 1},
+        {"work": [[1]]},
+        {"work": [["a", None, "b", "why", False]]},
+        {"held": [[]]},
+    ],
+)
+def test_a_damaged_record_is_called_so(damage):
+    codec = Codec()
+    with pytest.raises(DamagedError, match="is damaged"):
+        plans.decode(codec.dump(FORMAT_1 | damage), codec.packed)

@@ -4,10 +4,11 @@ This is the only place that knows how that is stored. Workspaces and exports of 
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from langgraph.types import Send
 
+from forkpoint.errors import DamagedError
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
@@ -16,6 +17,7 @@ from forkpoint.values.codec import Codec
 
 Reason = Literal["edge", "join", "router", "command", "goto", "earlier", "unsure"]
 """`unsure` is a router or a command, which LangGraph stores alike."""
+_REASONS = get_args(Reason)
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,27 @@ def encode(record: ForkRecord, codec: Codec) -> Blob:
 
 def decode(blob: Blob, load: Load) -> ForkRecord:
     stored = load(blob)
+    try:
+        record = _named(stored)
+        if _is_sound(record):
+            return record
+    except (LookupError, TypeError, ValueError):
+        pass
+    raise DamagedError("The record of how this snapshot was made is damaged. Pick another snapshot.")
+
+
+def _is_sound(record: ForkRecord) -> bool:
+    plan = record.plan or Plan((), ())
+    names = [*record.held, *plan.makers, *(node for node, _ in plan.done)]
+    names += [name for work in plan.work for name in (work.channel, work.by)]
+    return (
+        isinstance(record.request, dict)
+        and all(isinstance(name, str) for name in names)
+        and all(work.reason in _REASONS for work in plan.work)
+    )
+
+
+def _named(stored: Any) -> ForkRecord:
     if "work" not in stored:
         return ForkRecord(stored["request"])
     plan = Plan(
