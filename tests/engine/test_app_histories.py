@@ -61,6 +61,7 @@ def test_the_apps_own_updates_forks_and_commands(app, debug):
     assert update.edit({"x": -1}).run().values["log"] == ["a", "given", "left"]
 
 
+@pytest.mark.needs("error handlers")
 def test_a_node_with_an_error_handler(started):
     handled = {"error_handler": lambda state: Command(update={"log": ["handled"]}, goto="b")}
     end = started(

@@ -13,6 +13,11 @@ from langgraph.types import interrupt
 
 from graphs import before, build, texts
 
+WHERE_CALLS_ARE_KNOWN = [
+    "workspace",
+    pytest.param("source", marks=pytest.mark.needs("tool call ids in checkpoints")),
+]
+
 
 class Race:
     """Makes the tools get to their work in the order of `names`."""
@@ -111,6 +116,7 @@ def test_async_tools_keep_their_answers_apart(debug):
     assert texts(snapshot)[1:] == ["a=A", "b=B"]
 
 
+@pytest.mark.parametrize("started", WHERE_CALLS_ARE_KNOWN, indirect=True)
 def test_each_call_resumes_its_own_subgraph(started):
     race, ran = Race("ab"), []
     ask = {"ask": lambda state: {"log": [interrupt(state["log"][0])]}}
@@ -122,6 +128,7 @@ def test_each_call_resumes_its_own_subgraph(started):
     assert (answers, ran) == (["a=a pay A", "b=b pay B"], ["pay", "pay"])
 
 
+@pytest.mark.parametrize("started", WHERE_CALLS_ARE_KNOWN, indirect=True)
 def test_an_edit_inside_one_calls_subgraph_leaves_the_other_alone(started):
     race, ran = Race("ab"), []
     inner = build("start>pay", calls=ran).compile()

@@ -9,6 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
+from features import APPROVAL_MODES, approval_settings
 from forkpoint import ForkpointError
 from forkpoint.travel.answers import Decision, answer_for, reviews
 from graphs import CallsThenReports, before, build, logs, snapshots, texts
@@ -73,6 +74,7 @@ def test_a_finished_sibling_is_not_run_again(started):
     assert calls.count("pay") == 1
 
 
+@pytest.mark.needs("response_schema")
 def test_an_answer_must_fit_its_schema(started):
     paused = started(
         build("start>a", {"a": lambda s: {"x": interrupt("n?", response_schema=int)}}).compile(), {"x": 0}
@@ -92,10 +94,10 @@ def guarded_agent(ran, **settings):
     return create_agent(CallsThenReports(calls=[("pay", {"amount": 5})]), [pay], middleware=[middleware])
 
 
-@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize("mode", APPROVAL_MODES)
 def test_middleware_decisions(started, mode):
     ran = []
-    paused = started(guarded_agent(ran, interrupt_mode=mode), {"messages": ["go"]})
+    paused = started(guarded_agent(ran, **approval_settings(mode)), {"messages": ["go"]})
     (question,) = paused.questions
     assert [(review.name, review.args) for review in reviews(question)] == [("pay", {"amount": 5})]
     for malformed in ("yes", {"decisions": []}, {"type": "maybe"}, {"decisions": [{"type": "edit"}]}):

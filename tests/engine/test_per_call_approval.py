@@ -9,6 +9,8 @@ from agents.world import pay
 from forkpoint import ForkpointError
 from forkpoint.travel.answers import Decision, answer_for, reviews
 
+pytestmark = pytest.mark.needs("per-call approval")
+
 
 def asking(started, arguments, allowed=True):
     approval = HumanInTheLoopMiddleware({"pay": allowed}, interrupt_mode="per_call")

@@ -199,7 +199,11 @@ def test_the_graphs_store_is_not_written_through_the_apps_own_variable(debug):
 @pytest.mark.parametrize(
     ("body", "refusal"),
     [
-        ("interrupt(1), interrupt(2)", "did not keep its last answer"),
+        pytest.param(
+            "interrupt(1), interrupt(2)",
+            "did not keep its last answer",
+            marks=pytest.mark.needs("id for each interrupt of a node"),
+        ),
         ("inner.invoke(state)", "inside it asked"),
         ("task(ask)(state).result()", "inside it asked"),
     ],

@@ -16,6 +16,7 @@ import internals
 from agents.catalog import AGENTS, APPROVAL, REQUEST
 from agents.model import Scripted, call
 from agents.world import balance, pay, refund, search
+from features import APPROVAL_MODES, approval_settings
 from forkpoint import ForkpointError
 from graphs import before, texts
 from tool_loops import changed, first, listed, loop, refunding, results
@@ -140,7 +141,7 @@ def test_check_skips_a_task_whose_tool_is_not_allowed(opened, effects):
 
 def approving(mode):
     model = Scripted(role="clerk", turns=[[call("search", query="q"), call("refund", order="77")], "Settled"])
-    review = HumanInTheLoopMiddleware({"refund": True}, interrupt_mode=mode)
+    review = HumanInTheLoopMiddleware({"refund": True}, **approval_settings(mode))
     return create_agent(model, [search, refund], middleware=[review])
 
 
@@ -152,7 +153,7 @@ def asking(end):
     return next(s for step in end.thread.timeline() if (s := end.thread.snapshot(step.id)).questions)
 
 
-@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize("mode", APPROVAL_MODES)
 def test_an_answer_decides_whatever_is_recorded(opened, effects, mode):
     _, end = opened(approving(mode), decided(mode, "approve"))
     question = asking(end)
@@ -166,7 +167,7 @@ def test_an_answer_decides_whatever_is_recorded(opened, effects, mode):
     assert effects == ["refund 78"]
 
 
-@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize("mode", APPROVAL_MODES)
 def test_a_rejection_is_no_result_of_the_tool(opened, effects, mode):
     _, end = opened(approving(mode), decided(mode, "reject", message="No."))
     assert "refunded 77" in results(asking(end).answer(decided(mode, "approve")))

@@ -51,7 +51,9 @@ def test_each_deep_subagent_is_checked_with_its_own_model(debug, tmp_path):
         assert any("def restart" in each.text for each in step.node_source("tools:tools")) == (name == "ops")
 
 
-@pytest.mark.parametrize("sends", [True, False])
+@pytest.mark.parametrize(
+    "sends", [True, pytest.param(False, marks=pytest.mark.needs("tool call ids in checkpoints"))]
+)
 def test_unnamed_agents_are_told_apart_by_the_tool_that_ran_them(app, debug, sends):
     tools, model = [as_tool(name, says(name)) for name in "ab"], boss("b", "a")
     nodes = {"model": lambda s: {"messages": model.invoke(s["messages"])}, "tools": ToolNode(tools)}

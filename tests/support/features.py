@@ -2,14 +2,27 @@
 
 import inspect
 
+import pytest
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph import channels, types
 from langgraph.graph import StateGraph
+from langgraph.prebuilt import tool_node
 
 HAS = {
     "DeltaChannel": hasattr(channels, "DeltaChannel"),
     "error handlers": "error_handler" in inspect.signature(StateGraph.add_node).parameters,
     "response_schema": hasattr(types.Interrupt, "response_schema"),
+    "id for each interrupt of a node": hasattr(types, "_interrupt_id"),
+    "tool call ids in checkpoints": hasattr(tool_node, "_configs_for_tool_calls"),
+    "per-call approval": "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters,
 }
+
+
+APPROVAL_MODES = ["batched", pytest.param("per_call", marks=pytest.mark.needs("per-call approval"))]
+
+
+def approval_settings(mode):
+    return {} if mode == "batched" else {"interrupt_mode": mode}
 
 
 def delta(reducer, **settings):

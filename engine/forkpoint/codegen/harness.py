@@ -54,6 +54,13 @@ def outcome(writes: list[tuple[str, Any]]) -> dict[str, Any]:
     }
 
 
+def without(keys: Collection[str], value: Any) -> Any:
+    """A `Send` may pass on untracked values, which no checkpoint holds."""
+    if isinstance(value, dict):
+        return {key: without(keys, item) for key, item in value.items() if key not in keys}
+    return [without(keys, item) for item in value] if isinstance(value, list | tuple) else value
+
+
 class NotAllowed(BaseException):
     """Passes the `except Exception` of nodes and middleware."""
 

@@ -11,6 +11,7 @@ from forkpoint.codegen.literals import Literals, Unwritable, joined
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.loading import Recipe
+from forkpoint.graphs.schema import untracked_keys
 from forkpoint.history import questions, status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, answers_of, tasks_of
@@ -91,6 +92,12 @@ def _refuse_lost_answers(start: Point) -> None:
             raise Unwritable("the source did not keep its last answer. Answer it here, and save that step")
 
 
+def _assertion(start: Point, expected: dict[str, Any]) -> str:
+    keys = untracked_keys(start.graph) if start.graph and expected["sends"] else []
+    sides = [f"comparable({side})" for side in ("output", "expected")]
+    return "assert " + " == ".join(f"without({keys!r}, {side})" if keys else side for side in sides)
+
+
 def _case(start: Point, end: Point, task: Task, literals: Literals, number: int) -> str:
     expected = harness.outcome([(write.channel, start.codec.packed(write.blob)) for write in task.output])
     answers = answers_of(start, task)
@@ -104,7 +111,7 @@ def _case(start: Point, end: Point, task: Task, literals: Literals, number: int)
         f"channels = {literals.write(_channels(start, task))}",
         f"expected = {literals.write(pinned)}",
         f"output = {call}",
-        "assert comparable(output) == comparable(expected)",
+        _assertion(start, expected),
     ]
     return f"\n\ndef test_{name}_{number}():\n" + "".join(
         "    " + line.replace("\n", "\n    ") + "\n" for line in body

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required
 
 import typing_extensions
 from langchain_core.messages import BaseMessage
-from langgraph.channels import BaseChannel
+from langgraph.channels import BaseChannel, UntrackedValue
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
@@ -152,3 +152,7 @@ def context_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
             f.name: f.default for f in dataclasses.fields(schema) if f.default is not dataclasses.MISSING
         }
     return [field(name, hint, default=defaults.get(name, NOTHING)) for name, hint in hints_of(schema).items()]
+
+
+def untracked_keys(graph: Pregel[Any, Any, Any, Any]) -> list[str]:
+    return [name for name, channel in graph.channels.items() if isinstance(channel, UntrackedValue)]

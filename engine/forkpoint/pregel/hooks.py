@@ -31,6 +31,7 @@ _HOOKS: list[tuple[Any, str, str, str]] = [
     (ToolNode, "_parse_input", "calls", "admit_all"),
     (ToolNode, "_run_one", "calls", "through_node"),
     (ToolNode, "_arun_one", "calls", "athrough_node"),
+    (ToolNode, "_combine_tool_outputs", "calls", "combine"),
     (BaseTool, "run", "calls", "direct"),
     (BaseTool, "arun", "calls", "adirect"),
     (Pregel, "_defaults", "graphs", "defaults"),

@@ -1,16 +1,22 @@
 """What LangGraph knows of a task that it is about to run, in plain terms."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal import _constants as names
+from langgraph._internal._config import patch_configurable
 from langgraph._internal._runnable import RunnableSeq
 from langgraph.pregel._algo import task_path_str
+from langgraph.runtime import Runtime
 from langgraph.types import PregelExecutableTask
 
 from forkpoint.pregel import layout
+
+_TELLS_ATTEMPTS = hasattr(Runtime, "execution_info")
+_ATTEMPT = "__forkpoint_attempt"
 
 
 class _OnAThread(Runnable[Any, Any]):
@@ -30,6 +36,22 @@ class _Giving(Runnable[Any, Any]):
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         (config or {})["configurable"][names.CONFIG_KEY_SEND](self._writes)
         return self._output
+
+
+class _CountingAttempts(Runnable[Any, Any]):
+    """For a LangGraph that does not tell a node which try it is at."""
+
+    def __init__(self, body: Runnable[Any, Any]) -> None:
+        self._body, self._attempts = body, itertools.count(1)
+
+    def _numbered(self, config: RunnableConfig | None) -> RunnableConfig:
+        return patch_configurable(config, {_ATTEMPT: next(self._attempts)})
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._body.invoke(input, self._numbered(config), **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self._body.ainvoke(input, self._numbered(config), **kwargs)
 
 
 class LiveTask:
@@ -78,6 +100,12 @@ class LiveTask:
         steps = getattr(self.raw.proc, "steps", [self.raw.proc])
         return [step for step in steps if not any(step is writer for writer in self.raw.writers)]
 
+    def to_run(self) -> PregelExecutableTask:
+        """The task as it is handed back to LangGraph."""
+        if _TELLS_ATTEMPTS:
+            return self.raw
+        return dataclasses.replace(self.raw, proc=_CountingAttempts(self.raw.proc))
+
     def is_only(self, runnable: object) -> bool:
         return self.body is runnable and len(self.steps) == 1
 
@@ -102,6 +130,6 @@ def first_step(runnable: Any) -> Any:
 
 def attempt(config: RunnableConfig) -> int:
     """Which try of its retry policy a node is at."""
-    runtime = config.get("configurable", {}).get(names.CONFIG_KEY_RUNTIME)
-    info = getattr(runtime, "execution_info", None)
-    return info.node_attempt if info else 1
+    place = config.get("configurable", {})
+    info = getattr(place.get(names.CONFIG_KEY_RUNTIME), "execution_info", None)
+    return int(info.node_attempt if info else place.get(_ATTEMPT, 1))

@@ -28,5 +28,11 @@ def is_wrapped(node: ToolNode) -> bool:
     return any(wrappers(node))
 
 
+def combine(original: Callable[..., Any], node: ToolNode, outputs: list[Any], *args: Any) -> Any:
+    """A recorded outcome may be a list of messages and `Command`s, which an older node does not expect."""
+    parts = [part for output in outputs for part in (output if isinstance(output, list) else [output])]
+    return original(node, parts, *args)
+
+
 def without_injected(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
     return tool._filter_injected_args(arguments)

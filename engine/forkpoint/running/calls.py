@@ -49,6 +49,8 @@ class Calls:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
 
+    combine = staticmethod(tool_nodes.combine)
+
     def admit_all(self, original: Callable[..., Any], node: ToolNode, input: Any) -> Any:
         wanted, form = original(node, input)
         if scope := _unpassed():

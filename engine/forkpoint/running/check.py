@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.graphs.program import Graph, Program, qualified
+from forkpoint.graphs.schema import untracked_keys
 from forkpoint.history import lineage, status
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
@@ -48,12 +49,12 @@ def outcome_of(point: Point, task: Task) -> dict[str, Any]:
     found: dict[str, Any] = essence(status.report(point, task).output)
     sends = [point.codec.shared(write.blob) for write in task.output if write.channel == layout.TASKS]
     onward = sorted({target for write in task.output if (target := layout.target(write.channel))})
-    managed = {*managed_keys(point.graph)} if point.graph else set()
-    return found | {"(next)": [*onward, *_without(essence(sends), managed)]}
+    unstored = {*managed_keys(point.graph), *untracked_keys(point.graph)} if point.graph else set()
+    return found | {"(next)": [*onward, *_without(essence(sends), unstored)]}
 
 
 def _without(value: Any, keys: set[str]) -> Any:
-    """A `Send` may pass on `remaining_steps`, which depends on a limit that no checkpoint holds."""
+    """A `Send` may pass on `remaining_steps` or an untracked value, which no checkpoint holds."""
     if isinstance(value, dict):
         return {key: _without(item, keys) for key, item in value.items() if key not in keys}
     return [_without(item, keys) for item in value] if isinstance(value, list) else value

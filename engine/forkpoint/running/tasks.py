@@ -43,10 +43,10 @@ class Tasks:
         with self._scope(task) as scope:
             self._prepare(scope)
             with self._first_try(scope):
-                result = original(task.raw, *args, **kwargs)
+                result = original(task.to_run(), *args, **kwargs)
                 if not self._own.replays_instead(scope):
                     return result
-            return original(task.raw, *args, **kwargs)
+            return original(task.to_run(), *args, **kwargs)
 
     async def arun(self, original: Callable[..., Any], raw: Any, *args: Any, **kwargs: Any) -> Any:
         task, is_outermost = LiveTask(raw), scopes.current() is None
@@ -63,10 +63,10 @@ class Tasks:
                         self._prepare(scope)
                         try:
                             with self._first_try(scope):
-                                result = await original(task.raw, *args, **kwargs)
+                                result = await original(task.to_run(), *args, **kwargs)
                                 if not self._own.replays_instead(scope):
                                     return result
-                            return await original(task.raw, *args, **kwargs)
+                            return await original(task.to_run(), *args, **kwargs)
                         finally:
                             await _work_ended(scope)
             finally:
