@@ -43,7 +43,6 @@ def describe_graph(service: Service, request: DescribeGraph) -> GraphFacts:
     source, export = opened.source, opened.export
     inputs = schema.input_fields(program.graph) if program else ()
     return GraphFacts(
-        has_graph=program is not None,
         nodes=tuple(dict.fromkeys(node for each in opened.programs for node in each.nodes)),
         takes_messages=any(field.kind == "messages" for field in inputs),
         load_error=str(error or ""),

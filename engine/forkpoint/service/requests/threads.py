@@ -6,7 +6,6 @@ from forkpoint.service.records import Place, Record, Request
 
 
 class GraphFacts(Record):
-    has_graph: bool = True
     nodes: tuple[str, ...] = ()
     """Those of subgraphs as `outer:inner`."""
     takes_messages: bool = False
