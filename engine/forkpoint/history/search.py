@@ -147,4 +147,4 @@ def search(history: History, text: str) -> Iterator[Hit]:
             last[step.id] = {*matches} or earlier
             for key, found in [match for match in matches if not is_rewrite or match not in earlier][:1]:
                 start = max(found.casefold().find(needle) - 30, 0)
-                yield Hit(step, key, "…" * bool(start) + shorten(found[start:], 100))
+                yield Hit(step, key, ("…" if start else "") + shorten(found[start:], 100))

@@ -283,7 +283,8 @@ def repaired(values: Sequence[Any], *, last_are_due: bool) -> list[Any]:
     turn = max((n for n, message in enumerate(read) if message.role != "tool"), default=0)
     found = []
     for position, value in enumerate(values):
-        found += [value] * (position not in stray)
+        if position not in stray:
+            found.append(value)
         lacking = [
             call for place, call in missing if place == position and (place < turn or not last_are_due)
         ]
