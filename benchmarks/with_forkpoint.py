@@ -142,7 +142,7 @@ class Side:
         return median(lambda _: edited.as_python(), range(SAMPLES))
 
     def as_test(self):
-        return self._at_steps(lambda snapshot: snapshot.as_test(), "agent")
+        return self._at_steps(lambda snapshot: snapshot._as_test(), "agent")
 
     def note(self):
         return self._at_steps(lambda snapshot: snapshot.set_note("Look here"))

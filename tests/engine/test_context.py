@@ -285,7 +285,7 @@ def test_a_saved_test_calls_the_factory_with_the_threads_config(debug, app):
     )
     debugger = debug("tiers.py:made", "app.sqlite")
     code = {"__file__": "test_it.py"}
-    exec(debugger.thread("t").snapshot().as_test(), code)
+    exec(debugger.thread("t").snapshot()._as_test(), code)
     assert "gold" in code["graph"].nodes
 
 

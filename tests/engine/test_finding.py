@@ -137,7 +137,7 @@ def test_repeats_run_at_once_and_are_grouped(debug):
     )
     builder.add_conditional_edges("toss", lambda s: END if s["x"] else "win")
     start = debug(builder.compile()).start({"x": 9}, pause_before=["toss"])
-    repeats = start.launch_repeats(6).wait()
+    repeats = start._launch_repeats(6).wait()
     table = repeats.table()
     assert sorted(table.x) == [0, 0, 1, 1, 2, 2]
     assert [start.thread.snapshot(key).values["x"] for key in table.index] == [*table.x]
@@ -153,7 +153,7 @@ def test_repeats_can_be_cancelled(debug):
     start = debug(build("start>a", {"a": lambda s: release.wait() and None}).compile()).start(
         {"x": 0}, pause_before=["a"]
     )
-    repeats = start.launch_repeats(50)
+    repeats = start._launch_repeats(50)
     repeats.cancel()
     table = repeats.wait().table()
     release.set()

@@ -21,6 +21,7 @@ from langgraph.config import get_config
 import internals
 import shop
 from forkpoint import DamagedError, Debugger, ForkpointError
+from forkpoint.service.handlers.inspector import as_stored
 from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint.values.codec import Codec
 from forkpoint.values.plain import brief, plain
@@ -128,7 +129,11 @@ def test_secrets_reach_neither_the_workspace_nor_an_export(app, debug, tmp_path)
     failed = past.edit({"x": 1}).run()
     assert "bad key ••••••" in failed.error
     export = zlib.decompress(past.thread.export("t.forkpoint").read_bytes().partition(b"\n")[2])
-    shown = (failed.traceback + failed.as_python() + json.dumps(plain(past.raw(), past.unpack))).encode()
+    shown = (
+        failed.traceback
+        + failed.as_python()
+        + json.dumps(plain(as_stored(past._point), past._point.codec.thaw))
+    ).encode()
     for data in (export, shown, *(file.read_bytes() for file in (tmp_path / "workspace").iterdir())):
         assert SECRET.encode() not in data
         assert b"hunter2secret" not in data

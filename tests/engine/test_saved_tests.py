@@ -114,7 +114,7 @@ def test_a_secret_in_the_state_is_not_written_to_the_file(debug):
     Path("secretive.py").write_text("from pydantic import SecretStr\n" + secretive)
     step = snapshots(debug("secretive.py:graph").start({"x": 0}).thread)[2]
     with pytest.raises(ForkpointError, match="holds a secret"):
-        step.as_test()
+        step._as_test()
 
 
 def test_the_node_gets_the_threads_settings_and_secrets_are_only_named(debug):
@@ -226,7 +226,7 @@ inner = StateGraph(State).add_node(ask).add_edge(START, "ask").compile()
             result = app.invoke(Command(resume={asked[0].id: "yes"}), config)
     step = snapshots(debug("asks.py:graph", db="app.sqlite").thread("1"))[2]
     with pytest.raises(ForkpointError, match=refusal):
-        step.as_test()
+        step._as_test()
 
 
 def test_it_passes_a_subgraphs_compiled_pause_and_takes_nan_for_nan(debug):

@@ -10,6 +10,8 @@ from pydantic import BaseModel, SecretBytes, SecretStr, v1
 
 import internals
 from forkpoint import ForkpointError
+from forkpoint.history.state import keyed
+from forkpoint.service.handlers.inspector import as_stored
 from forkpoint.values.plain import brief, plain
 from graphs import before, build, snapshots
 
@@ -45,15 +47,16 @@ def graph(seen, state=State, made=secrets):
 def everything_shown(thread):
     shown = [thread.overview(), [*thread.search("hunter")]]
     for each in snapshots(thread):
-        views = [each.peek(), each.raw(), each.input, each.tasks, each.explain()]
+        point = each._point
+        views = [keyed(point), as_stored(point), each.input, each.tasks, each.explain()]
         views += [[change.before, change.after] for change in each.diff()]
         shown += [
             each.step.summary,
-            plain(views, each.unpack),
-            brief(views, 5000, each.unpack),
+            plain(views, point.codec.thaw),
+            brief(views, 5000, point.codec.thaw),
             repr(each.input),
         ]
-    shown += [thread.watch(f"str({key})") for key in each.peek()]
+    shown += [thread.watch(f"str({key})") for key in keyed(point)]
     return repr(shown)
 
 

@@ -11,7 +11,7 @@ from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import PutOp
 
-from forkpoint import ForkpointError
+from forkpoint import ForkpointError, Run
 from forkpoint.running import stopping
 
 
@@ -132,6 +132,6 @@ def test_continue_works_after_ctrl_c_in_a_node(debug):
     debugger = debug(chain(work))
     with pytest.raises(KeyboardInterrupt):
         debugger.start({"n": 0}, "t")
-    for run in debugger.thread("t").runs():
-        run.wait()
+    for execution in debugger._opened.runs.copy():
+        Run(debugger.thread("t"), execution).wait()
     assert debugger.thread("t").snapshot().run().values == {"n": 5}

@@ -88,7 +88,8 @@ class Project:
         return self.named(lesson.graph) if lesson.graph else self.first
 
     def debugger(self, name: str) -> "Debugger":
-        from forkpoint import Debugger, seed_demo
+        from forkpoint import Debugger
+        from forkpoint.demos.catalog import seed_demo
 
         with self._lock:
             if name not in self._debuggers:
@@ -155,7 +156,7 @@ class Project:
             self._configure(debugger)
 
     def _configure(self, demo: "Debugger") -> None:
-        demo.configure(configurable=self.services | (self.settings.get("configurable") or {}))
+        demo._configure(configurable=self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
         for each in (*self._engines.values(), *self._debuggers.values()):

@@ -9,11 +9,10 @@ from typing import Any, Self
 
 from forkpoint import background
 from forkpoint.api.thread import Run, Snapshot, Thread
-from forkpoint.errors import ForkpointError, GraphLoadError
-from forkpoint.graphs import code, diagram, modules, schema, topology
-from forkpoint.graphs.diagram import Diagram
-from forkpoint.graphs.program import Graph, node_names, qualified
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs import modules
 from forkpoint.history.point import History
+from forkpoint.history.search import search as search_in
 from forkpoint.opening import importing, listing
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
@@ -24,8 +23,7 @@ from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
 from forkpoint.running.starting import Order
 from forkpoint.sources.rows import Progress
-from forkpoint.travel import restoring
-from forkpoint.travel.settings import Settings, field_names
+from forkpoint.travel.settings import Settings
 
 LONGEST_ID = 1000
 
@@ -47,7 +45,7 @@ class Debugger:
         trace: bool = False,
         tolerant: bool = False,
     ) -> None:
-        """`key` is an AES key or an `EncryptedSerializer`. `tolerant` keeps a `load_error` from raising.
+        """`key` is an AES key or an `EncryptedSerializer`. With `tolerant`, a broken graph opens as none.
 
         `store` is the app's long-term store or its address, and `headers` go to an Agent Server.
         """
@@ -77,40 +75,13 @@ class Debugger:
         """Stop this debugger's runs and close its files."""
         self._opened.close()
 
-    @property
-    def name(self) -> str:
-        return self._opened.name
-
-    @property
-    def source_label(self) -> str:
-        """The source in a few words, without any password. Empty if there is none."""
-        source, export = self._opened.source, self._opened.export
-        return source.label if source else export.name if export else ""
-
-    @property
-    def can_apply(self) -> bool:
-        return bool(self._opened.source and self._opened.source.is_writable)
-
-    @property
-    def has_graph(self) -> bool:
-        return self._opened.loaded.program is not None
-
-    @property
-    def load_error(self) -> GraphLoadError | None:
-        return self._opened.loaded.error
-
-    @property
-    def generation(self) -> int:
-        """How often the graph has been reloaded."""
-        return self._opened.generation
-
     def reload(self) -> bool:
-        """Load the graph again if one of its files has changed. A failure becomes `load_error`."""
+        """Load the graph again if one of its files has changed. After a failure, runs are refused."""
         if not self._opened.runs:
             self._open_export()
         return self._opened.reload()
 
-    def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
+    def _configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
         """Set run-time values for every thread, in memory only. A thread's own go over them."""
         settings = self._opened.thread_settings
         settings.defaults = Settings(context, configurable or {}, settings.defaults.trace)
@@ -119,36 +90,6 @@ class Debugger:
     def accept_empty_store(self) -> None:
         """Let this graph's runs go on without the app's long-term store. The workspace remembers it."""
         self._opened.accept_empty_store()
-
-    @property
-    def nodes(self) -> list[str]:
-        """Every node; those of subgraphs as `outer:inner`."""
-        return [*dict.fromkeys(node for program in self._opened.programs for node in program.nodes)]
-
-    def input_fields(self) -> list[schema.Field]:
-        return [*schema.input_fields(self._opened.program.graph)]
-
-    def _graph_of(self, thread: Thread | None) -> Graph | None:
-        program = self._opened.history(thread.id).program if thread else self._opened.program
-        return program.graph if program else None
-
-    def context_fields(self, thread: Thread | None = None) -> list[schema.Field]:
-        """Those that a caller can give. A factory may build another graph for a `thread`."""
-        graph = self._graph_of(thread)
-        names = field_names(graph.context_schema) if graph else []
-        return [field for field in schema.context_fields(graph) if field.name in names] if graph else []
-
-    def required_context(self, thread: Thread | None = None) -> list[str]:
-        graph = self._graph_of(thread)
-        return sorted(restoring.required_names(graph.context_schema)) if graph else []
-
-    def node_source(self, node: str) -> list[code.SourceCode]:
-        graphs = [each for program in reversed(self._opened.programs) for each in program.graphs]
-        found = [g.nodes[n].bound for path, g in graphs for n in node_names(g) if qualified(path, n) == node]
-        return code.source_of(found[0]) if found else []
-
-    def diagram(self) -> Diagram:
-        return diagram.draw(topology.topology(self._opened.loaded.program, ()))
 
     def threads(
         self, search: str = "", *, offset: int = 0, limit: int | None = None, others: bool = False
@@ -170,7 +111,7 @@ class Debugger:
                 if needle in head.thread.casefold()
                 or (
                     (likely is None or head.thread in likely or head.thread in ours)
-                    and Thread(opened, head.thread).mentions(needle)
+                    and any(search_in(opened.unshared_history(head.thread), needle))
                 )
             )
         found = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from langgraph.types import Interrupt
 
 from forkpoint.api.thread_view import ThreadView
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs import code, schema
+from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
 from forkpoint.history import blame, compare, questions, search, state, status, timeline, usage
 from forkpoint.history.blame import Revision
@@ -28,7 +27,6 @@ from forkpoint.running.upcoming import Upcoming, upcoming
 from forkpoint.travel import explain
 from forkpoint.travel.explain import Problem
 from forkpoint.values import paths
-from forkpoint.values.codec import one_of_many
 from forkpoint.values.diff import Change
 from forkpoint.values.secrets import MASK, without_secrets
 
@@ -71,10 +69,6 @@ class SnapshotView:
         return self.step.nodes
 
     @property
-    def time(self) -> datetime | None:
-        return layout.time_of(self.id)
-
-    @property
     def path(self) -> tuple[str, ...]:
         """The subgraph nodes that it lies inside, outermost first."""
         return self._point.path
@@ -84,40 +78,19 @@ class SnapshotView:
         """The snapshots whose steps ran the subgraphs that it lies inside, outermost first."""
         return [self._other(point.entry) for point in self._point.nesting[:-1]]
 
-    @property
-    def outermost(self) -> Self:
-        """The root graph's snapshot that it lies inside, or else itself."""
-        return next(iter(self.enclosing), self)
-
     @cached_property
     def values(self) -> Any:
         """The state as LangGraph gives it, as the caller's own copy."""
         return state.values(self._point)
 
-    def peek(self) -> dict[str, Any]:
-        """The state by key at no cost, for viewers: pass each part through `unpack`, and change none."""
-        return state.keyed(self._point)
-
-    def unpack(self, part: Any) -> Any:
-        return self.thread._opened.workspace.codec.thaw(part)
-
-    def at(self, path: str) -> Any:
-        """The caller's own copy of the value at a path such as `order.total`, or `NOTHING`."""
-        found = paths.follow(state.editable(self._point), paths.parse(path), self.unpack)
-        return found if found is schema.NOTHING else self._point.codec.copy(found)
-
     def changed_at(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The values to give `edit` so that just these paths change."""
-        values, keys = state.editable(self._point), set()
+        point = self._point
+        values, keys = state.editable(point), set()
         for path, new in changes.items():
-            values = paths.replaced(values, paths.parse(path), new, self.unpack)
+            values = paths.replaced(values, paths.parse(path), new, point.codec.thaw)
             keys.add(paths.parse(path)[0])
         return {key: values[key] for key in keys}
-
-    @property
-    def inexact(self) -> list[str]:
-        """Keys that cannot be exact without the graph's reducers."""
-        return state.inexact(self._point)
 
     @property
     def input(self) -> Any:
@@ -130,29 +103,14 @@ class SnapshotView:
         return status.next_nodes(self._point)
 
     @property
-    def missing_nodes(self) -> list[str]:
-        """Pending nodes that the graph no longer has."""
-        return status.missing_nodes(self._point)
-
-    @property
     def status(self) -> Status:
         found = status.status(self._point)
         return replace(found, detail=self._scrubbed(found.detail) or "") if found.name == "failed" else found
 
     @property
-    def is_open(self) -> bool:
-        """Whether a run would continue this snapshot's step, keeping its finished tasks, or replay it."""
-        return is_open(self._point)
-
-    @property
     def kept(self) -> list[str]:
         """The finished tasks that a run from here does not repeat, unless it is told to `replay_all`."""
         return status.kept(self._point)
-
-    @property
-    def graph_doubt(self) -> str:
-        """Why the graph that wrote this snapshot is not known. Empty if it is."""
-        return self._point.author.doubt
 
     @property
     def interrupts(self) -> tuple[Interrupt, ...]:
@@ -185,56 +143,11 @@ class SnapshotView:
         return [replace(report, error=self._scrubbed(report.error)) for report in reports]
 
     @property
-    def made_by(self) -> list[TaskReport]:
-        """The tasks of the step that made this snapshot."""
-        parent = self._point.parent if self.step.kind == "loop" else None
-        return [status.report(parent, task) for task in tasks_of(parent)] if parent else []
-
-    @property
     def metadata(self) -> dict[str, Any]:
         """With keys and passwords masked."""
         point = self._point
         masked: dict[str, Any] = without_secrets(point.ledger.metadata(point.entry), MASK)
         return masked
-
-    def raw(self) -> dict[str, Any]:
-        """The stored checkpoint, metadata and writes. Like `peek`, its parts go through `unpack`."""
-        point = self._point
-        values = point.codec.masked(checkpoints.values(point.checkpoint))
-        writes = [
-            {
-                "task": w.task_id,
-                "path": w.task_path,
-                "channel": w.channel,
-                "value": point.codec.masked(one_of_many(point.codec.packed, w.blob), w.channel),
-            }
-            for w in point.writes
-        ]
-        return {
-            "checkpoint": checkpoints.with_values(point.checkpoint, values),
-            "metadata": self.metadata,
-            "writes": writes,
-        }
-
-    def fields(self) -> list[schema.Field]:
-        """The state's keys with their types, reducers and channels. Empty if the graph is not known."""
-        graph = self._point.graph
-        return schema.state_fields(graph) if graph else []
-
-    def graph_nodes(self) -> list[str]:
-        """The nodes of the graph or subgraph that this snapshot belongs to."""
-        graph = self._point.graph
-        return node_names(graph) if graph else []
-
-    def node_source(self, node: str) -> list[code.SourceCode]:
-        """A node's code. Where `outer:inner` fits several graphs, that of the one this snapshot lies in."""
-        point = self._point
-        *path, name = node.split(":")
-        own = [each.graph for each in point.nesting if each.path == tuple(path) and each.graph]
-        graphs = point.history.program.graphs if point.history.program else []
-        found = own or [graph for place, graph in graphs if place == tuple(path)]
-        bound = [graph.nodes[name].bound for graph in found if name in node_names(graph)]
-        return [*dict.fromkeys(source for each in bound for source in code.source_of(each))]
 
     def diff(self, other: "SnapshotView | str | None" = None) -> list[Change]:
         """The changes from the parent, or from `other`, to this snapshot."""
@@ -252,7 +165,8 @@ class SnapshotView:
         """The snapshots of the subgraph that `node` ran from here, oldest first."""
         point = self._point
         due = [task.node for task in tasks_of(point)]
-        name = pick("node", node, dict.fromkeys([*due, *self.graph_nodes()]))
+        known = node_names(point.graph) if point.graph else []
+        name = pick("node", node, dict.fromkeys([*due, *known]))
         if name not in due:
             raise ForkpointError(f"`{name}` does not run from this snapshot. Pick one where it is next.")
         return [self._other(entry) for entry in inner_entries(point, name, continued=True)]
@@ -263,8 +177,12 @@ class SnapshotView:
         return latest.step._replace(nodes=latest.nodes)
 
     def revisions(self, path: str, limit: int | None = None) -> list[Revision]:
-        """Every change of that value on this branch, newest first. Values go through `unpack`."""
-        return blame.revisions(self._point, path, limit)
+        """Every change of that value on this branch, newest first. Each `value` is the caller's own copy."""
+        point = self._point
+        return [
+            found if found.value is schema.NOTHING else replace(found, value=point.codec.copy(found.value))
+            for found in blame.revisions(point, path, limit)
+        ]
 
     def became_true(self, expression: str) -> Step | None:
         """Where on this branch, up to here, the condition last turned true."""

@@ -19,7 +19,7 @@ from forkpoint.codegen.pytest_file import pytest_file
 from forkpoint.codegen.script import as_python
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import recipe_for
-from forkpoint.history import branches
+from forkpoint.history import branches, state
 from forkpoint.history.point import Point
 from forkpoint.messages import revising
 from forkpoint.running.execution import Execution
@@ -45,12 +45,6 @@ class Thread(ThreadView):
     def undo_delete(self) -> "Snapshot":
         """Bring back the branch that this debugger deleted last here, and give its tip."""
         return self.snapshot(pruning.undo(self._history))
-
-    def runs(self) -> list["Run"]:
-        """The runs that this debugger has under way here."""
-        return [
-            Run(self, execution) for execution, thread in [*self._opened.runs.items()] if thread == self.id
-        ]
 
 
 class Run:
@@ -101,12 +95,12 @@ class Snapshot(SnapshotView):
     _unsaved: tuple[Fork, ...] = ()
 
     @property
-    def is_preview(self) -> bool:
+    def _is_preview(self) -> bool:
         return self._scratch is not None
 
     def _ready(self, *, preview: bool = False) -> tuple[Point, Settings]:
         """The snapshot as it stands right now, for an action."""
-        if self.is_preview and not preview:
+        if self._is_preview and not preview:
             raise ForkpointError("This snapshot is a preview. Call save() on it first.")
         self._point.history.refresh()
         return self.thread._opened.ready(self._point)
@@ -163,7 +157,7 @@ class Snapshot(SnapshotView):
 
     def repair(self, *, preview: bool = False) -> "Snapshot":
         """An edit that mends `problems`: it drops stray results, and answers calls that were passed over."""
-        values = self._point.codec.copy(self.peek())
+        values = self._point.codec.copy(state.keyed(self._point))
         return self.edit(
             {
                 problem.key: revising.repaired(values[problem.key], last_are_due=bool(self.upcoming_calls()))
@@ -225,16 +219,16 @@ class Snapshot(SnapshotView):
     ) -> "Snapshot":
         """Answer an `interrupt()`, past or pending. `options` are those of `run`."""
         if not run:
-            return self.with_answers({interrupt_id: value})
+            return self._with_answers({interrupt_id: value})
         with background.hosting():
             return self.launch(None, RunOptions(**options), answers={interrupt_id: value}).wait()
 
-    def with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
+    def _with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
         """Store answers by interrupt id without running, as before applying to the source."""
         point, settings = self._ready(preview=preview)
         return self._made(actions.answer(point, answers, settings, hidden=False), preview)
 
-    def launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
+    def _launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
         """Start `repeat` in the background."""
         point, _ = self._ready()
         if not self.next and not self.enclosing:
@@ -247,13 +241,13 @@ class Snapshot(SnapshotView):
     def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
         """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
         with background.hosting():
-            return self.launch_repeats(n, RunOptions(**options)).wait().table()
+            return self._launch_repeats(n, RunOptions(**options)).wait().table()
 
     def as_python(self) -> str:
         """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""
         return as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
 
-    def as_test(self, folder: str | os.PathLike[str] = ".", *, allow: str | Iterable[str] = ()) -> str:
+    def _as_test(self, folder: str | os.PathLike[str] = ".", *, allow: str | Iterable[str] = ()) -> str:
         """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output.
 
         It is skipped if it comes to a tool that is not allowed.
@@ -278,7 +272,7 @@ class Snapshot(SnapshotView):
 
     def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
         file = Path(os.fspath(path).strip()).expanduser()
-        text = self.as_test(file.parent, allow=allow)
+        text = self._as_test(file.parent, allow=allow)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("x", encoding="utf-8") as stream:
@@ -293,7 +287,7 @@ class Snapshot(SnapshotView):
 
     @property
     def note(self) -> str:
-        return self.thread.notes().get(self.id, "")
+        return self.thread._opened.workspace.notes(self.thread.id, "note").get(self.id, "")
 
     def set_note(self, text: str) -> None:
         self.thread._opened.workspace.set_note(self.thread.id, self.id, "note", self._label("note", text))
@@ -310,14 +304,14 @@ class Snapshot(SnapshotView):
         branches.rename(point.history, point.entry, name)
 
     def _label(self, kind: str, text: str) -> str:
-        if self.is_preview or len(text) > LONGEST_NOTE:
+        if self._is_preview or len(text) > LONGEST_NOTE:
             raise ForkpointError(
                 f"A {kind} goes on a saved snapshot, and has at most {LONGEST_NOTE:,} characters."
             )
         return text.strip()
 
     def _saved(self, what: str) -> Point:
-        if self.is_preview:
+        if self._is_preview:
             raise ForkpointError(f"A preview is on no branch yet, so it has no {what}. Call save() first.")
         self._point.history.refresh()
         return self._point
@@ -325,10 +319,6 @@ class Snapshot(SnapshotView):
     def deletion(self) -> pruning.Deletion:
         """What `delete_branch` would remove."""
         return pruning.preview(self._saved("steps to delete"))
-
-    def branch_size(self) -> int:
-        """How many steps `delete_branch` would remove."""
-        return len(self.deletion().steps)
 
     def delete_branch(self) -> str | None:
         """Remove this snapshot's branch, less the steps that others share. Gives the id of the fork point."""

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs import diagram, topology
-from forkpoint.graphs.diagram import Diagram
 from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import branches, lanes, search, timeline, usage
@@ -40,8 +38,8 @@ class Watched:
 
 class ThreadView:
     def __init__(self, opened: Opened, id: str, head: str | None = None) -> None:
-        self._opened, self.id, self.head_id = opened, id, head
-        """`head_id` is the newest snapshot as of the listing that gave this thread, if one did."""
+        self._opened, self.id, self._head = opened, id, head
+        """`_head` is the newest snapshot as of the listing that gave this thread, if one did."""
 
     def __repr__(self) -> str:
         return f"Thread({self.id!r})"
@@ -51,25 +49,15 @@ class ThreadView:
         return self._opened.history(self.id, is_urgent=True)
 
     @property
-    def revision(self) -> object:
-        """Changes whenever the thread or the graph does. Cheap enough to poll."""
-        history = self._history
-        return (
-            history.ledger.stamps,
-            self._opened.generation,
-            [run.status for run in history.ledger.runs()[-8:]],
-        )
-
-    @property
     def updated(self) -> datetime | None:
         """When the app last wrote to it. Work done here counts only in a thread that was started here."""
-        if self.head_id:
-            return layout.time_of(self.head_id)
+        if self._head:
+            return layout.time_of(self._head)
         head = self._opened.head(self._history)
         return layout.time_of(head.id) if head else None
 
     def overview(self) -> Overview:
-        return overview_of(self._opened, self.id, self.head_id)
+        return overview_of(self._opened, self.id, self._head)
 
     @property
     def status(self) -> str:
@@ -89,15 +77,6 @@ class ThreadView:
         """The root graph's steps on all branches, oldest first."""
         return [*timeline.timeline(self._history)]
 
-    def rows(self) -> list[lanes.Row]:
-        """The timeline in the order and lanes of a branch tree."""
-        return lanes.rows(self.timeline())
-
-    def rows_inside(self, step_id: str) -> list[lanes.Row]:
-        """The subgraph steps within a step that is `nested`."""
-        history = self._history
-        return lanes.rows(timeline.steps_inside(history.at(history.entry(step_id))))
-
     def steps_of(self, node: str) -> list[Step]:
         """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
         history, (*path, name) = self._history, node.split(":")
@@ -105,11 +84,6 @@ class ThreadView:
         calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
         steps = timeline.steps(history, [entry for entries in calls for entry in entries])
         return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
-
-    def branch(self, step_id: str) -> list[Step]:
-        """The steps from the root, through this one, to the tip of its lane."""
-        steps = self.timeline()
-        return lanes.branch_to(steps, lanes.tip_below(steps, step_id))
 
     def _entry(self, id: str | None = None) -> Entry:
         history = self._history
@@ -132,9 +106,6 @@ class ThreadView:
         """The steps that bring this text into the state, in any letter case."""
         return [*search.search(self._history, text)]
 
-    def mentions(self, text: str) -> bool:
-        return any(search.search(self._opened.unshared_history(self.id), text))
-
     def watch(self, expression: str) -> dict[str, Watched]:
         """An expression's value at each step, by step id."""
 
@@ -149,21 +120,6 @@ class ThreadView:
             del watches[next(iter(watches))]
         return search.watch(history, expression, known, show)
 
-    def diagram(self) -> Diagram:
-        """The graph with the edges that this thread took. With no graph, only what its steps show."""
-        history = self._history
-
-        def seen() -> topology.Topology:
-            steps = {step.id: step for step in timeline.timeline(history)}
-            pairs = {
-                (steps[step.parent_id].nodes, step.nodes)
-                for step in steps.values()
-                if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
-            }
-            return topology.topology(history.program, pairs)
-
-        return history.derived("diagram", lambda: diagram.draw(seen()))
-
     def calls(self) -> "pandas.DataFrame":
         """A row for each model and tool call: step, node, kind, name, tokens and seconds."""
         return usage.table(self._history)
@@ -175,17 +131,10 @@ class ThreadView:
         history = self._history
         return usage.node_table(history) if by == "node" else usage.branch_table(history, self.branch_names())
 
-    def notes(self) -> dict[str, str]:
-        return self._opened.workspace.notes(self.id, "note")
-
-    def names(self) -> dict[str, str]:
-        """The names given to branches, each by its branch's last step."""
-        return branches.names(self._history)
-
     def branch_names(self) -> dict[str, str]:
         """A distinct name for each branch, by its tip: the one it was given, or else its number."""
-        given, found = self.names(), dict[str, str]()
-        tips = [row.step.id for row in self.rows() if row.is_tip]
+        given, found = branches.names(self._history), dict[str, str]()
+        tips = [row.step.id for row in lanes.rows(self.timeline()) if row.is_tip]
         oldest_first = [step.id for step in self.timeline() if step.id in tips]
         numbers = {tip: f"branch {n}" for n, tip in enumerate(oldest_first, 1)}
         for tip in tips:
@@ -196,10 +145,6 @@ class ThreadView:
     @property
     def can_undo_delete(self) -> bool:
         return trash.last(self._opened.workspace, self.id) is not None
-
-    def settings(self) -> Settings:
-        """The context and `configurable` values that runs of this thread get."""
-        return self._opened.settings(self.id, self._history.at(self._entry()))
 
     def configure(self, *, context: Any = None, configurable: Mapping[str, Any] | None = None) -> None:
         """Set those values. The workspace remembers them, except secrets, which stay in memory."""
@@ -224,7 +169,8 @@ class ThreadView:
         file = Path(path).expanduser()
         if file.exists() and not archive.is_archive(file):
             raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
-        ledger, settings, newest = self._history.ledger, self.settings(), self._entry()
+        history, newest = self._history, self._entry()
+        ledger, settings = history.ledger, self._opened.settings(self.id, history.at(newest))
         metadata, stored = ledger.metadata(newest), settings.storable()
         # Each snapshot keeps its own recorded values, which the newest one's must not override.
         own = {

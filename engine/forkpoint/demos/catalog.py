@@ -38,6 +38,6 @@ def seed_demo(debugger: Debugger) -> None:
     seeded = f"seeded of {opened.workspace.source}"
     if not opened.database.preference(seeded):
         opened.database.set_preference(seeded, True)
-        debugger.configure(configurable={"offline": True})
+        debugger._configure(configurable={"offline": True})
         _SEEDS[opened.name](debugger)
-    debugger.configure(configurable={"offline": False})
+    debugger._configure(configurable={"offline": False})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from forkpoint.api.snapshot import Snapshot
+from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 
 from forkpoint.api.debugger import Debugger
-from forkpoint.api.snapshot import Snapshot
-from forkpoint.api.thread import Thread
+from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import GoneError
 from forkpoint.history.point import Point
 from forkpoint.service import wire

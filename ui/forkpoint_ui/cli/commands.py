@@ -2,18 +2,18 @@
 
 import contextlib
 import json
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Engine
 from forkpoint.service.requests.commands import (
     CheckNodes,
-    ExportToPath,
-    ImportFromPath,
     LogRow,
     ReportChanges,
     ReportedChange,
@@ -23,7 +23,9 @@ from forkpoint.service.requests.commands import (
     ReportSnapshot,
     ReportThreads,
 )
+from forkpoint.service.requests.keeping import ExportThread, ImportThread
 from forkpoint.service.requests.opening import Ready
+from forkpoint.service.requests.threads import FindThread
 from forkpoint_ui.cli.terminal import Progress, inert, table
 from forkpoint_ui.project import Project
 
@@ -149,16 +151,18 @@ def _diff(engine: Engine, arguments: Namespace, progress: Progress) -> Output:
 
 
 def _export(engine: Engine, arguments: Namespace, progress: Progress) -> Output:
-    request = ExportToPath(arguments.thread, arguments.file or "", arguments.encrypt)
-    report = engine.ask(request, progress.now("Exporting"))
-    facts = {"file": report.file, "bytes": report.size}
-    return Output(lambda: facts, lambda: [f"Wrote {report.file} ({report.size:,} bytes)."])
+    thread = engine.ask(FindThread(arguments.thread))
+    file = Path(arguments.file or re.sub(r"[^\w-]+", "_", thread)[:100] + ".forkpoint").expanduser()
+    engine.ask(ExportThread(thread, str(file.absolute()), arguments.encrypt), progress.now("Exporting"))
+    size = file.stat().st_size
+    return Output(lambda: {"file": str(file), "bytes": size}, lambda: [f"Wrote {file} ({size:,} bytes)."])
 
 
 def _import(engine: Engine, arguments: Namespace, progress: Progress) -> Output:
-    report = engine.ask(ImportFromPath(arguments.file), progress.now("Importing"))
-    facts = {"thread": report.thread, "new": report.is_new, "added": report.added}
-    return Output(lambda: facts, lambda: [report.text])
+    file = Path(arguments.file).expanduser().absolute()
+    outcome = engine.ask(ImportThread(str(file)), progress.now("Importing"))
+    facts = {"thread": outcome.thread, "new": outcome.is_new, "added": outcome.added}
+    return Output(lambda: facts, lambda: [outcome.text])
 
 
 def _check(engine: Engine, arguments: Namespace, progress: Progress) -> Output:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from forkpoint.api.snapshot import Snapshot
+from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.questions import Question
@@ -107,4 +107,4 @@ def answer_and_run(service: Service, request: AnswerAndRun) -> RunState:
 @handles
 def save_answers(service: Service, request: SaveAnswers) -> Place:
     snapshot = service.snapshot(request.place)
-    return Place(request.place.thread, snapshot.with_answers(_answers(snapshot, request.answers)).id)
+    return Place(request.place.thread, snapshot._with_answers(_answers(snapshot, request.answers)).id)

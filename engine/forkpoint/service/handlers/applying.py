@@ -26,7 +26,7 @@ def plan_apply(service: Service, request: PlanApply) -> ApplyPlan:
     except GoneError:
         plan = snapshot.apply_to_source()
         handle = service.hold(plan)
-    root = snapshot.outermost
+    root = next(iter(snapshot.enclosing), snapshot)
     return ApplyPlan(
         handle=handle,
         destination=plan.destination,

@@ -1,7 +1,6 @@
-"""Whole reports on threads and snapshots, and the work that the terminal commands ask for."""
+"""Whole reports on threads and snapshots, as the terminal commands print them."""
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,10 +10,6 @@ from forkpoint.messages import chat
 from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.requests.commands import (
     CheckNodes,
-    ExportReport,
-    ExportToPath,
-    ImportFromPath,
-    ImportReport,
     LogReport,
     LogRow,
     ReportChanges,
@@ -148,17 +143,3 @@ def check_nodes(service: Service, request: CheckNodes) -> list[ReportedVerdict]:
         verdicts.append(ReportedVerdict(**fields))
         service.progress(len(verdicts), 0)
     return verdicts
-
-
-@handles
-def export_to_path(service: Service, request: ExportToPath) -> ExportReport:
-    thread = service.debugger.thread(request.thread)
-    name = request.file or re.sub(r"[^\w-]+", "_", thread.id)[:100] + ".forkpoint"
-    file = thread.export(name, service.progress, encrypt=request.encrypt)
-    return ExportReport(str(file), file.stat().st_size)
-
-
-@handles
-def import_from_path(service: Service, request: ImportFromPath) -> ImportReport:
-    imported = service.debugger.import_file(request.file, service.progress)
-    return ImportReport(imported.thread_id, imported.is_new, imported.added, str(imported))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from forkpoint.api.snapshot import Snapshot
+from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError, GoneError, MissingSettingsError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import Graph, node_names

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+from forkpoint.graphs import code
+from forkpoint.graphs.program import node_names
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import blame, compare, lanes, search
 from forkpoint.history.point import History, Point
@@ -81,11 +83,23 @@ def blame_value(service: Service, request: BlameValue) -> ValueHistory:
     return ValueHistory(tuple(shown), has_more=len(revisions) > limit)
 
 
+def _sources(point: Point, node: str) -> list[code.SourceCode]:
+    """A node's code. Where `outer:inner` fits several graphs, that of the one this snapshot lies in."""
+    *path, name = node.split(":")
+    own = [each.graph for each in point.nesting if each.path == tuple(path) and each.graph]
+    graphs = point.history.program.graphs if point.history.program else []
+    found = own or [graph for place, graph in graphs if place == tuple(path)]
+    bound = [graph.nodes[name].bound for graph in found if name in node_names(graph)]
+    return [*dict.fromkeys(source for each in bound for source in code.source_of(each))]
+
+
 @handles
 def read_node(service: Service, request: ReadNode) -> NodeFacts:
     snapshot = service.snapshot(request.place)
     steps = snapshot.thread.steps_of(request.node)
-    sources = (NodeCode(str(each.file), each.line, each.text) for each in snapshot.node_source(request.node))
+    sources = (
+        NodeCode(str(each.file), each.line, each.text) for each in _sources(snapshot._point, request.node)
+    )
     return NodeFacts(tuple(sources), tuple(map(step_record, steps[: request.limit])), len(steps))
 
 

@@ -10,6 +10,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.printed import printed_at
 from forkpoint.history.tasks import is_open, tasks_of
 from forkpoint.messages import chat
+from forkpoint.pregel import checkpoints
 from forkpoint.running.upcoming import Upcoming
 from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.handlers.timeline import step_record
@@ -59,7 +60,9 @@ from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
 from forkpoint.travel.answers import reviews
 from forkpoint.values import paths
+from forkpoint.values.codec import one_of_many
 from forkpoint.values.plain import brief
+from forkpoint.values.secrets import MASK, without_secrets
 
 _QUESTIONS = 6
 _RECORDED_CALLS = 6
@@ -119,7 +122,7 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
         found.name,
         found.detail,
         is_open=is_open(point),
-        has_runs=bool(service.thread(thread).runs()),
+        has_runs=thread in opened.runs.copy().values(),
         error=(error or "")[:_LONGEST_ERROR],
         traceback=(error and status.traceback(point)) or "",
         questions=tuple(map(_question, asked[:_QUESTIONS])),
@@ -274,10 +277,12 @@ def read_raw(service: Service, request: ReadRaw) -> ValueTree:
     facts = {
         "id": snapshot.id,
         "parent": snapshot.parent_id,
-        "time": brief(snapshot.time),
+        "time": brief(snapshot.step.time),
         "next": [*snapshot.next],
     }
-    return value_tree(request.folds, "raw", facts | snapshot.raw(), snapshot._point.codec.thaw, open_to=1)
+    return value_tree(
+        request.folds, "raw", facts | as_stored(snapshot._point), snapshot._point.codec.thaw, open_to=1
+    )
 
 
 @handles
@@ -297,3 +302,22 @@ def read_outlook(service: Service, request: ReadOutlook) -> Outlook:
         due=_due(request.folds, point, preview.upcoming_calls()),
         code=preview.as_python() if request.with_code else "",
     )
+
+
+def as_stored(point: Point) -> dict[str, Any]:
+    """The checkpoint, metadata and writes, with secrets masked. Its parts are shared, and may be packed."""
+    codec, checkpoint = point.codec, point.checkpoint
+    writes = [
+        {
+            "task": write.task_id,
+            "path": write.task_path,
+            "channel": write.channel,
+            "value": codec.masked(one_of_many(codec.packed, write.blob), write.channel),
+        }
+        for write in point.writes
+    ]
+    return {
+        "checkpoint": checkpoints.with_values(checkpoint, codec.masked(checkpoints.values(checkpoint))),
+        "metadata": without_secrets(point.ledger.metadata(point.entry), MASK),
+        "writes": writes,
+    }

@@ -85,7 +85,7 @@ def delete_thread(service: Service, request: DeleteThread) -> None:
 
 @handles
 def source_of_test(service: Service, request: TestSource) -> str:
-    return service.snapshot(request.place).as_test(request.folder, allow=request.allow)
+    return service.snapshot(request.place)._as_test(request.folder, allow=request.allow)
 
 
 @handles

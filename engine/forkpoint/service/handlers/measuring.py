@@ -23,7 +23,7 @@ from forkpoint.service.service import Service, handles
 @handles
 def start_repeats(service: Service, request: StartRepeats) -> str:
     snapshot = service.snapshot(request.place)
-    return service.hold(snapshot.launch_repeats(request.count, options_of(request.setup)))
+    return service.hold(snapshot._launch_repeats(request.count, options_of(request.setup)))
 
 
 @handles

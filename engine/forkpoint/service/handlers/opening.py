@@ -30,7 +30,7 @@ def debugger_for(opening: Opening) -> Debugger:
         from forkpoint.demos.catalog import seed_demo
 
         seed_demo(debugger)
-        debugger.configure(**settings)
+        debugger._configure(**settings)
     return debugger
 
 

@@ -1,6 +1,6 @@
 """Starting runs, following them and stopping them."""
 
-from forkpoint.api.run import Run
+from forkpoint.api.thread import Run
 from forkpoint.errors import ForkpointError
 from forkpoint.running.options import RunOptions
 from forkpoint.service.requests.runs import Follow, Launch, RunSetup, RunsOf, RunState, Stop
@@ -26,8 +26,8 @@ def state_of(service: Service, run: Run) -> RunState:
 
 
 def _under_way(service: Service, thread: str | None) -> list[Run]:
-    threads = {*service.opened.runs.copy().values()} if thread is None else [thread]
-    return [run for each in threads for run in service.thread(each).runs()]
+    runs = service.opened.runs.copy().items()
+    return [Run(service.thread(its), execution) for execution, its in runs if thread in (None, its)]
 
 
 @handles

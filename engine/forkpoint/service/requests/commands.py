@@ -136,26 +136,3 @@ class CheckNodes(Request[list[ReportedVerdict]]):
     nodes: tuple[str, ...]
     threads: list[str] | None = None
     allow: tuple[str, ...] = ()
-
-
-class ExportReport(Record):
-    file: str
-    size: int
-
-
-class ExportToPath(Request[ExportReport]):
-    thread: str
-    file: str = ""
-    """By default it is named after the thread."""
-    encrypt: bool | None = None
-
-
-class ImportReport(Record):
-    thread: str
-    is_new: bool
-    added: int
-    text: str
-
-
-class ImportFromPath(Request[ImportReport]):
-    file: str

@@ -1,5 +1,0 @@
-"""`Run` has moved to `thread`."""
-
-from forkpoint.api.thread import Run
-
-__all__ = ["Run"]
