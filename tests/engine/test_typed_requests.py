@@ -226,6 +226,9 @@ def test_typed_secrets_come_back_in_a_new_engine_and_are_never_stored(debug, tmp
     ask(Follow(ask(Launch(place, RunSetup(), "again")).handle, 30))
     assert seen == [Context("bob", "hunter-one"), Context("eve", "hunter-two")]
     assert not any(b"hunter" in file.read_bytes() for file in (tmp_path / "workspace").iterdir())
+    ask(settings.ForgetSecrets("mine"))
+    with pytest.raises(MissingSettingsError):
+        ask(Launch(place, RunSetup(), "again"))
 
 
 def test_an_export_is_imported_with_its_note(front, debug):

@@ -89,14 +89,17 @@ class ThreadSettings:
         self._keep(thread, own, stored, {"declined": declined or None, "began": began})
 
     def restore(self, thread: str, typed: Settings) -> bool:
-        """Take again what an earlier process held only in memory. Says whether `typed` had any of it."""
+        """Take again what an earlier process held only in memory. Says whether that changes anything."""
         stored = self._workspace().settings(thread)
-        kept = {part: stored[part] for part in _OWN if part in stored}
+        kept, own = {part: stored[part] for part in _OWN if part in stored}, self._own(thread, stored)
         lost = typed.without(typed.names - Settings.from_stored(kept).left_out)
-        if lost.names:
-            own = replace(lost, context=lost.context or None).over(self._own(thread, stored))
-            self._whole[thread] = kept, own
-        return bool(lost.names)
+        if all(own.has(name, value) for name, value in lost.values.items()):
+            return False
+        self._whole[thread] = kept, replace(lost, context=lost.context or None).over(own)
+        return True
+
+    def forget_secrets(self, thread: str) -> None:
+        self._whole.pop(thread, None)
 
     def take_import(self, thread: str, checksum: str) -> None:
         """An export's settings are the thread's past, and so go under those of the debugger."""

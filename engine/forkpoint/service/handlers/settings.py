@@ -17,6 +17,7 @@ from forkpoint.service.requests.boxes import Boxes, Typed
 from forkpoint.service.requests.runs import RunState
 from forkpoint.service.requests.settings import (
     ConfigureThread,
+    ForgetSecrets,
     InputOffer,
     ListModels,
     OfferInput,
@@ -132,6 +133,11 @@ def restore_secrets(service: Service, request: RestoreSecrets) -> None:
     typed = Settings(context, _configurable(request.settings, {}))
     if service.opened.thread_settings.restore(request.thread, typed):
         service.opened.forget(request.thread)
+
+
+@handles
+def forget_secrets(service: Service, request: ForgetSecrets) -> None:
+    service.opened.thread_settings.forget_secrets(request.thread)
 
 
 def _input_fields(service: Service) -> tuple[list[Field], str | None]:

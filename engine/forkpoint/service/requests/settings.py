@@ -46,6 +46,13 @@ class RestoreSecrets(Request[None]):
     settings: TypedSettings
 
 
+class ForgetSecrets(Request[None]):
+    """Follows the deletion of a thread, so that the next one with its id does not get them."""
+
+    is_kept: ClassVar[bool] = True
+    thread: str
+
+
 class InputOffer(Record):
     values: Boxes
     is_whole: bool = False

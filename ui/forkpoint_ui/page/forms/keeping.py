@@ -13,6 +13,7 @@ from forkpoint.service.requests.keeping import (
     PlanBranchDeletion,
     SetLabels,
 )
+from forkpoint.service.requests.settings import ForgetSecrets
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import Child, prose, tag
 from forkpoint_ui.page.panes.steps import title_of
@@ -69,6 +70,7 @@ def delete(session: Session, form: Form) -> None:
             session.tell(f"Deleted the branch: {_count(deleted.count)}.", "undoable")
         else:
             session.ask(DeleteThread(place.thread))
+            session.ask(ForgetSecrets(place.thread))
             session.open_thread(None)
         session.inspecting.view, session.inspecting.baseline = (), ""
         preview.done(session, form)
