@@ -56,7 +56,6 @@ class Home:
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and _is_main_thread():
                 self._busy.release()
-                future.set_exception(asyncio.CancelledError())
                 raise
             settle = functools.partial(future.set_exception, error)
         # Free first, or the caller's next call would find the thread busy.
@@ -80,17 +79,24 @@ class Home:
 _claimed: ContextVar[Home | None] = ContextVar("forkpoint_claimed", default=None)
 _hosted: ContextVar[Home | None] = ContextVar("forkpoint_hosted", default=None)
 _host_of_all: list[Home] = []
-sync_calls: ContextVar[set[Future[Any]] | None] = ContextVar("forkpoint_sync_calls", default=None)
-"""Holds each call that async code hands to a thread until it returns, even if that code is cancelled."""
+sync_calls: ContextVar[set[object]] = ContextVar("forkpoint_sync_calls")
+"""Has an item for each call that async code hands to a thread, until it returns. Cancelling ends none."""
 
 
 class _HomeFirst(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        home, call = _claimed.get(), functools.partial(fn, *args, **kwargs)
+        home, under_way, token = _claimed.get(), sync_calls.get(set()), object()
+
+        def call() -> T:
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                # Ctrl+C leaves the future open, for the run's Stop to cancel.
+                under_way.discard(token)
+
+        under_way.add(token)
         future = (home and home.offer(functools.partial(copy_context().run, call))) or super().submit(call)
-        if (under_way := sync_calls.get()) is not None:
-            under_way.add(future)
-            future.add_done_callback(under_way.discard)
+        future.add_done_callback(lambda _: under_way.discard(token))
         return future
 
 

@@ -5,7 +5,7 @@ import functools
 import json
 import os
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,10 @@ from forkpoint.project import Target, demo_targets, targets
 from forkpoint.service.records import Engine
 from forkpoint.service.requests.lessons import CheckLesson, Lesson
 from forkpoint.service.requests.opening import Opening
+from forkpoint.service.requests.settings import UseServices
 from forkpoint_ui.engines import interpreter
 from forkpoint_ui.engines.process import EngineProcess
+from forkpoint_ui.engines.supervisor import Supervisor
 from forkpoint_ui.lessons.files import bundled, read_lesson
 
 if TYPE_CHECKING:
@@ -98,7 +100,6 @@ class Project:
                 )
                 if self.are_demos:
                     seed_demo(debugger)
-                    self._configure(debugger)
                 self._debuggers[name] = debugger
             known: Debugger = self._debuggers[name]
             return known
@@ -111,15 +112,24 @@ class Project:
             return self._engines[name]
 
     def _start(self, name: str) -> Engine:
+        kept = [self._use_services] if self.are_demos else []
         if not self.is_apart:
             from forkpoint.service.service import LocalEngine
 
-            return LocalEngine(self.debugger(name))
-        return self.process(name)
+            local = LocalEngine(self.debugger(name))
+            for request in kept:
+                local.ask(request)
+            return local
+        history_only = replace(self._opening(name), graph=None, name="")
+        start_reader = functools.partial(EngineProcess, history_only) if self.db else None
+        return Supervisor(functools.partial(self.process, name), start_reader, kept)
 
     def process(self, name: str) -> EngineProcess:
+        return EngineProcess(self._opening(name), self._interpreter)
+
+    def _opening(self, name: str) -> Opening:
         settings = self.settings
-        opening = Opening(
+        return Opening(
             self.given,
             name if self.graphs[name] else "",
             self.db,
@@ -131,7 +141,6 @@ class Project:
             trace=settings.get("trace", False),
             tolerant=settings.get("tolerant", True),
         )
-        return EngineProcess(opening, self._interpreter)
 
     @functools.cached_property
     def _interpreter(self) -> Path:
@@ -140,23 +149,22 @@ class Project:
         return interpreter.chosen(self.python, _folders(self.graphs[self.first]))
 
     def refresh(self, name: str) -> None:
-        """Take up what has changed in the user's files."""
+        """Take up the graphs that `langgraph.json` lists now."""
         if self.given:
             # While the file is broken or lacks a graph, its engine says so.
             with contextlib.suppress(ForkpointError):
                 listed = {target.name: target for target in targets(self.given)}
-                open_ones = {each: self.graphs[each] for each in (self.first, *self._engines)}
+                open_ones = {each: self.graphs[each] for each in (self.first, name, *self._engines)}
                 self.graphs = listed | {each: t for each, t in open_ones.items() if each not in listed}
-        if not self.is_apart:
-            self.debugger(name).reload()
 
     def use_services(self, chosen: dict[str, Any]) -> None:
         self.services |= chosen
-        for debugger in [*self._debuggers.values()]:
-            self._configure(debugger)
+        for engine in [*self._engines.values()]:
+            engine.ask(self._use_services)
 
-    def _configure(self, demo: "Debugger") -> None:
-        demo._configure(configurable=self.services | (self.settings.get("configurable") or {}))
+    @property
+    def _use_services(self) -> UseServices:
+        return UseServices(self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
         for each in (*self._engines.values(), *self._debuggers.values()):

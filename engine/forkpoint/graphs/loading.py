@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import re
+import sysconfig
 import traceback
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -17,8 +18,9 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
+from forkpoint import project
 from forkpoint.errors import ForkpointError, GraphLoadError
-from forkpoint.graphs import factories, modules
+from forkpoint.graphs import factories, import_log, modules
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph, Program
@@ -89,10 +91,36 @@ class Loaded:
     beside: dict[str, Graph] = field(default_factory=dict)
     """The other graphs of the same module, by variable."""
     watched: dict[Path, object] = field(default_factory=dict)
+    is_imported: bool = False
+    """It came from files, so what its nodes import counts too."""
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     def is_stale(self) -> bool:
+        if self.is_imported and import_log.has_changed():
+            return True
         return any(modules.stamp(file) != then for file, then in self.watched.items())
+
+
+def located_again(given: Any) -> Any:
+    """A `Target` as the files describe it now. Refuses if they no longer do."""
+    if not isinstance(given, Target):
+        return given
+    if given.project:
+        listed = {each.name: each for each in project.targets(given.project)}
+        if given.name not in listed:
+            raise ForkpointError(f"{given.project} no longer has the graph `{given.name}`. Pick another.")
+        return listed[given.name]
+    module = given.graph.module
+    if isinstance(module, Path) and not module.is_file():
+        raise ForkpointError(f"There is no file at {module}. Put it back, or open the graph by its new path.")
+    beside = _env_beside(given)
+    return replace(given, env=beside) if beside and beside.is_file() else given
+
+
+def _env_beside(target: Target) -> Path | None:
+    """The file that takes the place of the current folder's `.env`, if it is there."""
+    module = target.graph.module
+    return module.parent / ".env" if isinstance(module, Path) and not target.project else None
 
 
 def load(given: Any, arguments: Arguments, stores: Stores) -> Loaded:
@@ -143,14 +171,24 @@ def _failed(
     if isinstance(error, ForkpointError):
         loaded.error = GraphLoadError(str(error))
         return loaded
-    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-    for file in (*files, getattr(error, "filename", None)):
-        if isinstance(file, str) and file.endswith(".py") and not is_installed(file):
-            loaded.watched[Path(file)] = modules.stamp(Path(file))
+    if loaded.is_imported:
+        for file in _files_involved(error):
+            loaded.watched.setdefault(file, modules.stamp(file))
     cause = f"{type(error).__name__}: {' '.join(str(error).split())}".rstrip(".")
     message = f"{name} failed to load. {cause}. {remedy}"
     loaded.error = GraphLoadError(scrub(message, secrets), scrub(users_traceback(error), secrets))
     return loaded
+
+
+def _files_involved(error: BaseException) -> list[Path]:
+    """Those whose change, or whose coming, may mend the error."""
+    frames = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    files = [file for file in frames if file.endswith(".py") and not is_installed(file)]
+    if isinstance(error, SyntaxError | FileNotFoundError) and isinstance(error.filename, str):
+        files.append(error.filename)
+    if isinstance(error, ImportError):
+        files.append(sysconfig.get_path("purelib"))
+    return [Path(file).absolute() for file in files]
 
 
 def users_traceback(error: BaseException) -> str:
@@ -168,7 +206,7 @@ def users_traceback(error: BaseException) -> str:
 
 def _remedy(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"Install the package that provides `{error.name}` in the environment that runs Forkpoint."
+        return f"Install the package that provides `{error.name}` in the agent's environment."
     if key := re.search(r"\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|URL|URI)\b", str(error)):
         return f"Set {key[0]} in the environment or in the project's .env file."
     return "Fix the code and save it."
@@ -176,8 +214,10 @@ def _remedy(error: BaseException) -> str:
 
 def _from_target(target: Target, loaded: Loaded) -> tuple[Any, BaseStore | None]:
     """The object that the target names as its graph, and the project's long-term store."""
-    if isinstance(target.env, Path):
-        loaded.watched[target.env] = modules.stamp(target.env)
+    loaded.is_imported = True
+    for file in (target.env, _env_beside(target), target.project):
+        if isinstance(file, Path):
+            loaded.watched[file] = modules.stamp(file)
     modules.read_env(target.env)
 
     def opened(reference: Reference | None) -> Any:

@@ -14,43 +14,41 @@ from types import ModuleType
 import dotenv
 
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.code import is_installed
+from forkpoint.graphs import import_log
+from forkpoint.graphs.import_log import stamp as stamp
 from forkpoint.project import Target
 
 ALIAS = "_graph_"
-_OURS = ("forkpoint", "forkpoint_ui", "__main__")
-_set_by_us: dict[str, str] = {}
-_imported: dict[str, tuple[Path, object]] = {}
-"""The user's modules that a load brought in, each with its file and that file's stamp at the time."""
-
-
-def stamp(file: Path) -> object:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
+_set_by_us: dict[str, tuple[str, Path | None]] = {}
+"""Each variable that a project has set, with its value and the file that it came from."""
 
 
 def read_env(env: Path | Mapping[str, str]) -> None:
-    """Set a project's variables. Those that the shell had set win."""
+    """Set a project's variables, and unset those that it no longer has. Those that the shell had set win."""
+    origin, variables = env if isinstance(env, Path) else None, _variables(env)
+    for name, (ours, its_origin) in [*_set_by_us.items()]:
+        if its_origin == origin and os.environ.get(name) == ours and name not in variables:
+            del os.environ[name], _set_by_us[name]
+    for name, value in variables.items():
+        if name not in os.environ or os.environ[name] == _set_by_us.get(name, (None,))[0]:
+            os.environ[name], _set_by_us[name] = value, (value, origin)
+
+
+def _variables(env: Path | Mapping[str, str]) -> dict[str, str]:
     try:
         values = dotenv.dotenv_values(env, encoding="utf-8-sig") if isinstance(env, Path) else env
     except (OSError, UnicodeError) as error:
         raise ForkpointError(f"{env} cannot be read: {error}. Save it as UTF-8.") from error
-    for name, value in values.items():
-        if "\0" in f"{name}{value}":
-            raise ForkpointError(f"{env} is not UTF-8 text. Save it as UTF-8.")
-        if value is not None and os.environ.get(name) in (None, _set_by_us.get(name)):
-            os.environ[name] = _set_by_us[name] = value
+    if any("\0" in f"{name}{value}" for name, value in values.items()):
+        raise ForkpointError(f"{env} is not UTF-8 text. Save it as UTF-8.")
+    return {name: value for name, value in values.items() if value is not None}
 
 
-def _forget(names: list[str]) -> None:
-    for name in names:
-        file, _ = _imported.pop(name)
+def _forget_all() -> None:
+    for name in [*import_log.imported]:
         sys.modules.pop(name, None)
-        # Cached bytecode is matched by whole seconds and size, which a quick small fix can keep.
-        Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+    import_log.imported.clear()
+    import_log.missing.clear()
     linecache.checkcache()
 
 
@@ -81,20 +79,21 @@ def load(module: Path | str, target: Target, watched: dict[Path, object]) -> Mod
         folders = [root, *folders, module.parent]
     places = [str(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
     sys.path[:] = [*places, *(entry for entry in sys.path if entry not in places)]
-    if any(stamp(file) != then or _is_shadowed(known, file) for known, (file, then) in _imported.items()):
-        _forget([*_imported])
     importlib.invalidate_caches()
+    known = import_log.imported
+    if import_log.has_changed() or any(_is_shadowed(each, file) for each, (file, _) in known.copy().items()):
+        _forget_all()
     before = {*sys.modules}
     try:
-        return (
-            _import_file(module, str(name)) if isinstance(module, Path) else importlib.import_module(module)
-        )
+        with import_log.loading():
+            if isinstance(module, Path):
+                return _import_file(module, str(name))
+            return importlib.import_module(module)
     finally:
-        for new in sys.modules.keys() - before:
-            file = str(getattr(sys.modules.get(new), "__dict__", {}).get("__file__"))
-            if file.endswith(".py") and not is_installed(file) and new.partition(".")[0] not in _OURS:
-                _imported[new] = Path(file), stamp(Path(file))
-        watched.update(_imported.values())
+        # Those that were loaded by their file, past all finders.
+        for new in sys.modules.keys() - before - known.keys():
+            import_log.note(new, str(getattr(sys.modules.get(new), "__dict__", {}).get("__file__")))
+        watched.update(known.copy().values())
 
 
 def _import_file(file: Path, name: str) -> ModuleType:
@@ -111,6 +110,7 @@ def _import_file(file: Path, name: str) -> ModuleType:
         own = importlib.util.spec_from_file_location(alias, file)
         if own is None or own.loader is None:
             raise ForkpointError(f"{file} is not a Python file.")
+        import_log.note(alias, str(file))
         sys.modules[alias] = importlib.util.module_from_spec(own)
         try:
             own.loader.exec_module(sys.modules[alias])

@@ -12,9 +12,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background, project
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, GraphLoadError
 from forkpoint.graphs import loading, modules
 from forkpoint.graphs.loading import Loaded, Stores
+from forkpoint.opening.last_source import LastSource, password_of
 from forkpoint.opening.thread_settings import ThreadSettings
 from forkpoint.project import Target
 from forkpoint.running.execution import Execution
@@ -58,6 +59,11 @@ class Connected(ABC):
         self._database: Database | None = None
         self._resources = contextlib.ExitStack()
         self.loaded = Loaded()
+        self.source_fault = ""
+        self._fault = ""
+        """Why the target could not be found at the last reload."""
+        self._variable_key = self._handed_password = ""
+        self.export_stamp = modules.stamp(self.export) if self.export else None
         try:
             self._stores = self._open_stores()
             self._load()
@@ -88,23 +94,53 @@ class Connected(ABC):
             return Stores(given=found or InMemoryStore())
         return Stores(fallback=found)
 
-    def _load(self) -> None:
+    def _load(self, fault: str = "") -> None:
         previous, arguments = self.loaded, self.thread_settings.defaults.for_a_factory("")
         load = functools.partial(loading.load, self.given, arguments, self._stores)
-        self.loaded = Loaded() if self.given is None else background.at_home(load)
+        if fault:
+            self.loaded = Loaded(error=GraphLoadError(fault))
+        else:
+            self.loaded = Loaded() if self.given is None else background.at_home(load)
         self.loaded.resources.push(previous.resources)
+
+    def _reload(self) -> None:
+        self._fault = self.target_fault()
+        if not self._fault:
+            self.given = loading.located_again(self.given)
+        self._load(self._fault)
+
+    def target_fault(self) -> str:
+        """Why the graph can no longer be found, as when its `langgraph.json` is broken."""
+        try:
+            loading.located_again(self.given)
+        except ForkpointError as error:
+            return str(error)
+        return ""
+
+    def has_stale_code(self) -> bool:
+        return self._fault != self.target_fault() if self._fault else self.loaded.is_stale()
+
+    def is_stale(self) -> bool:
+        """Whether a new process would open anything else than this one did."""
+        is_export_new = self.export and modules.stamp(self.export) not in (None, self.export_stamp)
+        return bool(is_export_new) or self.has_stale_code()
 
     def _named(self) -> tuple[str, str]:
         if isinstance(self.given, Target):
             module, variable = self.given.graph.module, self.given.graph.variable
             place = opening.relative(module, self.folder) if isinstance(module, Path) else module
-            recipe = self.loaded.recipe
-            variable = variable or (recipe.variable if recipe else "graph")
-            return self.given.name, f"graph:{place}:{variable}"
+            return self.given.name, f"graph:{place}:{variable or self._variable_in(place)}"
         name = str(self.loaded.program.graph.name) if self.loaded.program else ""
         # LangGraph's default name, so that the threads are the same once the factory has its values.
         name = "LangGraph" if self.loaded.lacks_arguments else name
         return name, f"graph:{name}"
+
+    def _variable_in(self, module: str) -> str:
+        """That of the module's only graph. While the import is broken, the one that it last had."""
+        self._variable_key = f"variable of {module}"
+        if self.loaded.error:
+            return self.database.preference(self._variable_key) or "graph"
+        return self.loaded.recipe.variable if self.loaded.recipe else "graph"
 
     @property
     def database(self) -> Database:
@@ -118,11 +154,8 @@ class Connected(ABC):
         cipher = opening.cipher_for(self._connections.key, [db, saver])
         codec = Codec(program.types if program else (), cipher, serializer_of([db, saver]))
         given = None if self.export else saver if db is None else db
-        remembered = f"source of {self.graph_identity}"
         if given is None and self.loaded.error and not self.export and self.source is None:
-            # The graph names its own saver, and cannot be asked.
-            known = self.database.preference(remembered)
-            given = self.folder / known if known and (self.folder / known).is_file() else None
+            self._open_last_source()
         if given is not None:
             restore = functools.partial(self._from_server, codec)
             previous, self.source = (
@@ -135,13 +168,38 @@ class Connected(ABC):
                 previous.close()
         identity = self.source.identity if self.source else self.graph_identity
         identity = f"export:{opening.relative(self.export, self.folder)}" if self.export else identity
-        if given is saver and identity.startswith("sqlite:"):
-            self.database.set_preference(remembered, identity.removeprefix("sqlite:"))
+        if program and db is None:
+            self._last_source.remember(identity, saver)
+        recipe = self.loaded.recipe
+        if self._variable_key and recipe and self.database.preference(self._variable_key) != recipe.variable:
+            self.database.set_preference(self._variable_key, recipe.variable)
         if isinstance(given, InMemorySaver):
             identity = histories.for_this_process(self.database, identity)
         if self.source:
             merge_sources(self.database, identity, self.source.former_identities)
         self.workspace = Workspace(self.database, identity, self.name, codec)
+
+    @property
+    def _last_source(self) -> LastSource:
+        return LastSource(self.database, self.folder, self.graph_identity)
+
+    def _open_last_source(self) -> None:
+        """The graph names its own saver, and cannot be asked."""
+        self.source_fault = ""
+        try:
+            self.source = self._last_source.open(self._handed_password)
+        except ForkpointError as fault:
+            self.source_fault = f"Its last known source did not open, so pass --db. {fault}"
+
+    def source_password(self) -> str:
+        """For the next process, which may find the import broken and the password only in that code."""
+        return self._handed_password or password_of(self.workspace.source, self.loaded.saver)
+
+    def take_source_password(self, password: str) -> None:
+        if password and self.loaded.error and self._connections.db is None:
+            self._handed_password = password
+            if self.source is None:
+                self._connect()
 
     @abstractmethod
     def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from forkpoint.graphs import modules
 from forkpoint.opening.opened import Opened
 from forkpoint.sources.rows import Progress
 from forkpoint.workspace import histories
@@ -63,7 +64,7 @@ def import_file(opened: Opened, path: Path, free_id: Callable[[str], str], progr
 
 def open_export(opened: Opened, path: Path) -> None:
     """Make the file's thread the one under its id. What was done on an earlier file there is set aside."""
-    workspace = opened.workspace
+    workspace, opened.export_stamp = opened.workspace, modules.stamp(path)
     file = Archive(path, workspace.codec)
     holder, untouched = _holder(opened, file), f"untouched import of {workspace.source}"
     if holder == file.thread:

@@ -20,6 +20,7 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tree import Entry
 from forkpoint.opening.connected import Connected, Connections
 from forkpoint.opening.thread_graphs import Built, Owners
+from forkpoint.pregel import support
 from forkpoint.sources.agent_server.history import History as ServerHistory
 from forkpoint.sources.rows import Stored
 from forkpoint.sources.source import Reader
@@ -61,13 +62,15 @@ class Opened(Connected):
         self._lock, self._recency = threading.RLock(), threading.Lock()
         super().__init__(graph, connections, folder, settings, tolerant)
         try:
+            self.read_only = support.why_read_only(folder)
+            """Why this version of LangGraph may not edit or run."""
             self._try_factory()
         except ForkpointError:
             self.close()
             raise
 
-    def _load(self) -> None:
-        super()._load()
+    def _load(self, fault: str = "") -> None:
+        super()._load(fault)
         self._built = Built(self.loaded, lambda: {*self.runs.values()})
 
     def _connect(self) -> None:
@@ -119,9 +122,9 @@ class Opened(Connected):
 
     def reload(self) -> bool:
         with self._lock:
-            if not self.loaded.is_stale():
+            if self.runs or not self.has_stale_code():
                 return False
-            self._load()
+            self._reload()
             self.generation += 1
             self._connect()
             self._try_factory()
@@ -250,6 +253,10 @@ class Opened(Connected):
     def accept_empty_store(self) -> None:
         self.database.set_preference(f"empty store for {self.graph_identity}", True)
 
+    def _refuse_if_read_only(self) -> None:
+        if self.read_only:
+            raise ForkpointError(self.read_only)
+
     def _refuse_other_graph(self, thread: str) -> None:
         if other := self.other_graph(thread):
             raise ForkpointError(
@@ -265,6 +272,7 @@ class Opened(Connected):
     def ready(self, point: Point) -> tuple[Point, Settings]:
         """The snapshot with the graph and the settings that its run had. Refuses if it cannot be run."""
         thread = point.ledger.thread
+        self._refuse_if_read_only()
         self._refuse_other_graph(thread)
         program = _program_of(self.build(thread, self._settings(thread, point, None)))
         if program is not point.history.program:
@@ -275,6 +283,7 @@ class Opened(Connected):
 
     def ready_to_start(self, thread: str, own: Settings) -> tuple[Program, Settings]:
         """The graph and the settings for a new thread, which remembers them."""
+        self._refuse_if_read_only()
         program = _program_of(self.build(thread, own.over(self.thread_settings.defaults)))
         self.thread_settings.begin(thread, own, next(iter(self.owners.ownership.names), None))
         self.forget(thread)

@@ -157,4 +157,5 @@ def _continues_in_place(point: Point) -> bool:
     if any(holds_handed_on(each) or each.is_outdated for each in point.nesting):
         return False
     is_unused = root.entry.is_fork and not root.started_a_run
-    return is_unused or all(write.channel not in (layout.ERROR, layout.INTERRUPT) for write in root.writes)
+    has_halted = any(write.channel in (layout.ERROR, layout.INTERRUPT) for write in root.writes)
+    return is_unused or not (has_halted or status.error(root))

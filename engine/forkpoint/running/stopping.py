@@ -3,9 +3,7 @@
 import threading
 import time
 from collections.abc import Hashable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.ledger import Ledger
@@ -26,7 +24,7 @@ class Activity:
     ledger: Ledger
     done: threading.Event = field(default_factory=threading.Event)
     """Set when the run's end has been recorded."""
-    sync_calls: set[Future[Any]] = field(default_factory=set)
+    sync_calls: set[object] = field(default_factory=set)
     stopped_at: float | None = None
 
     @property

@@ -29,6 +29,14 @@ def _goes_on(workspace: Workspace, run_id: int, pid: int, born: float) -> bool:
     return (workspace.database.folder, run_id) not in _abandoned and processes.is_alive(pid, born)
 
 
+def left_by(workspace: Workspace, process: tuple[int, float]) -> list[tuple[str, RunRecord]]:
+    """The runs whose end that process did not record, oldest first and each with its thread."""
+    sql = """SELECT threads.id, runs.id, start_id FROM runs JOIN threads ON key = thread
+        WHERE source = ? AND status = 'running' AND pid = ? AND born = ? ORDER BY runs.id"""
+    rows = workspace.database.rows(sql, workspace.source, *process)
+    return [(thread, RunRecord(run_id, start, None, "running", "", "")) for thread, run_id, start in rows]
+
+
 def is_running(workspace: Workspace, thread: str, request: str) -> bool:
     sql = "SELECT id, pid, born FROM runs WHERE {thread} AND request = ? AND status = 'running'"
     return any(_goes_on(workspace, *run) for run in workspace.select(sql, thread, request))

@@ -1,12 +1,13 @@
 """Starting runs, following them and stopping them."""
 
 from forkpoint.api.thread import Run
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, GoneError
+from forkpoint.running import orphans, stopping
 from forkpoint.running.options import RunOptions
-from forkpoint.service.requests.runs import Follow, Launch, RunSetup, RunsOf, RunState, Stop
+from forkpoint.service.requests.runs import Follow, Launch, RecordEnding, RunSetup, RunsOf, RunState, Stop
 from forkpoint.service.service import Service, handles
-
-_STOP_SECONDS = 1
+from forkpoint.sources.rows import RunRecord
+from forkpoint.workspace import run_log
 
 
 def options_of(setup: RunSetup) -> RunOptions:
@@ -21,8 +22,16 @@ def state_of(service: Service, run: Run) -> RunState:
             run.wait()
         except ForkpointError as error:
             failure = str(error)
-    handle = service.hold(run, same_as=run._execution)
-    return RunState(handle, run.thread.id, run.head_id, is_done, run.steps, run.tokens, failure)
+    number, thread = run._execution.id, run.thread.id
+    handle = f"{service.hold(run, same_as=run._execution)} {number} {thread}"
+    return RunState(handle, thread, run.head_id, is_done, run.steps, run.tokens, failure, number)
+
+
+def _as_logged(thread: str, run: RunRecord) -> RunState:
+    """A run that has ended, and that this engine does not hold."""
+    head = run.stop_id or run.start_id
+    failure = "" if head else f"The run did not start: {(run.reason or run.status).rstrip('.')}."
+    return RunState(f"- {run.id} {thread}", thread, head, is_done=True, failure=failure, number=run.id)
 
 
 def _under_way(service: Service, thread: str | None) -> list[Run]:
@@ -39,9 +48,23 @@ def launch(service: Service, request: Launch) -> RunState:
 
 @handles
 def follow(service: Service, request: Follow) -> RunState:
-    run = service.held(request.handle, Run)
+    held, number, thread = request.handle.split(" ", 2)
+    try:
+        run = service.held(held, Run)
+    except GoneError:
+        return _found_again(service, thread, int(number))
     run.finishes_within(request.patience)
     return state_of(service, run)
+
+
+def _found_again(service: Service, thread: str, number: int) -> RunState:
+    for run in _under_way(service, thread):
+        if run._execution.id == number:
+            return state_of(service, run)
+    for logged in run_log.runs_of(service.opened.workspace, thread):
+        if logged.id == number:
+            return _as_logged(thread, logged)
+    raise GoneError(f"Thread `{thread}` no longer has that run.")
 
 
 @handles
@@ -54,6 +77,21 @@ def stop(service: Service, request: Stop) -> list[RunState]:
     runs = _under_way(service, request.thread)
     for run in runs:
         run.stop()
-    for run in runs:
-        run.finishes_within(_STOP_SECONDS)
+    stopping.wait_until_over_or_stuck()
     return [state_of(service, run) for run in runs]
+
+
+@handles
+def record_ending(service: Service, request: RecordEnding) -> list[RunState]:
+    opened, ended = service.opened, []
+    for thread, run in run_log.left_by(opened.workspace, request.process):
+        if not request.stopped:
+            cause = f"The engine's process {request.ending}"
+        elif thread in request.stopped:
+            cause = ""
+        else:
+            cause = f"Stop in thread `{request.stopped[0]}` ended the engine's process"
+        history = opened.history(thread, is_urgent=True)
+        record = orphans.end(history, run, "stopped" if request.stopped else "failed", cause)
+        ended.append(_as_logged(thread, record))
+    return ended

@@ -1,39 +1,48 @@
 """How the engine itself stands."""
 
-import functools
-import importlib.metadata
-import os
 import platform
 import sys
 
-from forkpoint.service.requests.status import EngineStatus, GetStatus, Refresh
+from forkpoint.pregel import versions
+from forkpoint.running import repeat, stopping
+from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint.service.service import Service, handles
-
-
-@functools.cache
-def _langgraph() -> str:
-    return importlib.metadata.version("langgraph")
+from forkpoint.workspace import processes
 
 
 @handles
 def get_status(service: Service, request: GetStatus) -> EngineStatus:
     opened = service.opened
-    error = opened.loaded.error
+    error, process = opened.loaded.error, processes.own()
     return EngineStatus(
         interpreter=sys.executable,
         python=platform.python_version(),
-        langgraph=_langgraph(),
-        generation=f"{os.getpid()}-{opened.generation}",
+        langgraph=versions.LANGGRAPH,
+        generation=f"{process[0]}-{opened.generation}",
         has_graph=opened.loaded.program is not None,
-        load_error=str(error) if error else "",
+        load_error=f"{error} {opened.source_fault}".strip() if error else "",
         load_traceback=error.traceback if error else "",
-        is_stale=opened.loaded.is_stale(),
-        is_busy=bool(opened.runs),
+        read_only=opened.read_only or "",
+        is_stale=opened.is_stale(),
+        is_busy=bool(opened.runs or repeat.under_way or stopping.lingering()),
+        stuck=tuple(stopping.stuck_threads()),
+        process=process,
     )
 
 
 @handles
 def refresh(service: Service, request: Refresh) -> EngineStatus:
-    if not service.opened.runs:
-        service.debugger.reload()
-    return get_status(service, GetStatus())
+    status = get_status(service, GetStatus())
+    if status.is_busy or (request.is_replaceable and not (status.is_stale and service.opened.target_fault())):
+        return status
+    return get_status(service, GetStatus()) if service.debugger.reload() else status
+
+
+@handles
+def get_handover(service: Service, request: GetHandover) -> Handover:
+    return Handover(service.opened.source_password())
+
+
+@handles
+def take_handover(service: Service, request: Handover) -> None:
+    service.opened.take_source_password(request.source_password)

@@ -29,6 +29,8 @@ class RunState(Record):
     """The end of the reply that a model is streaming."""
     failure: str = ""
     """Why the run's end could not be recorded. A node's failure is not this, but its snapshot's error."""
+    number: int = 0
+    """In the workspace's log of runs. Unlike the handle, it is the same in every engine."""
 
 
 class Launch(Request[RunState]):
@@ -39,6 +41,8 @@ class Launch(Request[RunState]):
 
 
 class Follow(Request[RunState]):
+    """A run that has ended can be followed in a later engine too."""
+
     handle: str
     patience: float = 0
     """How many seconds to wait for the run's end."""
@@ -54,3 +58,13 @@ class Stop(Request[list[RunState]]):
     """Stop a thread's runs, wait a moment, and give how each then stands."""
 
     thread: str
+
+
+class RecordEnding(Request[list[RunState]]):
+    """Tell a new engine how the former one ended. Gives the runs that ended with it, oldest first."""
+
+    process: tuple[int, float]
+    ending: str
+    """Such as `exited with code 3`."""
+    stopped: tuple[str, ...] = ()
+    """The threads for whose Stop it was ended. With none, its runs have failed."""

@@ -1,5 +1,7 @@
 """How the engine itself stands: what it runs on, whether it has the graph, and whether that is current."""
 
+import dataclasses
+
 from forkpoint.service.records import Record, Request
 
 
@@ -19,6 +21,10 @@ class EngineStatus(Record):
     """The user's files have changed since they were loaded. A reload waits for the runs under way."""
     is_busy: bool = False
     """A run or a repeat is under way, or a node of a stopped run has not returned."""
+    stuck: tuple[str, ...] = ()
+    """The threads in which a stopped node goes on, and only the end of the process would end it."""
+    process: tuple[int, float] = (0, 0.0)
+    """As the workspace's log of runs names this process."""
 
 
 class GetStatus(Request[EngineStatus]):
@@ -27,3 +33,16 @@ class GetStatus(Request[EngineStatus]):
 
 class Refresh(Request[EngineStatus]):
     """Load the graph anew if its files have changed and nothing is running. Cheap enough to poll."""
+
+    is_replaceable: bool = False
+    """The sender reloads by a new process, so this one only takes up a change that none could open with."""
+
+
+class Handover(Request[None]):
+    """What an engine passes to the next one, since the workspace must not hold it."""
+
+    source_password: str = dataclasses.field(repr=False)
+
+
+class GetHandover(Request[Handover]):
+    pass
