@@ -222,7 +222,8 @@ def read_tasks(service: Service, request: ReadTasks) -> StepTasks:
     point = service.point(request.place)
     parent = point.parent if timeline.step_of(point).kind == "loop" else None
     return StepTasks(
-        _tasks(service, request.folds, "made by", parent), _tasks(service, request.folds, "due", point)
+        _tasks(service, request.folds, "Made this snapshot", parent),
+        _tasks(service, request.folds, "Run from here", point),
     )
 
 

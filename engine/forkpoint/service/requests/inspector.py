@@ -150,6 +150,7 @@ class TaskFacts(Record):
 
 class TaskList(Record):
     part: str
+    """Also its heading."""
     tasks: tuple[TaskFacts, ...] = ()
     hidden: int = 0
 

@@ -46,9 +46,9 @@ def state(contents: StateContents, controls: Controls, folds: Folds) -> Markup:
     )
 
 
-def _tasks(heading: str, listed: TaskList) -> Iterator[Child]:
+def _tasks(listed: TaskList) -> Iterator[Child]:
     if listed.tasks:
-        yield tag("h3", f"{heading} ({len(listed.tasks) + listed.hidden:,})")
+        yield tag("h3", f"{listed.part} ({len(listed.tasks) + listed.hidden:,})")
     for task in listed.tasks:
         badge = tag(f"span.badge.{task.outcome}", task.outcome.replace("unfinished", "no result"))
         head = tag(".line", tag("b", node_name(task.node)), badge)
@@ -57,7 +57,7 @@ def _tasks(heading: str, listed: TaskList) -> Iterator[Child]:
 
 
 def tasks(found: StepTasks) -> Markup:
-    shown = join(_tasks("Made this snapshot", found.made_by), _tasks("Run from here", found.due))
+    shown = join(_tasks(found.made_by), _tasks(found.due))
     return shown or empty("No task made this snapshot, and none runs from it.")
 
 
