@@ -49,7 +49,7 @@ def test_tracebacks_notes_names_and_context_are_encrypted(own, failed, debug):
     assert b"Patient" not in stored()
     again = debug(own.graph, own.path).thread("t")
     assert [text.count("Patient") for text in texts(again.snapshot(failed.id))] == [1, 1, 1]
-    assert again.settings().context == {"ward": "Patient ward"}
+    assert again.snapshot().settings().context == {"ward": "Patient ward"}
 
 
 def test_without_the_key_a_note_says_so(own, debug):
