@@ -12,10 +12,11 @@ from forkpoint.history import search
 from forkpoint.service import wire
 from forkpoint.service.records import Folds, Place
 from forkpoint.service.requests import finding, inspector
+from forkpoint.service.requests.standing import ReadStanding
 from forkpoint.service.service import LocalEngine
 
 READS = (
-    inspector.ReadStanding,
+    ReadStanding,
     inspector.ReadChanges,
     inspector.ReadChats,
     inspector.ReadState,
@@ -115,7 +116,7 @@ def test_a_failed_step_has_its_error_and_what_it_printed(ran):
         return {"data": 1 / state["data"]}
 
     engine, _, place = ran(work)
-    standing = engine.ask(inspector.ReadStanding(place))
+    standing = engine.ask(ReadStanding(place))
     assert (standing.status, "ZeroDivisionError" in standing.error) == ("failed", True)
     (printed,) = engine.ask(inspector.ReadChanges(place)).printed
     assert (printed.node, printed.stream, printed.text.text) == ("work", "stdout", "about to divide\n")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from forkpoint.service.records import Folds
-from forkpoint.service.requests.inspector import DueCall, DueCalls, Outlook, Position, QuestionBrief, Standing
+from forkpoint.service.requests.standing import DueCall, DueCalls, Outlook, Position, QuestionBrief, Standing
 from forkpoint.service.requests.threads import GraphFacts
 from forkpoint.service.requests.timeline import GraphDrawing, TimelineStep
 from forkpoint.service.requests.values import CallText, ChangeList, Excerpt

@@ -1,22 +1,18 @@
-"""Reading one snapshot: how it stands, and what it holds."""
+"""What a snapshot holds, and what its step did."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from forkpoint.graphs import schema
-from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import questions, state, status, timeline, usage
+from forkpoint.history import state, status, timeline, usage
 from forkpoint.history.point import Point
 from forkpoint.history.printed import printed_at
-from forkpoint.history.tasks import is_open, tasks_of
+from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import checkpoints
-from forkpoint.running.upcoming import Upcoming
-from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.handlers.timeline import step_record
 from forkpoint.service.handlers.values import (
     MOST_CALLS,
-    call_text,
     change_list,
     excerpt,
     message_card,
@@ -26,25 +22,17 @@ from forkpoint.service.records import Folds
 from forkpoint.service.requests.inspector import (
     ChatEntry,
     ChatWindow,
-    DueCall,
-    DueCalls,
     MadeCall,
     NodeOutput,
-    Outlook,
-    Position,
     PromptWindow,
-    QuestionBrief,
     ReadAsPython,
     ReadCalls,
     ReadChanges,
     ReadChats,
-    ReadOutlook,
     ReadRaw,
-    ReadStanding,
     ReadState,
     ReadStore,
     ReadTasks,
-    Standing,
     StateChannel,
     StateContents,
     StepCalls,
@@ -58,83 +46,17 @@ from forkpoint.service.requests.inspector import (
 from forkpoint.service.requests.values import ValueTree
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
-from forkpoint.travel.answers import reviews
 from forkpoint.values import paths
 from forkpoint.values.codec import one_of_many
 from forkpoint.values.plain import brief
 from forkpoint.values.secrets import MASK, without_secrets
 
-_QUESTIONS = 6
-_RECORDED_CALLS = 6
-_PROBLEMS = 10
 _MESSAGES = 12
 _PRINTED = 20
 _TASKS = 20
 _CALLS = 8
 _PROMPT = 6
 _STORED = 50
-_LONGEST_ERROR = 2000
-
-
-def _position(point: Point) -> Position:
-    return Position(step_record(timeline.step_of(point)), status.next_nodes(point), point.path)
-
-
-def _question(question: questions.Question) -> QuestionBrief:
-    text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
-    return QuestionBrief(
-        question.node,
-        text or ("an earlier question" if question.value is NOTHING else brief(question.value, 300)),
-        answer="" if question.answer is NOTHING else brief(question.answer, 120),
-        pending=question.pending,
-        stale=question.stale,
-        note=question.note,
-    )
-
-
-def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
-    # A call that will act is never left out: starting the run is what permits it.
-    harmless = [n for n, each in enumerate(calls) if each.recorded]
-    left_out = {*harmless[folds.window("upcoming", _RECORDED_CALLS) :]}
-    shown = (
-        DueCall(
-            call_text(folds, f"upcoming {n}", each.call),
-            each.node,
-            each.snapshot_id or point.entry.id,
-            already_ran=each.already_ran,
-            recorded=each.recorded,
-            held=each.held,
-        )
-        for n, each in enumerate(calls)
-        if n not in left_out
-    )
-    return DueCalls(tuple(shown), len(left_out))
-
-
-@handles
-def read_standing(service: Service, request: ReadStanding) -> Standing:
-    snapshot, opened, thread = service.snapshot(request.place), service.opened, request.place.thread
-    point, found, error = snapshot._point, snapshot.status, snapshot.error
-    asked = snapshot.questions
-    has_graph = opened.loaded.program is not None
-    return Standing(
-        _position(point),
-        found.name,
-        found.detail,
-        is_open=is_open(point),
-        has_runs=thread in opened.runs.copy().values(),
-        error=(error or "")[:_LONGEST_ERROR],
-        traceback=(error and status.traceback(point)) or "",
-        questions=tuple(map(_question, asked[:_QUESTIONS])),
-        awaits_answer=any(question.pending and not question.stale for question in asked),
-        kept=tuple(status.kept(point)) if has_graph else (),
-        due=_due(request.folds, point, snapshot.upcoming_calls()),
-        lack=None if opened.other_graph(thread) else lack_record(opened.settings(thread, point).lacking),
-        missing_nodes=tuple(status.missing_nodes(point)),
-        graph_doubt=point.author.doubt if point.path and has_graph else "",
-        inexact=tuple(state.inexact(point)),
-        note=snapshot.note,
-    )
 
 
 @handles
@@ -289,20 +211,6 @@ def read_raw(service: Service, request: ReadRaw) -> ValueTree:
 @handles
 def read_as_python(service: Service, request: ReadAsPython) -> str:
     return service.snapshot(request.place).as_python()
-
-
-@handles
-def read_outlook(service: Service, request: ReadOutlook) -> Outlook:
-    preview = service.snapshot(request.place)
-    point = preview._point
-    return Outlook(
-        _position(point),
-        change_list(request.folds, preview.diff(service.snapshot(request.base))),
-        explanation=tuple(explain.explain(point)),
-        problems=tuple(problem.text for problem in explain.problems(point)[:_PROBLEMS]),
-        due=_due(request.folds, point, preview.upcoming_calls()),
-        code=preview.as_python() if request.with_code else "",
-    )
 
 
 def as_stored(point: Point) -> dict[str, Any]:

@@ -1,76 +1,8 @@
-"""Reading one snapshot: how it stands, and what it holds."""
+"""What a snapshot holds, and what its step did."""
 
 from forkpoint.service.records import Folds, Place, Record, Request
-from forkpoint.service.requests.threads import Lack
 from forkpoint.service.requests.timeline import TimelineStep
-from forkpoint.service.requests.values import CallText, ChangeList, Excerpt, MessageOrTree, ValueTree
-
-
-class Position(Record):
-    """Where in the graph a snapshot is."""
-
-    step: TimelineStep
-    next: tuple[str, ...] = ()
-    path: tuple[str, ...] = ()
-    """The subgraph nodes that it lies inside, outermost first."""
-
-
-class QuestionBrief(Record):
-    node: str
-    text: str
-    answer: str = ""
-    """Empty if it has none."""
-    pending: bool = False
-    stale: bool = False
-    note: str = ""
-
-
-class DueCall(Record):
-    """A tool call that a run would begin with. The flags are those of `Upcoming`."""
-
-    call: CallText
-    node: str
-    snapshot: str
-    """The snapshot of that node's own graph."""
-    already_ran: bool = False
-    recorded: bool = False
-    held: bool = False
-
-
-class DueCalls(Record):
-    calls: tuple[DueCall, ...] = ()
-    hidden: int = 0
-    """Only calls that answer from the recording are ever left out."""
-
-
-class Standing(Record):
-    """A snapshot's status, and what the user should know before running from it."""
-
-    position: Position
-    status: str
-    detail: str = ""
-    is_open: bool = False
-    """A run would continue its step, not replay it."""
-    has_runs: bool = False
-    """Some run is under way in its thread."""
-    error: str = ""
-    traceback: str = ""
-    questions: tuple[QuestionBrief, ...] = ()
-    """The first few."""
-    awaits_answer: bool = False
-    kept: tuple[str, ...] = ()
-    """The finished tasks that a run does not repeat."""
-    due: DueCalls = DueCalls()
-    lack: Lack | None = None
-    missing_nodes: tuple[str, ...] = ()
-    graph_doubt: str = ""
-    inexact: tuple[str, ...] = ()
-    note: str = ""
-
-
-class ReadStanding(Request[Standing]):
-    place: Place
-    folds: Folds = Folds()
+from forkpoint.service.requests.values import ChangeList, Excerpt, MessageOrTree, ValueTree
 
 
 class NodeOutput(Record):
@@ -227,21 +159,3 @@ class ReadRaw(Request[ValueTree]):
 
 class ReadAsPython(Request[str]):
     place: Place
-
-
-class Outlook(Record):
-    """What saving a preview would change, and what would run then."""
-
-    position: Position
-    changes: ChangeList
-    explanation: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()
-    due: DueCalls = DueCalls()
-    code: str = ""
-
-
-class ReadOutlook(Request[Outlook]):
-    place: Place
-    base: Place
-    folds: Folds = Folds()
-    with_code: bool = False

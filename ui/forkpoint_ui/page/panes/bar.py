@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.inspector import QuestionBrief, Standing
+from forkpoint.service.requests.standing import QuestionBrief, Standing
 from forkpoint_ui.page.markup import Child, button, note, prose, tag
 from forkpoint_ui.page.panes import needs, upcoming
 from forkpoint_ui.page.panes.controls import Controls

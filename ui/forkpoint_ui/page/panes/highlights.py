@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from markupsafe import Markup
 
 from forkpoint.service.requests.finding import Route, SideBySide
-from forkpoint.service.requests.inspector import Position
+from forkpoint.service.requests.standing import Position
 from forkpoint.service.requests.timeline import DrawGraph, GraphDrawing
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.session import Session

@@ -15,11 +15,11 @@ from forkpoint.service.requests.inspector import (
     ReadChanges,
     ReadChats,
     ReadRaw,
-    ReadStanding,
     ReadState,
     ReadStore,
     ReadTasks,
 )
+from forkpoint.service.requests.standing import ReadStanding
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import Child, button, empty, join, note, tag
 from forkpoint_ui.page.panes import (

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from forkpoint.service.records import Folds, Place
-from forkpoint.service.requests.inspector import Outlook, ReadOutlook
+from forkpoint.service.requests.standing import Outlook, ReadOutlook
 from forkpoint_ui.page.markup import empty, join, note, tag
 from forkpoint_ui.page.panes import bar, highlights, upcoming, values
 from forkpoint_ui.page.panes.controls import Controls

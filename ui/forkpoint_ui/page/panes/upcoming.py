@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.inspector import DueCall, DueCalls
+from forkpoint.service.requests.standing import DueCall, DueCalls
 from forkpoint_ui.page.markup import Child, button, more, note, tag
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.values import call_line
