@@ -52,7 +52,7 @@ class Bench:
         self.reader = Debugger(".", workspace="workspace")
         for thread in "ab":
             self.reader.start({"text": ""}, thread, pause_before="first")
-        self.project = Project.of(".", None, "workspace", is_apart=True)
+        self.project = Project.of(".", None, "workspace")
         self.ask = self.project.engine("agent").ask
 
     def launch(self, thread="a", snapshot=""):
@@ -195,7 +195,7 @@ def test_a_broken_project_file_keeps_history_open_and_a_mended_one_may_add_a_gra
 def test_an_import_that_ends_the_process_is_tried_a_few_times_and_again_later(monkeypatch):
     monkeypatch.setattr(supervisor, "FAILURES_IN_A_ROW", 2)
     Path("agent.py").write_text('import os\nopen("tries", "ab", 0).write(b".")\nos._exit(4)')
-    project = Project.of("agent.py:graph", None, "workspace", is_apart=True)
+    project = Project.of("agent.py:graph", None, "workspace")
     engine = project.engine("agent")
     for _ in range(5):
         with pytest.raises(EngineEndedError, match="exited with code 4 while it loaded the graph"):

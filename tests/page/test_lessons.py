@@ -24,7 +24,7 @@ from lesson_files import OWN
 
 @pytest.fixture
 def project():
-    project = Project.of(None, None, "workspace")
+    project = Project.of(None, None, "workspace", is_local=True)
     yield project
     project.close()
 
@@ -69,7 +69,7 @@ def test_each_step_of_a_bundled_lesson_can_be_done_for_the_learner(project, name
 
 def test_progress_is_kept_is_seen_from_other_graphs_and_can_be_reset(project):
     assert do_step(project, "memory") == 1
-    with closing(Project.of(None, None, "workspace")) as again:
+    with closing(Project.of(None, None, "workspace", is_local=True)) as again:
         listing = LessonsTicked((again.lessons["memory"], again.lessons["reducers"]))
         assert again.engine("counter").ask(listing) == again.engine("memory").ask(listing) == [1, 0]
         ask(again, ResetLesson, "memory")

@@ -19,19 +19,12 @@ def show(
     A script waits here until Ctrl+C, and a notebook or prompt goes on; `block` overrides that.
     Calling it again shows the new graph at the same address.
     """
-    from forkpoint.background import host_runs
-    from forkpoint.service.requests.runs import RunsOf, Stop
+    from forkpoint_ui.engines import in_process
     from forkpoint_ui.project import Project
     from forkpoint_ui.server import serving
 
-    project = Project.of(graph, db, workspace, **settings)
+    project = Project.of(graph, db, workspace, is_local=True, **settings)
     address, thread = serving.in_background(project, port, browser=browser)
     if block or (block is None and not hasattr(sys, "ps1") and "ipykernel" not in sys.modules):
-        try:
-            host_runs(lambda: not thread.is_alive())
-        except KeyboardInterrupt:
-            # A run may be waiting for this thread, which no longer serves it.
-            engine = project.engine(project.first)
-            for running in {run.thread for run in engine.ask(RunsOf())}:
-                engine.ask(Stop(running))
+        in_process.host(project.engine(project.first), lambda: not thread.is_alive())
     return address

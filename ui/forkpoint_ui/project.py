@@ -7,7 +7,7 @@ import os
 import threading
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.project import Target, demo_targets, targets
@@ -19,9 +19,6 @@ from forkpoint_ui.engines import interpreter
 from forkpoint_ui.engines.process import EngineProcess
 from forkpoint_ui.engines.supervisor import Supervisor
 from forkpoint_ui.lessons.files import bundled, read_lesson
-
-if TYPE_CHECKING:
-    from forkpoint import Debugger
 
 
 @dataclass
@@ -36,15 +33,14 @@ class Project:
     given: str | None = None
     """The graph or project as on the command line."""
     python: str | None = None
-    is_apart: bool = False
-    """Its engines are processes of their own."""
+    is_local: bool = False
+    """Its engines run in this process, as they must for a graph that is an object."""
     lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
     services: dict[str, Any] = field(
         default_factory=lambda: {"offline": False, "openai_api_key": None, "tavily_api_key": None}
     )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
-    _debuggers: dict[str, Any] = field(default_factory=dict)
     _engines: dict[str, Engine] = field(default_factory=dict)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -56,7 +52,7 @@ class Project:
         workspace: str,
         name: str | None = None,
         python: str | None = None,
-        is_apart: bool = False,
+        is_local: bool = False,
         **settings: Any,
     ) -> "Project":
         are_demos = graph is None and db is None
@@ -66,7 +62,7 @@ class Project:
         else:
             graphs = {"no graph" if graph is None else getattr(graph, "name", "graph"): graph}
         lessons = bundled() if are_demos else {}
-        project = cls(graphs, db, workspace, settings, are_demos, "", given, python, is_apart, lessons)
+        project = cls(graphs, db, workspace, settings, are_demos, "", given, python, is_local, lessons)
         project.first = project.named(name) if name else next(iter(graphs))
         return project
 
@@ -89,21 +85,6 @@ class Project:
         """A lesson picks among the graphs that the user opened. It can never have one imported."""
         return self.named(lesson.graph) if lesson.graph else self.first
 
-    def debugger(self, name: str) -> "Debugger":
-        from forkpoint import Debugger
-        from forkpoint.demos.catalog import seed_demo
-
-        with self._lock:
-            if name not in self._debuggers:
-                debugger = Debugger(
-                    self.graphs[name], self.db, self.workspace, **{"tolerant": True, **self.settings}
-                )
-                if self.are_demos:
-                    seed_demo(debugger)
-                self._debuggers[name] = debugger
-            known: Debugger = self._debuggers[name]
-            return known
-
     def engine(self, name: str) -> Engine:
         """It starts when it is first asked for, and opens its graph in the background."""
         with self._lock:
@@ -113,10 +94,12 @@ class Project:
 
     def _start(self, name: str) -> Engine:
         kept = [self._use_services] if self.are_demos else []
-        if not self.is_apart:
-            from forkpoint.service.service import LocalEngine
+        if self.is_local:
+            from forkpoint_ui.engines import in_process
 
-            local = LocalEngine(self.debugger(name))
+            local = in_process.start(
+                self.graphs[name], self.db, self.workspace, self.settings, is_demo=self.are_demos
+            )
             for request in kept:
                 local.ask(request)
             return local
@@ -167,8 +150,8 @@ class Project:
         return UseServices(self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
-        for each in (*self._engines.values(), *self._debuggers.values()):
-            each.close()
+        for engine in self._engines.values():
+            engine.close()
 
 
 def _folders(target: Target | None) -> list[Path]:

@@ -150,7 +150,6 @@ def _project(arguments: argparse.Namespace) -> "Project":
         "headers": arguments.header,
         "trace": arguments.trace,
         "python": arguments.python,
-        "is_apart": True,
         "tolerant": arguments.command is None,
     }
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)

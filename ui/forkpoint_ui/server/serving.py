@@ -16,7 +16,6 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 
-from forkpoint.background import host_runs
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.status import GetStatus
 from forkpoint_ui.page import frame
@@ -108,9 +107,12 @@ def serve(project: Project, host: str, port: int | None, *, browser: bool) -> No
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         thread = _start(project, host, port, browser)
-        host_runs(lambda: not thread.is_alive())
+        while thread.is_alive():
+            thread.join(0.5)
+    with suppress(KeyboardInterrupt):
+        project.close()
     sys.stdout.flush()
-    # Python would wait for the thread of a node that hangs. All that has finished is stored.
+    # Python would wait for Streamlit's threads.
     os._exit(0)
 
 
