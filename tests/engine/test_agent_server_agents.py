@@ -154,6 +154,7 @@ def test_a_second_question_is_answered_after_the_first_answer(served, name):
     assert log[log.index("one") + 1] == "two"
 
 
+@pytest.mark.needs("id for each interrupt of a node")
 def test_a_copied_thread_has_no_runs_so_its_second_question_is_refused(served, client, debug, url):
     copy = client.threads.copy(served("questions", COUNT, Command(resume="one")).id)
     with pytest.raises(ForkpointError, match="earlier answers"):

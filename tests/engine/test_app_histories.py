@@ -12,6 +12,7 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 from delta_state import Deltas
+from features import HAS
 from graphs import before, build, snapshots, texts
 from routed_graphs import by_sign, routed
 
@@ -54,7 +55,7 @@ def test_the_apps_own_updates_forks_and_commands(app, debug):
         "loop",
         "update",
         "loop",
-        "fork",
+        *(["fork"] if HAS["fork checkpoints"] else []),
         "loop",
     ]
     update = thread.snapshot(updated["configurable"]["checkpoint_id"])

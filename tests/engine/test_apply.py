@@ -17,6 +17,7 @@ from langgraph.types import Command, interrupt
 
 import shop
 from delta_state import Deltas
+from features import HAS
 from forkpoint import ForkpointError
 from graphs import Log, before, build, snapshots
 from nested_graphs import nested, with_memory
@@ -143,6 +144,7 @@ def test_a_delta_channel_that_only_the_old_branch_wrote_stays_empty(deployed):
     assert graph.get_state(CONFIG).values["log"] == ["again", "a"]
 
 
+@pytest.mark.needs("DeltaChannel")
 def test_what_the_app_would_read_differently_is_rolled_back(deployed, monkeypatch):
     graph, end = deployed(build("start>a a>b", state=Deltas).compile(), {"x": 0})
     tip = before(end, "a").run()
@@ -233,7 +235,8 @@ def test_a_nodes_later_questions_are_answered_for_the_app(deployed, nests):
     first = paused.questions[0].id
     paused.answer("dropped", run=False)
     graph.invoke(Command(resume="app"), CONFIG)
-    refused(graph, paused.answer("late", first, run=False), "has moved on")
+    if HAS["id for each interrupt of a node"]:
+        refused(graph, paused.answer("late", first, run=False), "has moved on")
     paused.answer("second", run=False).apply_to_source().confirm()
     graph.invoke(None, CONFIG)
     paused.thread.snapshot().answer("third").apply_to_source().confirm()
@@ -310,6 +313,7 @@ def test_keys_that_the_open_graph_lacks_are_kept_or_shown_as_removed(deployed, d
     assert runs or not removed
 
 
+@pytest.mark.needs("DeltaChannel")
 def test_a_key_stored_as_changes_that_the_open_graph_lacks_is_refused(deployed, debug):
     graph, _ = deployed(build("start>a a>b", state=Deltas).compile(), {"x": 0})
     narrow = build("start>a a>b", dict.fromkeys("ab", lambda s: None), state=TypedDict("Narrow", {"x": int}))

@@ -256,6 +256,7 @@ def test_a_corrupt_object_spoils_only_itself_and_is_kept_as_it_is(app, debug):
     assert past.edit({"value": [1, 3]}).run().status.name == "done"
 
 
+@pytest.mark.needs("DeltaChannel")
 def test_a_reducer_that_now_fails_spoils_only_its_key(app, debug):
     def graph(reducer):
         class State(TypedDict):

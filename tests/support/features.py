@@ -1,6 +1,7 @@
 """What the installed LangGraph lacks. A test of such a feature has the marker `needs("its name")`."""
 
 import inspect
+from importlib.metadata import version
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -14,6 +15,7 @@ HAS = {
     "response_schema": hasattr(types.Interrupt, "response_schema"),
     "id for each interrupt of a node": hasattr(types, "_interrupt_id"),
     "tool call ids in checkpoints": hasattr(tool_node, "_configs_for_tool_calls"),
+    "fork checkpoints": not version("langgraph").startswith("1.0."),
     "per-call approval": "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters,
 }
 

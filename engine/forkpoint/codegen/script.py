@@ -16,7 +16,7 @@ from forkpoint.history.point import Point
 from forkpoint.history.tasks import answers_of, inner_entries, tasks_of
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import checkpoints, layout
-from forkpoint.pregel.compat import Overwrite
+from forkpoint.pregel.compat import REPLAY_ASKS_AGAIN, Overwrite
 from forkpoint.sources.rows import PLAIN_FORKS
 from forkpoint.travel import routing
 from forkpoint.travel.settings import Settings
@@ -212,6 +212,8 @@ class _Script:
         self.comment(
             "Resuming a past checkpoint would reuse its old answer. So replay it until it asks again."
         )
+        if not REPLAY_ASKS_AGAIN:
+            self.lines.append('config = graph.update_state(config, None, as_node="__copy__")')
         self.lines.append(self._invoke("None", "config"))
         for asking in map(asked.__getitem__, given):
             for earlier in answers_of(asking.point, asking.task)[: asking.position]:

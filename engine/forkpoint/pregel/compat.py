@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from langgraph import channels, types
+from langgraph._internal import _constants
 from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel
 from langgraph.pregel import Pregel, _checkpoint
@@ -13,6 +14,9 @@ from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.types import Interrupt
 
 __all__ = ["MISSING", "DeltaChannel", "Overwrite", "PregelTaskWrites", "apply_writes", "coerce_context"]
+
+REPLAY_ASKS_AGAIN = hasattr(_constants, "CONFIG_KEY_REPLAY_STATE")
+"""On LangGraph 1.0 a replay of a past checkpoint takes its old answers."""
 
 
 class _DeltaReader(BaseChannel[Any, Any, Any]):

@@ -33,12 +33,15 @@ class Questions:
         ns = layout.task_ns(self.ns, task.node, task.id)
         position = runs.position_of(ns, [each["id"] for each in asked])
         went_on = task.updates is not None or bool(task.told.get("error"))
-        if position is None or not (count := position + went_on):
+        count = (position or 0) + went_on
+        if position is None or (layout.NUMBERS_INTERRUPTS and not count):
             return []
         later = [step.child] if step.child else [each for each in self.steps.values() if each.id > step.id]
         root_id = (step.metadata.get("parents") or {}).get("", step.id)
         made_by = [each.metadata.get("run_id") for each in later]
         said = runs.resumes(self.history.runs, step.metadata.get("run_id"), made_by, root_id)
+        if not layout.NUMBERS_INTERRUPTS:
+            return runs.answers_to_one_id(said, ns)
         found = runs.answers(said, ns, count)
         if found is None and position:
             step.gaps.append(f"the earlier answers of `{task.node}`")

@@ -62,5 +62,15 @@ def answers(said: Sequence[Any], task_ns: str, count: int) -> list[Any] | None:
     return [by_id[key] for key in ids]
 
 
+def answers_to_one_id(said: Sequence[Any], task_ns: str) -> list[Any]:
+    """Where all of a task's questions have the same id, only the runs tell how many were answered."""
+    key = layout.interrupt_id(task_ns, 0)
+    own = [each for each in said if not _is_by_id(each) or key in each]
+    if any(_is_by_id(each) and each.keys() != {key} for each in said):
+        # Other tasks asked too, so an answer without an id is known to be this one's only if it has no other.
+        own = [*filter(_is_by_id, own)] or own
+    return [each[key] if _is_by_id(each) else each for each in own]
+
+
 def _is_by_id(resume: Any) -> bool:
     return isinstance(resume, Mapping) and bool(resume) and all(map(_INTERRUPT_ID.fullmatch, resume))
