@@ -9,6 +9,7 @@ from langgraph_sdk import get_sync_client
 import internals
 import served_graphs
 from agents.catalog import AGENTS, APPROVAL, REQUEST
+from features import cases
 from forkpoint import ForkpointError
 from graphs import before, snapshots
 from servers import agent_server, server_digest
@@ -39,6 +40,7 @@ OTHERS = (
     "approving_inside",
     "dated",
 )
+SUBAGENTS, OWN_IDS = "served history of subagents", "id for each interrupt of a node"
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +81,7 @@ def shape(value):
         return type(value).__name__, shape(vars(value))
     if isinstance(value, dict):
         varying = ("id", "created_at", "modified_at", "receipt", "remaining_steps", "checkpoint_ns")
+        varying += ("run_model_call_count",)
         return {key: shape(value[key]) for key in sorted(value, key=str) if key not in varying}
     if isinstance(value, list | tuple):
         return [shape(item) for item in value]
@@ -111,7 +114,7 @@ def reading(thread):
     return [line for each in snapshots(thread) for line in described(each)]
 
 
-@pytest.mark.parametrize("name", [name for name in AGENTS if name != "sync"])
+@pytest.mark.parametrize("name", cases([name for name in AGENTS if name != "sync"], deep=SUBAGENTS))
 def test_an_agent_reads_as_from_sqlite(name, debug, agents_url):
     agent = AGENTS[name]
     agent.run("app.sqlite")
@@ -119,7 +122,9 @@ def test_an_agent_reads_as_from_sqlite(name, debug, agents_url):
     assert reading(on_server) == reading(debug(agent.graph, "app.sqlite").thread("t"))
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(
+    "name", cases(RUNS, delegating=SUBAGENTS, questions=OWN_IDS, nested_questions=OWN_IDS)
+)
 def test_a_graph_reads_as_from_sqlite(name, debug, app, served):
     own = app(graph_of(name))
     for each in RUNS[name]:
@@ -161,6 +166,7 @@ def test_a_copied_thread_has_no_runs_so_its_second_question_is_refused(served, c
         debug(graph_of("questions"), url).thread(copy["thread_id"]).snapshot().answer("two")
 
 
+@pytest.mark.needs(SUBAGENTS)
 def test_a_subagents_question_is_answered_though_the_root_graph_lacks_its_node(served, effects):
     waiting = served("approving_inside", REQUEST).snapshot()
     assert [question.node for question in waiting.questions] == ["tools:HumanInTheLoopMiddleware.after_model"]
@@ -200,6 +206,7 @@ def test_a_finished_siblings_command_is_not_guessed(served):
         served("commanding_sibling", COUNT).snapshot().answer("yes")
 
 
+@pytest.mark.needs(SUBAGENTS)
 def test_a_key_that_the_server_hides_is_said_to_be_and_can_be_given(served):
     polishing = before(served("unseen_keys", COUNT).snapshot(), "hire").inner("hire")[2]
     assert (polishing.next, polishing.values) == (("polish",), {"draft": "(not given out by the server)"})
@@ -247,6 +254,7 @@ def test_the_apps_own_update_and_replay_are_branches(served, client, debug, url)
     assert replayed.run().values["log"] == ["plan", 0, 1]
 
 
+@pytest.mark.needs(SUBAGENTS)
 def test_without_the_graph_a_subagents_steps_still_show(debug, agents_url):
     thread = debug(None, agents_url).thread(AGENTS["deep"].run_on_server(agents_url, "deep"))
     delegating = before(thread.snapshot(), "tools", "tools")

@@ -83,7 +83,12 @@ def replayed(snapshot, answers):
     return end
 
 
-@pytest.mark.parametrize(("name", "store"), PAIRS)
+SERVED_SUBAGENTS = pytest.param("deep", "server", marks=pytest.mark.needs("served history of subagents"))
+
+
+@pytest.mark.parametrize(
+    ("name", "store"), [SERVED_SUBAGENTS if pair == ("deep", "server") else pair for pair in PAIRS]
+)
 def test_an_unchanged_replay_is_the_apps_own_run(name, store, source, debug, effects):
     agent, before = AGENTS[name], source.digest()
     effects.clear()

@@ -8,6 +8,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph import channels, types
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import tool_node
+from langgraph.pregel import Pregel
 
 HAS = {
     "DeltaChannel": hasattr(channels, "DeltaChannel"),
@@ -16,11 +17,17 @@ HAS = {
     "id for each interrupt of a node": hasattr(types, "_interrupt_id"),
     "tool call ids in checkpoints": hasattr(tool_node, "_configs_for_tool_calls"),
     "fork checkpoints": not version("langgraph").startswith("1.0."),
+    "served history of subagents": hasattr(Pregel, "_subgraph_for_namespace"),
     "per-call approval": "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters,
 }
 
 
 APPROVAL_MODES = ["batched", pytest.param("per_call", marks=pytest.mark.needs("per-call approval"))]
+
+
+def cases(names, **needs):
+    """Parameters, of which the named ones need a feature."""
+    return [pytest.param(n, marks=pytest.mark.needs(needs[n])) if n in needs else n for n in names]
 
 
 def approval_settings(mode):

@@ -72,6 +72,14 @@ def migrate(graph: Pregel[Any, Any, Any, Any], checkpoint: Mapping[str, Any]) ->
     graph._migrate_checkpoint(checkpoint)  # type: ignore[arg-type]
 
 
+def keep_finished_tasks(loop: Any) -> None:
+    """Older versions take every resumed subgraph for a replay, and run its finished tasks again."""
+    if not hasattr(loop, "_reapplies_pending_writes") and not loop.config["configurable"].get(
+        "checkpoint_id"
+    ):
+        loop.skip_done_tasks, loop.is_replaying = True, False
+
+
 def response_schema(interrupt: Interrupt) -> Any:
     return getattr(interrupt, "response_schema", None)
 

@@ -10,6 +10,7 @@ from langgraph.store.base import BaseStore
 from forkpoint.graphs.program import Graph
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
+from forkpoint.pregel import compat
 from forkpoint.running import scope
 from forkpoint.running.borrowed import BorrowedSaver
 from forkpoint.running.step_budget import spent_at, steps_spent
@@ -67,4 +68,5 @@ class NestedGraphs:
         if loop.checkpointer is None:
             self.unsaved.add(loop.config["configurable"].get("checkpoint_ns", ""))
         loop.stop -= self._spent.get(loop.checkpoint["id"], 0)
+        compat.keep_finished_tasks(loop)
         return original(loop, **kwargs)

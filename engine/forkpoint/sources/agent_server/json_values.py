@@ -87,9 +87,19 @@ def _lossy_hint(graph: Graph, channel: str) -> Any:
     return None if _is_lossless(hint) else hint
 
 
+def _is_overwrite(value: dict[str, Any], graph: Graph | None, channel: str) -> bool:
+    if value.keys() == {"value"} and isinstance(value["value"], list) and graph and channel in graph.channels:
+        # An older server does not name the type, but a list's reducer takes no other dict like this.
+        hint = schema.state_hint(graph, channel)
+        return (typing.get_origin(hint) or hint) is list and bool(
+            schema.reducer_name(graph.channels[channel])
+        )
+    return value.keys() == {"type", "value"} and value["type"] == "__overwrite__"
+
+
 def typed(value: Any, graph: Graph | None, channel: str, codec: Codec) -> Any:
     """A channel's value, or an update to it, packed. What does not fit the hint stays as it came."""
-    if isinstance(value, dict) and value.keys() == {"type", "value"} and value["type"] == "__overwrite__":
+    if isinstance(value, dict) and _is_overwrite(value, graph, channel):
         return Overwrite(typed(value["value"], graph, channel, codec))
     value = revived(value)
     if graph and (hint := _lossy_hint(graph, channel)):
