@@ -66,4 +66,4 @@ def test_an_import_asks_for_the_secret_that_its_context_had(debug):
     with pytest.raises(ForkpointError, match="`api_key`"):
         start.run()
     imported.configure(context={"api_key": "mine"})
-    assert (start.run().values["log"], imported.settings().context["lang"]) == (["mine"], "de")
+    assert (start.run().values["log"], imported.snapshot().settings().context["lang"]) == (["mine"], "de")

@@ -34,4 +34,6 @@ def test_a_context_stored_in_format_1_is_still_the_threads(debug):
     thread = debug("forkpoint.demos.approval:graph").thread("1")
     assert thread.snapshot().settings().configurable["lang"] == "de"
     thread.configure(configurable={"tone": "dry"})
-    assert "lang" not in debug("forkpoint.demos.approval:graph").thread("1").settings().configurable
+    assert (
+        "lang" not in debug("forkpoint.demos.approval:graph").thread("1").snapshot().settings().configurable
+    )
