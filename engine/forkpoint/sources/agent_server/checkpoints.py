@@ -104,9 +104,7 @@ class Namespace:
         path = told.get("path") or []
         index = path[1] if len(path) > 1 and isinstance(path[1], int) else None
         task = Task(told["id"], told["name"], index, told)
-        # An older server gives a task that has an answer an empty result, though it has asked again.
-        asks_again = told.get("result") == {} and told.get("interrupts") and not step.child
-        if told.get("result") is not None and (layout.NUMBERS_INTERRUPTS or not asks_again):
+        if told.get("result") is not None:
             task.updates = [
                 (name, json_values.typed(each, self.graph, name, self.codec))
                 for name, value in self._by_written_channel(told["result"]).items()
