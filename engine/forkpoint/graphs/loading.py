@@ -91,6 +91,8 @@ class Loaded:
     beside: dict[str, Graph] = field(default_factory=dict)
     """The other graphs of the same module, by variable."""
     watched: dict[Path, object] = field(default_factory=dict)
+    variables: set[str] = field(default_factory=set)
+    """The environment variables that its project names."""
     is_imported: bool = False
     """It came from files, so what its nodes import counts too."""
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
@@ -218,7 +220,7 @@ def _from_target(target: Target, loaded: Loaded) -> tuple[Any, BaseStore | None]
     for file in (target.env, _env_beside(target), target.project):
         if isinstance(file, Path):
             loaded.watched[file] = modules.stamp(file)
-    modules.read_env(target.env)
+    loaded.variables = modules.read_env(target.env)
 
     def opened(reference: Reference | None) -> Any:
         if reference is None:

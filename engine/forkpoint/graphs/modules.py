@@ -6,7 +6,7 @@ import linecache
 import os
 import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -19,19 +19,24 @@ from forkpoint.graphs.import_log import stamp as stamp
 from forkpoint.project import Target
 
 ALIAS = "_graph_"
-_set_by_us: dict[str, tuple[str, Path | None]] = {}
-"""Each variable that a project has set, with its value and the file that it came from."""
+_set_by_us: dict[str, str] = {}
+"""The variables that projects have set, as opposed to the shell."""
 
 
-def read_env(env: Path | Mapping[str, str]) -> None:
-    """Set a project's variables, and unset those that it no longer has. Those that the shell had set win."""
-    origin, variables = env if isinstance(env, Path) else None, _variables(env)
-    for name, (ours, its_origin) in [*_set_by_us.items()]:
-        if its_origin == origin and os.environ.get(name) == ours and name not in variables:
-            del os.environ[name], _set_by_us[name]
+def read_env(env: Path | Mapping[str, str]) -> set[str]:
+    """Set a project's variables, and give their names. Those that the shell had set win."""
+    variables = _variables(env)
     for name, value in variables.items():
-        if name not in os.environ or os.environ[name] == _set_by_us.get(name, (None,))[0]:
-            os.environ[name], _set_by_us[name] = value, (value, origin)
+        if os.environ.get(name) in (None, _set_by_us.get(name)):
+            os.environ[name] = _set_by_us[name] = value
+    return {*variables}
+
+
+def unset(names: Iterable[str]) -> None:
+    """Take back what `read_env` set."""
+    for name in names:
+        if name in _set_by_us and os.environ.get(name) == _set_by_us.pop(name):
+            del os.environ[name]
 
 
 def _variables(env: Path | Mapping[str, str]) -> dict[str, str]:

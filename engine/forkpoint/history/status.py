@@ -140,7 +140,8 @@ def status(point: Point) -> Status:
     root = point.nesting[0].entry
     is_tip = not ledger.children(entry)
     running = {run.start_id for run in ledger.runs() if run.status == "running"}
-    may_run = is_tip and running and not ledger.children(root) and not last_run(point.nesting[0])
+    is_taken_up = root.id in running or not last_run(point.nesting[0])
+    may_run = is_tip and running and not ledger.children(root) and is_taken_up
     # A new thread's run began before there was any checkpoint.
     if may_run and any(start in running for start in ("", *(each.id for each in ledger.ancestry(root)))):
         return Status("running", ", ".join(waiting(point)))

@@ -107,6 +107,7 @@ class Connected(ABC):
         self._fault = self.target_fault()
         if not self._fault:
             self.given = loading.located_again(self.given)
+        modules.unset(self.loaded.variables)
         self._load(self._fault)
 
     def target_fault(self) -> str:

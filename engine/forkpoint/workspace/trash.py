@@ -1,5 +1,6 @@
 """Removes a branch's rows, and holds them for Undo in temporary tables, which end with the connection."""
 
+import base64
 import json
 from dataclasses import asdict, dataclass
 
@@ -39,6 +40,11 @@ _ROWS = {
     "runs": f"stop_id {_GONE}",
 }
 """Which rows of each table a `Removal`, given as JSON, takes."""
+_TEMPORARY = ["deletions", *(f"deleted_{table}" for table in _ROWS)]
+
+
+def _has_tables(database: Database) -> bool:
+    return bool(database.rows("SELECT 1 FROM sqlite_temp_master WHERE name = 'deletions'"))
 
 
 def _prepare(database: Database) -> None:
@@ -68,7 +74,7 @@ def _forget(database: Database, number: int) -> None:
 
 
 def _last(workspace: Workspace, thread: str) -> list[tuple[int, str]]:
-    if not workspace.database.rows("SELECT 1 FROM sqlite_temp_master WHERE name = 'deletions'"):
+    if not _has_tables(workspace.database):
         return []
     sql = "SELECT number, removal FROM deletions WHERE {thread} ORDER BY number DESC LIMIT 1"
     return workspace.select(sql, thread)
@@ -109,3 +115,20 @@ def _put_back(database: Database, table: str, number: int) -> None:
     # A name given since then stays.
     sql = f"INSERT OR IGNORE INTO {table} (rowid, {columns}) SELECT {place}, {columns} {rows} ORDER BY place"
     database.rows(sql, number)
+
+
+def packed(database: Database) -> str:
+    """All that Undo could bring back, for the process that takes this one's place. Empty for nothing."""
+    if not _has_tables(database):
+        return ""
+    tables = [database.rows(f"SELECT * FROM {table}") for table in _TEMPORARY]
+    return json.dumps(tables, default=lambda blob: {"base64": base64.b64encode(blob).decode()})
+
+
+def unpack(database: Database, text: str) -> None:
+    tables = json.loads(text, object_hook=lambda blob: base64.b64decode(blob["base64"]))
+    with database.transaction():
+        _prepare(database)
+        for table, rows in zip(_TEMPORARY, tables, strict=True):
+            if rows:
+                database.many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)

@@ -22,6 +22,7 @@ RETRY_SECONDS = 10.0
 SILENCE_SECONDS = 15.0
 """How long a process may answer nothing at all, as when a node's C code keeps the interpreter's lock."""
 _STOP_SECONDS = 3.0
+_HANDOVER_SECONDS = 1.0
 _STEADY_SECONDS = 30.0
 """A process that has lived so long did not fail for having started."""
 _DRAIN_SECONDS = 0.3
@@ -79,7 +80,7 @@ class Supervisor:
         self._ended: collections.deque[_Life] = collections.deque()
         """Those whose runs are still to be recorded as ended."""
         self._kept = [*kept]
-        self._handover = Handover("")
+        self._handover = Handover()
         self._failures, self._failed_at = 0, 0.0
         self._failure: ForkpointError | None = None
         """Why the last process did not open."""
@@ -104,7 +105,7 @@ class Supervisor:
         life = self._ready()
         status = self._ask(Refresh(is_replaceable=True))
         if status.stuck:
-            life.end_for_stop(*status.stuck)
+            self._end_stuck(life, status.stuck)
         elif status.is_stale and not status.is_busy:
             self._retire(life)
         else:
@@ -124,12 +125,21 @@ class Supervisor:
             except EngineEndedError:
                 runs, stuck = [], ()
         if stuck:
-            life.end_for_stop(*stuck)
+            self._end_stuck(life, stuck)
         if life.process.is_alive:
             return runs
         self._ready()
         ended = [run for run in (*runs, *life.orphans) if run.is_done and run.thread == request.thread]
         return [*{run.number: run for run in ended}.values()]
+
+    def _end_stuck(self, life: _Life, threads: tuple[str, ...]) -> None:
+        with _unless_done_within(_HANDOVER_SECONDS, lambda: life.end_for_stop(*threads)):
+            self._take_handover(life)
+        life.end_for_stop(*threads)
+
+    def _take_handover(self, life: _Life) -> None:
+        with contextlib.suppress(ForkpointError):
+            self._handover = life.process.ask(GetHandover())
 
     def _ask(self, request: Request[Reply], progress: Progress | None = None) -> Reply:
         try:
@@ -178,8 +188,7 @@ class Supervisor:
             with self._answered:
                 is_idle = self._answered.wait_for(lambda: not self._asking, _DRAIN_SECONDS)
             if is_idle and not life.process.ask(GetStatus()).is_busy:
-                with contextlib.suppress(ForkpointError):
-                    self._handover = life.process.ask(GetHandover())
+                self._take_handover(life)
                 # Before the next one starts: the user's code may hold a port, or a lock on a file.
                 life.is_retired = True
                 life.process.close()
@@ -198,7 +207,7 @@ class Supervisor:
     def _replace_ended(self) -> None:
         life = self._life
         if life not in self._ended:
-            is_chance = not (life.is_retired or life.stopped or life.told)
+            is_chance = not (life.is_retired or life.stopped)
             is_early = time.monotonic() - life.began < _STEADY_SECONDS
             self._failures = self._failures + 1 if is_chance and is_early else 0
             self._failed_at = time.monotonic()
@@ -236,11 +245,14 @@ class Supervisor:
             self._failures, self._failed_at = self._failures + 1, time.monotonic()
             self._failure = _as_failure_to_open(error, life)
             raise self._failure from None
-        life.identity = identity
+        # After a crash there is no newer handover, and these deletions may have been undone by then.
+        life.identity, self._handover = identity, dataclasses.replace(self._handover, undo="")
 
     def _record_ending(self, ended: _Life) -> None:
         assert ended.identity
         ended.orphans = self._life.process.ask(RecordEnding(ended.identity, ended.ending, ended.stopped))
+        if ended.orphans:
+            self._failures = 0
 
     def _watch(self) -> None:
         """A process that answers nothing would keep the page from drawing its Stop button."""

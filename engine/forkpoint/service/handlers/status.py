@@ -1,13 +1,15 @@
 """How the engine itself stands."""
 
+import contextlib
 import platform
 import sys
 
+from forkpoint.errors import ForkpointError
 from forkpoint.pregel import versions
 from forkpoint.running import repeat, stopping
 from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint.service.service import Service, handles
-from forkpoint.workspace import processes
+from forkpoint.workspace import processes, trash
 
 
 @handles
@@ -40,9 +42,14 @@ def refresh(service: Service, request: Refresh) -> EngineStatus:
 
 @handles
 def get_handover(service: Service, request: GetHandover) -> Handover:
-    return Handover(service.opened.source_password())
+    opened, password = service.opened, ""
+    with contextlib.suppress(ForkpointError):
+        password = opened.source_password()
+    return Handover(password, trash.packed(opened.database))
 
 
 @handles
 def take_handover(service: Service, request: Handover) -> None:
     service.opened.take_source_password(request.source_password)
+    if request.undo:
+        trash.unpack(service.opened.database, request.undo)

@@ -41,7 +41,9 @@ class Refresh(Request[EngineStatus]):
 class Handover(Request[None]):
     """What an engine passes to the next one, since the workspace must not hold it."""
 
-    source_password: str = dataclasses.field(repr=False)
+    source_password: str = dataclasses.field(default="", repr=False)
+    undo: str = ""
+    """The deleted branches that can be brought back."""
 
 
 class GetHandover(Request[Handover]):
