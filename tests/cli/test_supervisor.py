@@ -2,24 +2,30 @@
 
 import json
 import os
+import runpy
 import textwrap
+import venv
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from forkpoint import Debugger
-from forkpoint.errors import EngineEndedError
+from forkpoint.errors import EngineEndedError, UnfitError
 from forkpoint.history.printed import printed_at
 from forkpoint.service.records import Place
+from forkpoint.service.requests.keeping import DeleteBranch
 from forkpoint.service.requests.runs import Follow, Launch, RunSetup, RunsOf, Stop
 from forkpoint.service.requests.settings import UseServices
 from forkpoint.service.requests.status import GetStatus, Refresh
-from forkpoint_ui.engines import supervisor
+from forkpoint.service.requests.threads import RestoreBranch
+from forkpoint_ui.engines import interpreter, supervisor
 from forkpoint_ui.project import Project
 from servers import wait_until
 
 AGENT = """
 import ctypes, os, time
+from contextlib import closing
 from pathlib import Path
 from typing import TypedDict
 from langgraph.graph import START, StateGraph
@@ -129,7 +135,7 @@ def test_a_run_in_another_thread_says_why_it_stopped_too(bench):
     own.ask(Stop("a"))
     status = own.end_of(other).status
     assert status.name == "stopped"
-    assert status.detail == "Stop in thread `a` ended the engine's process while `work` ran."
+    assert status.detail == "Stop in thread a ended the engine's process while work ran."
 
 
 @pytest.mark.parametrize(
@@ -139,7 +145,7 @@ def test_a_run_in_another_thread_says_why_it_stopped_too(bench):
 def test_a_crash_is_a_failed_step_with_its_last_words_and_can_be_retried(bench, crash, ending):
     own = bench(f'if not Path("mended").exists():\n    print("last words")\n    {crash}')
     failed = own.end_of(own.launch())
-    assert failed.error == f"The engine's process {ending} while `work` ran."
+    assert failed.error == f"The engine's process {ending} while work ran."
     assert (failed.status.name, failed.values) == ("failed", {"text": "first"})
     assert [each.text for each in printed_at(failed._point)] == ["last words\n"]
     assert own.ask(RunsOf()) == []
@@ -205,3 +211,32 @@ def test_an_import_that_ends_the_process_is_tried_a_few_times_and_again_later(mo
     monkeypatch.setattr(supervisor, "RETRY_SECONDS", 0)
     assert engine.ask(Refresh()).has_graph
     project.close()
+
+
+def test_a_deleted_branch_comes_back_after_a_reload_and_a_stop(bench):
+    own = bench('if config["configurable"]["thread_id"] == "b":\n    wait_for("go")')
+    first = own.end_of(own.launch())
+    second = own.end_of(own.launch("a", first.parent_id))
+    own.ask(DeleteBranch(Place("a", second.id)))
+    before = own.ask(Refresh())
+    Path(".env").touch()
+    assert own.ask(Refresh()).generation != before.generation
+    own.launch("b")
+    pid_once_entered()
+    own.ask(Stop("b"))
+    assert own.ask(RestoreBranch("a")) == second.id
+    assert own.reader.thread("a").snapshot(second.id).values == {"text": "first"}
+
+
+def test_where_the_engine_cannot_run_a_given_database_is_still_read(app, monkeypatch):
+    Path("agent.py").write_text(AGENT.format(kind="def", body="    pass"))
+    source = app(runpy.run_path("agent.py")["graph"])
+    source.run({"text": ""})
+    venv.create("bare", symlinks=True)
+    monkeypatch.setattr(interpreter, "chosen", lambda *_: Path("bare/bin/python").absolute())
+    with closing(Project.of("agent.py", str(source.path), "workspace")) as project:
+        status = project.engine("agent").ask(Refresh())
+    assert ("cannot run in" in status.read_only, status.has_graph) == (True, False)
+    without_db = Project.of("agent.py", None, "workspace")
+    with closing(without_db), pytest.raises(UnfitError, match="Give --db"):
+        without_db.engine("agent").ask(Refresh())

@@ -11,6 +11,8 @@ from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import PutOp
 
+from agents import world
+from agents.catalog import AGENTS, REQUEST
 from forkpoint import ForkpointError, Run
 from forkpoint.running import stopping
 
@@ -135,3 +137,14 @@ def test_continue_works_after_ctrl_c_in_a_node(debug):
     for execution in debugger._opened.runs.copy():
         Run(debugger.thread("t"), execution).wait()
     assert debugger.thread("t").snapshot().run().values == {"n": 5}
+
+
+@pytest.mark.parametrize("name", ["sync", "async", "deep", "supervisor", "functional"])
+def test_an_agent_stopped_inside_a_tool_is_continued_to_its_end(debug, latch, effects, monkeypatch, name):
+    acted = world._acted
+    monkeypatch.setattr(world, "_acted", lambda text: latch.block() or acted(text))
+    stopped = latch.stop(debug(AGENTS[name].graph).launch(REQUEST))
+    let_return(latch, stopped)
+    assert stopped.thread.snapshot().id == stopped.id
+    assert stopped.status.name == "stopped"
+    assert stopped.run().status.name == "done"

@@ -15,7 +15,7 @@ def end(history: History, run: RunRecord, outcome: RunStatus, cause: str) -> Run
     if point and not tasks_of(point):
         outcome, cause = "done", ""
     elif cause:
-        nodes = ", ".join(f"`{node}`" for node in status.waiting(point)) if point else ""
+        nodes = ", ".join(status.waiting(point)) if point else ""
         cause = f"{cause} while {nodes} ran." if nodes else f"{cause}."
     ended = run._replace(stop_id=head.id if head else None, status=outcome, reason=cause)
     with ledger.workspace.changing(ledger.thread):

@@ -90,7 +90,7 @@ def record_ending(service: Service, request: RecordEnding) -> list[RunState]:
         elif thread in request.stopped:
             cause = ""
         else:
-            cause = f"Stop in thread `{request.stopped[0]}` ended the engine's process"
+            cause = f"Stop in thread {request.stopped[0]} ended the engine's process"
         history = opened.history(thread, is_urgent=True)
         record = orphans.end(history, run, "stopped" if request.stopped else "failed", cause)
         ended.append(_as_logged(thread, record))
