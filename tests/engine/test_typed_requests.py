@@ -13,6 +13,7 @@ from langgraph.graph import END, MessagesState, StateGraph
 from langgraph.types import interrupt
 from pydantic import SecretStr
 
+from agents.catalog import AGENTS
 from forkpoint.errors import ForkpointError, GoneError, MissingSettingsError
 from forkpoint.service import wire
 from forkpoint.service.boxes import with_line_ends_of
@@ -33,7 +34,7 @@ from forkpoint.service.requests.editing import (
 )
 from forkpoint.service.requests.runs import Follow, Launch, RunSetup
 from forkpoint.service.service import LocalEngine
-from graphs import build, texts
+from graphs import build, snapshots, texts
 
 
 class State(MessagesState):
@@ -156,6 +157,33 @@ def test_a_chat_is_rebuilt_from_kept_revised_and_new_entries(front):
     assert (reply.id, reply.text) == ("a", "one\r\ntwo!")
     assert [(c["id"], c["args"]) for c in reply.tool_calls] == [("c1", {"city": "Rome", "days": [1, 2]})]
     assert (result.tool_call_id, question) == ("c1", VALUES["messages"][0])
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "functional"])
+def test_a_real_agents_boxes_sent_back_as_offered_change_nothing(name, debug, tmp_path, effects):
+    def echo(box):
+        return Typed(box.name, box.kind, box.text)
+
+    def revised(position, message):
+        calls = [
+            TypedCall(n, c.name, TypedParts(whole=echo(c.arguments.whole)))
+            for n, c in enumerate(message.calls)
+        ]
+        return RevisedMessage(position, message.text.text, tuple(calls))
+
+    AGENTS[name].run(tmp_path / "app.sqlite")
+    debugger = debug(AGENTS[name].graph, tmp_path / "app.sqlite")
+    for snapshot in snapshots(debugger.thread("t")):
+        front, values, chats = Front(debugger, snapshot), [], []
+        for box in front.ask(editing.OfferEdit(front.place)):
+            if isinstance(box, editing.ChatBox):
+                offered = front.ask(editing.OfferMessages(front.place, box.name, (*range(box.length),)))
+                chats.append(TypedChat(box.name, tuple(revised(*each) for each in enumerate(offered))))
+            else:
+                values.append(echo(box))
+        edit = EditState(TypedParts(tuple(values)), tuple(chat for chat in chats if chat.entries))
+        assert front.saved(edit).values == snapshot.values
+        assert front.ask(editing.OfferOutput(front.place)).next == snapshot.next
 
 
 def test_a_value_is_edited_by_its_path(front):
