@@ -48,7 +48,7 @@ def _agent(paid: list[int]) -> Any:
         return {"answer": interrupt("Anything else?")}
 
     asking = StateGraph(_State).add_node(ask).add_edge(START, "ask").compile()
-    steps: Any = [plan, ("tools", ToolNode([pay])), tip, ("asking", asking)]
+    steps: Any = [plan, ("wait", lambda _: None), ("tools", ToolNode([pay])), tip, ("asking", asking)]
     return StateGraph(_State).add_sequence(steps).add_edge(START, "plan").compile(InMemorySaver())
 
 
@@ -72,11 +72,15 @@ def _try_promises(workspace: Path) -> None:
         first = thread.snapshot(stored[-2].config["configurable"]["checkpoint_id"])
         _expect("an answer is lost", thread.snapshot().answer("no").values.get("answer"), "no")
         paid.clear()
-        replayed = first.run(pause_before=["tip"])
-        _expect("a breakpoint is missed", replayed.next, ("tip",))
-        _expect("a recorded tool call runs again", paid, [])
+        replayed = first.run(pause_before=["wait"])
+        _expect("a breakpoint is missed", replayed.next, ("wait",))
+        _expect(
+            "a recorded tool call is not replayed",
+            (first.run(pause_before=["tip"]).next, paid),
+            (("tip",), []),
+        )
         edited = first.edit({"amount": 2})
-        _expect("a single step goes too far", edited.run(single_step=True).next, ("tools",))
+        _expect("a single step goes too far", edited.run(single_step=True).next, ("wait",))
         held = edited.run()
         _expect("a new tool call is not held", (held.next, paid), (("tools",), []))
         held = held.run()

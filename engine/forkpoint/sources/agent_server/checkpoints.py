@@ -50,6 +50,8 @@ class Namespace:
             step = self._step(snapshot)
             self.steps[step.id] = step
         for step in self.steps.values():
+            if not (step.child or layout.NUMBERS_INTERRUPTS):
+                _reopen_asking_tasks(step)
             self._route_open_step(step)
 
     def _step(self, told: Json) -> Step:
@@ -220,6 +222,13 @@ class Namespace:
         if step.gaps or step.lacks_tasks or inferred:
             found[layout.GAPS] = {"progress": step.gaps, "next": step.lacks_tasks, "inferred": inferred}
         return found
+
+
+def _reopen_asking_tasks(step: Step) -> None:
+    """An older server gives a task an empty result once it has an answer, though it has asked again."""
+    for task in step.tasks:
+        if task.told.get("result") == {} and task.told.get("interrupts"):
+            task.updates = None
 
 
 def _entrypoint(snapshots: Sequence[Json]) -> str | None:
