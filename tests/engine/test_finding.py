@@ -11,7 +11,6 @@ from langgraph.graph import END
 
 from forkpoint import ForkpointError
 from forkpoint.demos import approval, support
-from forkpoint.history.usage import to_csv
 from graphs import before, build, snapshots, texts
 from weather_agent import weather_agent
 
@@ -97,7 +96,6 @@ def test_calls_hold_the_exact_prompt_and_add_up(debug):
     by_branch = end.thread.totals("branch")
     assert by_branch.calls.to_dict() == {"branch 2": 3, "=first": 3}
     assert by_branch.input_tokens["=first"] == paused.calls()[0].input_tokens + call.input_tokens
-    assert "\n'=first,3," in to_csv(by_branch)
 
 
 def test_a_sources_usage_comes_from_its_messages(debug, app):

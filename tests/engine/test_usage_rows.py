@@ -2,7 +2,6 @@
 
 from forkpoint.demos import approval, counter
 from forkpoint.history import usage
-from forkpoint.history.usage import to_csv
 
 
 def test_rows_and_tables_give_the_same_csv(debug):
@@ -15,10 +14,10 @@ def test_rows_and_tables_give_the_same_csv(debug):
         "branch": usage.branch_totals(history, thread.branch_names()),
     }
     assert {node: total.calls for node, total in totals["node"].items()} == {"action": 2, "llm": 3}
-    assert usage.csv_of(usage.CallRow._fields, usage.call_rows(history)) == to_csv(thread.calls())
+    assert usage.csv_of(usage.CallRow._fields, usage.call_rows(history)) == thread.calls().to_csv(index=False)
     for by, found in totals.items():
         text = usage.csv_of([by, *usage.Total._fields], [(name, *total) for name, total in found.items()])
-        assert text == to_csv(thread.totals(by))
+        assert text.replace("'=", "=") == thread.totals(by).to_csv()
     assert "\n'=first,3," in text
 
 

@@ -217,9 +217,3 @@ def csv_of(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator=os.linesep).writerows(map(_inert, row) for row in (columns, *rows))
     return text.getvalue()
-
-
-def to_csv(frame: "pandas.DataFrame") -> str:
-    """CSV in which no text can be taken for a spreadsheet formula."""
-    flat = frame.reset_index() if frame.index.name else frame
-    return flat.astype(object).map(_inert).rename(columns=_inert).to_csv(index=False)
