@@ -90,7 +90,7 @@ def _lossy_hint(graph: Graph, channel: str) -> Any:
 def _is_overwrite(value: dict[str, Any], graph: Graph | None, channel: str) -> bool:
     if value.keys() == {"value"} and isinstance(value["value"], list) and graph and channel in graph.channels:
         # An older server does not name the type, but a list's reducer takes no other dict like this.
-        hint = schema.state_hint(graph, channel)
+        hint = schema.bare(schema.state_hint(graph, channel))
         return (typing.get_origin(hint) or hint) is list and bool(
             schema.reducer_name(graph.channels[channel])
         )
