@@ -4,10 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
+
+from forkpoint.service.requests.status import GetStatus
+from forkpoint_ui.project import Project
 
 ROOT = Path(__file__).parents[2]
 LOCKED = [
@@ -119,3 +124,22 @@ def test_pip_beside_the_agent_moves_none_of_its_libraries(wheel):
     assert [
         name for name in planned if name.startswith(("langgraph", "langchain", "openai", "pydantic"))
     ] == []
+
+
+EVERY_HANDLER = """
+import importlib, pkgutil
+from forkpoint.service import handlers
+for module in pkgutil.iter_modules(handlers.__path__):
+    importlib.import_module(f"{handlers.__name__}.{module.name}")
+from forkpoint.demos.counter import graph
+"""
+
+
+def test_the_engine_needs_only_what_todays_langgraph_brings():
+    uv("venv", "--python", sys.executable, ".venv")
+    uv("pip", "install", f"langgraph=={metadata.version('langgraph')}")
+    Path("agent.py").write_text(EVERY_HANDLER)
+    with closing(Project.of("agent.py:graph", None, "workspace")) as project:
+        status = project.engine(project.first).ask(GetStatus())
+    assert Path(status.interpreter).is_relative_to(Path(".venv").absolute())
+    assert (status.has_graph, status.load_error, status.read_only) == (True, "", "")

@@ -13,7 +13,21 @@ from langgraph.pregel._algo import PregelTaskWrites, apply_writes
 from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.types import Interrupt
 
-__all__ = ["MISSING", "DeltaChannel", "Overwrite", "PregelTaskWrites", "apply_writes", "coerce_context"]
+# LangGraph brings one of these two, and its stores keep their values with it.
+try:
+    import meteorjson as store_json
+except ImportError:
+    import orjson as store_json  # type: ignore[no-redef]
+
+__all__ = [
+    "MISSING",
+    "DeltaChannel",
+    "Overwrite",
+    "PregelTaskWrites",
+    "apply_writes",
+    "coerce_context",
+    "store_json",
+]
 
 REPLAY_ASKS_AGAIN = hasattr(_constants, "CONFIG_KEY_REPLAY_STATE")
 """On LangGraph 1.0 a replay of a past checkpoint takes its old answers."""

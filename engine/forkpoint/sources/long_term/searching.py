@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, Literal
 
-import orjson
 from langgraph.store.base import BaseStore, Embeddings, Item, PutOp, SearchItem, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
+from forkpoint.pregel.compat import store_json
 
 Dialect = Literal["memory", "sqlite", "postgres"]
 Index = Literal[False] | list[str] | None
@@ -38,7 +38,7 @@ def dialect_of(store: BaseStore | None) -> Dialect:
 
 def as_stored(value: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
     """A database keeps JSON, and refuses what is not."""
-    return dict(value) if dialect == "memory" else orjson.loads(orjson.dumps(value))
+    return dict(value) if dialect == "memory" else store_json.loads(store_json.dumps(value))
 
 
 def matching(items: Sequence[Item], op: SearchOp, dialect: Dialect) -> list[Item]:
