@@ -19,6 +19,7 @@ from forkpoint.service.requests.runs import Follow, Launch, RunSetup, RunsOf, St
 from forkpoint.service.requests.settings import UseServices
 from forkpoint.service.requests.status import GetStatus, Refresh
 from forkpoint.service.requests.threads import RestoreBranch
+from forkpoint_ui.cli import main
 from forkpoint_ui.engines import interpreter, supervisor
 from forkpoint_ui.project import Project
 from servers import wait_until
@@ -228,7 +229,7 @@ def test_a_deleted_branch_comes_back_after_a_reload_and_a_stop(bench):
     assert own.reader.thread("a").snapshot(second.id).values == {"text": "first"}
 
 
-def test_where_the_engine_cannot_run_a_given_database_is_still_read(app, monkeypatch):
+def test_where_the_engine_cannot_run_a_given_database_is_still_read(app, monkeypatch, capsys):
     Path("agent.py").write_text(AGENT.format(kind="def", body="    pass"))
     source = app(runpy.run_path("agent.py")["graph"])
     source.run({"text": ""})
@@ -237,6 +238,8 @@ def test_where_the_engine_cannot_run_a_given_database_is_still_read(app, monkeyp
     with closing(Project.of("agent.py", str(source.path), "workspace")) as project:
         status = project.engine("agent").ask(Refresh())
     assert ("cannot run in" in status.read_only, status.has_graph) == (True, False)
+    assert main(["threads", "agent.py", "--db", str(source.path)]) == 0
+    assert "cannot run in" in capsys.readouterr().err
     without_db = Project.of("agent.py", None, "workspace")
     with closing(without_db), pytest.raises(UnfitError, match="Give --db"):
         without_db.engine("agent").ask(Refresh())

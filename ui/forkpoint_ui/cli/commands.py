@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from forkpoint.service.requests.commands import (
     ReportThreads,
 )
 from forkpoint.service.requests.keeping import ExportThread, ImportThread
-from forkpoint.service.requests.opening import Ready
+from forkpoint.service.requests.status import GetStatus
 from forkpoint.service.requests.threads import FindThread
 from forkpoint_ui.cli.terminal import Progress, inert, table
 from forkpoint_ui.project import Project
@@ -196,7 +197,9 @@ def run(arguments: Namespace, open_project: Callable[[], Project], progress: Pro
     """What to print, and the exit code."""
     with contextlib.closing(open_project()) as project:
         engine = project.engine(project.first)
-        engine.ask(Ready())
+        status = engine.ask(GetStatus())
+        if project.given and status.read_only and not status.has_graph:
+            print(f"forkpoint: {inert(status.read_only)} Going on without the graph.", file=sys.stderr)
         output = _COMMANDS[arguments.command](engine, arguments, progress.now("Reading"))
     if arguments.json:
         return json.dumps(output.data(), indent=2, default=datetime.isoformat), output.code
