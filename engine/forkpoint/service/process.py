@@ -1,12 +1,16 @@
 """The engine's process. It answers one front, and ends when that front does."""
 
+import atexit
 import contextlib
 import gc
 import importlib
 import os
 import pkgutil
+import select
+import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +30,7 @@ _CLOSING_SECONDS = 3
 
 
 def main() -> None:
+    _leave_a_watcher()
     channel = _private_channel()
     for module in pkgutil.iter_modules(requests.__path__):
         importlib.import_module(f"{requests.__name__}.{module.name}")
@@ -38,6 +43,26 @@ def main() -> None:
         service.set_exception(error)
     # The graph was imported on this thread, so its sync nodes run here.
     background.host_runs(lambda: False)
+
+
+def _leave_a_watcher() -> None:
+    """A child that ends this process group once the front has gone.
+
+    A thread could not: a node's C code may keep the interpreter's lock for good.
+    """
+    engine = os.getpid()
+    if sys.platform == "win32" or os.getpgrp() != engine or os.fork():
+        return
+    try:
+        os.closerange(1, 3)
+        front = select.poll()
+        front.register(0, select.POLLHUP)
+        front.poll()
+        deadline = time.monotonic() + _CLOSING_SECONDS + 1
+        while os.getppid() == engine and time.monotonic() < deadline:
+            time.sleep(0.05)
+    finally:
+        os.killpg(engine, signal.SIGKILL)
 
 
 def _private_channel() -> Channel:
@@ -72,12 +97,18 @@ def _listen(channel: Channel, records: Iterator[Asked], service: "Future[Service
     try:
         for asked in records:
             pool.submit(_answer, channel, service, asked)
-        if service.done() and not service.exception():
-            pool.submit(service.result().close).exception(_CLOSING_SECONDS)
+        pool.submit(_close, service).exception(_CLOSING_SECONDS)
     finally:
         sys.stderr.flush()
         # Python would wait for the thread of a node that hangs. All that has finished is stored.
         os._exit(0)
+
+
+def _close(service: "Future[Service]") -> None:
+    if service.done() and not service.exception():
+        service.result().close()
+    # The user's code may end a sandbox or flush a file there, and `os._exit` would skip that.
+    atexit._run_exitfuncs()
 
 
 def _answer(channel: Channel, service: "Future[Service]", asked: Asked) -> None:

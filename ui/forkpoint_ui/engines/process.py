@@ -72,7 +72,8 @@ class EngineProcess:
             self._channel.send(opening)
         self._reader = threading.Thread(target=self._read, name="forkpoint-engine", daemon=True)
         self._reader.start()
-        threading.Thread(target=self._await_end, name="forkpoint-engine-end", daemon=True).start()
+        self._ender = threading.Thread(target=self._await_end, name="forkpoint-engine-end", daemon=True)
+        self._ender.start()
 
     @property
     def pid(self) -> int:
@@ -109,19 +110,12 @@ class EngineProcess:
             self._process.stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_CLOSING_SECONDS)
-        if self._process.returncode is None:
-            self.kill()
-        self._note_end()
+        self.kill()
 
     def kill(self) -> None:
         """End it at once, with the programs that its nodes have started."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                self._process.kill()
-            elif self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        self._note_end()
+        self._process.kill()
+        self._ender.join()
 
     def _read(self) -> None:
         try:
@@ -136,12 +130,11 @@ class EngineProcess:
 
     def _await_end(self) -> None:
         """A child that it forked may keep the pipe open, so the pipe's end cannot be waited for."""
-        self._process.wait()
+        code = self._process.wait()
+        if sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._reader.join(0.2)
-        self._note_end()
-
-    def _note_end(self) -> None:
-        code = self._process.returncode
         with self._lock:
             self.ending = (
                 f"was ended by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
