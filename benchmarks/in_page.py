@@ -155,7 +155,7 @@ def lost_presses(screen):
 
 
 def growth(screen, steps):
-    """The server's memory after 500 key presses, and after `steps` more."""
+    """The memory of the server and its engine after 500 key presses, and after `steps` more."""
     page, process, sizes = screen.page, psutil.Process(screen.server.process.pid), []
     keys = itertools.cycle(["ArrowUp"] * 900 + ["ArrowDown"] * 900)
     screen.press("End")
@@ -163,7 +163,7 @@ def growth(screen, steps):
         for key in itertools.islice(keys, count):
             page.keyboard.press(key)
             page.wait_for_function(f"{INSPECTED} == {SELECTED}")
-        sizes.append(process.memory_info().rss / 2**20)
+        sizes.append(sum(each.memory_info().rss for each in (process, *process.children())) / 2**20)
     return sizes
 
 
