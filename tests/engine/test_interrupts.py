@@ -9,7 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
-from features import APPROVAL_MODES, approval_settings
+from features import APPROVAL_MODES, HAS, approval_settings
 from forkpoint import ForkpointError
 from forkpoint.travel.answers import Decision, answer_for, reviews
 from graphs import CallsThenReports, before, build, logs, snapshots, texts
@@ -110,7 +110,8 @@ def test_middleware_decisions(started, mode):
     assert "paid 5" in decide("approve")
     assert "paid 7" in decide("edit", {"amount": 7})
     assert "too much" in decide("reject", None, "too much")
-    assert "ask later" in decide("respond", None, "ask later")
+    if HAS["decision to respond"]:
+        assert "ask later" in decide("respond", None, "ask later")
     assert ran == [5, 7]
 
 

@@ -4,7 +4,7 @@ import inspect
 from importlib.metadata import version
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, human_in_the_loop
 from langgraph import channels, types
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import tool_node
@@ -18,6 +18,7 @@ HAS = {
     "tool call ids in checkpoints": hasattr(tool_node, "_configs_for_tool_calls"),
     "fork checkpoints": not version("langgraph").startswith("1.0."),
     "served history of subagents": hasattr(Pregel, "_subgraph_for_namespace"),
+    "decision to respond": hasattr(human_in_the_loop, "RespondDecision"),
     "per-call approval": "interrupt_mode" in inspect.signature(HumanInTheLoopMiddleware).parameters,
 }
 
