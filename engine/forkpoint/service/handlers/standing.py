@@ -76,6 +76,7 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
     point, found, error = snapshot._point, snapshot.status, snapshot.error
     asked = snapshot.questions
     has_graph = opened.loaded.program is not None
+    never_runs = opened.read_only or opened.other_graph(thread)
     return Standing(
         _position(point),
         found.name,
@@ -88,7 +89,7 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
         awaits_answer=any(question.pending and not question.stale for question in asked),
         kept=tuple(status.kept(point)) if has_graph else (),
         due=_due(request.folds, point, snapshot.upcoming_calls()),
-        lack=None if opened.other_graph(thread) else lack_record(opened.settings(thread, point).lacking),
+        lack=None if never_runs else lack_record(opened.settings(thread, point).lacking),
         missing_nodes=tuple(status.missing_nodes(point)),
         graph_doubt=point.author.doubt if point.path and has_graph else "",
         inexact=tuple(state.inexact(point)),
