@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import sys
 from pathlib import Path
 
@@ -120,7 +121,7 @@ def test_the_graphs_own_saver_is_the_source_even_while_its_code_is_broken(debug)
     assert debug("agent.py:graph").thread("app").snapshot().values == {"n": 6}
     write({"agent.py": "import no_such_package\n"})
     broken = debug("agent.py:graph", tolerant=True)
-    assert "Install the package that provides `no_such_package`" in str(internals.load_error(broken))
+    assert f"that provides `no_such_package` for {sys.executable}" in str(internals.load_error(broken))
     assert broken.thread("app").snapshot().values == {"n": 6}
 
 
@@ -160,3 +161,10 @@ def test_what_cannot_be_loaded_names_the_cause(debug, files, given, cause):
     with pytest.raises(ForkpointError, match=cause):
         debug(given)
     assert not os.path.exists("workspace")
+
+
+@pytest.mark.parametrize("db", ["app.sqlite", "sqlite:///app.sqlite"])
+def test_a_graph_that_changes_folder_does_not_move_the_given_database(debug, app, db):
+    write({"agent.py": AGENT, "moving.py": f"import os\nos.mkdir('data')\nos.chdir('data')\n{AGENT}"})
+    app(runpy.run_path("agent.py")["graph"]).run({"n": 5})
+    assert debug("moving.py:graph", db).thread("t").snapshot().values == {"n": 6}

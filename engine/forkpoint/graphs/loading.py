@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import re
+import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Collection
@@ -208,7 +209,10 @@ def users_traceback(error: BaseException) -> str:
 
 def _remedy(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"Install the package that provides `{error.name}` in the agent's environment."
+        return (
+            f"Install the package that provides `{error.name}` for {sys.executable}. "
+            "If your agent runs on another Python, name that with --python."
+        )
     if key := re.search(r"\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|URL|URI)\b", str(error)):
         return f"Set {key[0]} in the environment or in the project's .env file."
     return "Fix the code and save it."

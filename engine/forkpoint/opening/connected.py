@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +48,9 @@ class Connected(ABC):
         self, graph: Any, connections: Connections, folder: Path, settings: Settings, tolerant: bool
     ) -> None:
         self.given = project.target(graph) if isinstance(graph, str | os.PathLike) else graph
-        self.folder, self._connections, db = folder, connections, connections.db
-        path = Path(opening.cleaned(db)).expanduser() if isinstance(db, str | os.PathLike) else None
-        self.export = path if path and archive.is_archive(path) else None
+        db = opening.anchored(connections.db)
+        self.folder, self._connections = folder, replace(connections, db=db)
+        self.export = db if isinstance(db, Path) and archive.is_archive(db) else None
         self.thread_settings = ThreadSettings(lambda: self.workspace, settings)
         self.runs: dict[Execution, str] = {}
         """The runs under way in this process, with their threads."""

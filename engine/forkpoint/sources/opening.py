@@ -96,6 +96,15 @@ def cleaned(address: str | os.PathLike[str]) -> str:
     return re.sub(r"^\w+(\+\w+)?(?=://)", lambda scheme: scheme[0].partition("+")[0].lower(), text)
 
 
+def anchored(given: Any) -> Any:
+    """The absolute path, if it names a file: the user's code may change the current folder."""
+    if isinstance(given, str | os.PathLike):
+        file = os.path.expanduser(cleaned(given).removeprefix("sqlite:///"))
+        if os.path.isfile(file):
+            return Path(file).absolute()
+    return given
+
+
 def relative(path: Path, workspace: Path) -> str:
     """A file's identity, which survives moving the project together with its workspace."""
     return file_paths.relative_if_possible(path.resolve(), workspace.resolve())
