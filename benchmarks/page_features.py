@@ -1,6 +1,8 @@
 """A visit to the long chat that uses each feature of the page once, and times it."""
 
 import re
+import subprocess
+import sys
 import tempfile
 
 import data
@@ -99,6 +101,7 @@ class Visit:
         box.press("Enter")
         screen.settle()
         box.blur()
+        self._allow_the_tool()
         screen.press("c")
         screen.fill("Answer", "Yes")
         self._click("answer", "Answer and run", self._moved("done"))
@@ -107,6 +110,12 @@ class Visit:
         screen.fill("Runs", str(REPEATS))
         self._click("repeat", "Run", shows(f"{REPEATS} of {REPEATS} runs finished", FORM), screen.form)
         screen.press("Escape")
+
+    def _allow_the_tool(self):
+        """After the answer comes a new call, before which the run would pause."""
+        graph = f"{self.file}:{SHAPES[MAIN].graph}"
+        program = f"import forkpoint; forkpoint.Debugger({graph!r}, {self.address!r}).allow_tools('look')"
+        subprocess.run([sys.executable, "-c", program], cwd=self.file.parent, check=True)
 
     def change(self):
         screen = self.screen

@@ -118,7 +118,7 @@ class Side:
         thread = self._opened()
         asked = [thread.snapshot().run(ASKING)]
         asked += [thread.snapshot(asked[0].parent_id).run() for _ in range(SAMPLES - 1)]
-        return median(lambda snapshot: snapshot.answer("Yes"), asked)
+        return median(lambda snapshot: snapshot.answer("Yes", allow="*"), asked)
 
     def _last_turn(self, thread):
         return thread.snapshot(next(s.id for s in thread.timeline()[::-1] if s.nodes == ("__start__",)))

@@ -41,6 +41,8 @@ class Repeats:
         self._history, self._launch = history, launch
         self._runs = [launch()]
         self._cancelled = False
+        self._launching = threading.Lock()
+        """A run that began beside a stopped one would wait for its node, and be refused."""
         self._failure: Exception | None = None
         self._done = threading.Event()
         under_way.add(self)
@@ -52,14 +54,13 @@ class Repeats:
             while len(self._runs) < self.count and not self._cancelled:
                 live = [run for run in self._runs if not run.done.is_set()]
                 if len(live) < AT_ONCE:
-                    self._runs.append(self._launch())
+                    with self._launching:
+                        self._runs += [] if self._cancelled else [self._launch()]
                 else:
                     live[0].done.wait(0.02)
         except Exception as error:
             self._failure = error
         for run in self._runs:
-            if self._cancelled:
-                run.stop()
             run.done.wait()
         under_way.discard(self)
         self._done.set()
@@ -73,7 +74,8 @@ class Repeats:
         return self._done.is_set()
 
     def cancel(self) -> None:
-        self._cancelled = True
+        with self._launching:
+            self._cancelled = True
         for run in self._runs:
             run.stop()
 
