@@ -7,6 +7,7 @@ from forkpoint.history import state
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, is_open, tasks_of
 from forkpoint.pregel import checkpoints, layout
+from forkpoint.values.encoding import Packed
 
 
 def values_of(point: Point) -> list[str]:
@@ -30,11 +31,17 @@ def _lacks(point: Point) -> Iterator[str]:
     held = [*(stored | state.keyed(point)).items()]
     if is_open(point):
         held += [(w.channel, codec.packed(w.blob)) for task in tasks_of(point) for w in task.output]
+    # Snapshots share most of their messages, and building those is most of a short run's time.
+    built: set[int] = point.history.facts.setdefault("built for a run", set())
     for name, value in held:
+        items = value if type(value) is list else [value]
+        new = [item for item in items if not isinstance(item, Packed) or hash(item.data) not in built]
         try:
-            codec.runnable(codec.dump(value, tuples=True))
+            codec.runnable(codec.dump(new if type(value) is list else value, tuples=True))
         except DamagedError as error:
             yield f"{_place(name)} cannot be given to a run. {error}"
+        else:
+            built.update(hash(item.data) for item in new if isinstance(item, Packed))
 
 
 def _place(channel: str) -> str:
