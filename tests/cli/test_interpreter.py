@@ -29,6 +29,8 @@ def nothing_active(monkeypatch):
 def test_the_active_environment_comes_first_then_the_projects_then_our_own(monkeypatch):
     here = [Path.cwd()]
     assert interpreter.chosen(None, here) == interpreter.OWN
+    undotted = environment("venv")
+    assert interpreter.chosen(None, here) == undotted
     own = environment(".venv")
     assert interpreter.chosen(None, here) == own
     environment("bare", has_langgraph=False)

@@ -158,4 +158,4 @@ def _folders(target: Target | None) -> list[Path]:
     """Where the project's `.venv` may be, nearest first."""
     module = target.graph.module if target else None
     own = target.project if target and target.project else module if isinstance(module, Path) else None
-    return [*(own.parents if own else ()), Path.cwd()]
+    return [*(own.parents if own else ()), Path.cwd(), *Path.cwd().parents]

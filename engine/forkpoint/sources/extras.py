@@ -13,5 +13,6 @@ def require(module: str, purpose: str) -> None:
     except ImportError as error:
         raise ForkpointError(
             f"{purpose} needs {module.replace('.', '-')}, which {sys.executable} cannot import: {error}. "
-            f"Install it there. Forkpoint's extra for it is forkpoint[{module.rpartition('.')[2]}]."
+            f"Install it there, or install forkpoint[{module.rpartition('.')[2]}] and name Forkpoint's "
+            "own interpreter with --python."
         ) from None

@@ -52,7 +52,9 @@ def _inside(environment: Path) -> Path | None:
 
 def _candidates(folders: Sequence[Path]) -> Iterator[Path]:
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    for environment in dict.fromkeys([*active, *(folder / ".venv" for folder in folders)]):
+    for environment in dict.fromkeys(
+        [*active, *(folder / name for folder in folders for name in (".venv", "venv"))]
+    ):
         if python := _inside(environment.absolute()):
             yield python
 
