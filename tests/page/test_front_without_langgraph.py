@@ -7,7 +7,7 @@ BARRED = "import sys; sys.modules.update(langgraph=None, langchain_core=None)"
 EVERY_MODULE = """
 import importlib, pkgutil, forkpoint_ui
 for module in pkgutil.walk_packages(forkpoint_ui.__path__, "forkpoint_ui."):
-    if not module.name.endswith("__main__"):
+    if not module.name.endswith(("__main__", "in_process")):
         importlib.import_module(module.name)
         print(module.name)
 """

@@ -98,13 +98,15 @@ def draw(session: Session) -> None:
     new = button("+ New thread", "form", "new", key="n") if _can_start(session) else None
     components.pane("brand", tag(".line", tag("span.brand.grow", "Forkpoint"), new))
     if len(project.graphs) > 1:
-        st.session_state["graph"] = session.graph
+        # With one key for all, a poll that the browser sent before a switch would switch back.
+        key = f"graph {session.graph}"
         st.selectbox(
             "Graph",
             project.graphs,
-            key="graph",
+            [*project.graphs].index(session.graph),
+            key=key,
             label_visibility="collapsed",
-            on_change=lambda: session.open_graph(st.session_state["graph"]),
+            on_change=lambda: session.open_graph(st.session_state[key]),
         )
     search = st.text_input(
         "Search threads",
