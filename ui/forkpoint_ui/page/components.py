@@ -9,10 +9,12 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
+_STATIC = Path(__file__).with_name("static")
+
 
 @functools.cache
 def _file(name: str) -> str:
-    return (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
+    return (_STATIC / name).read_text(encoding="utf-8")
 
 
 @st.cache_resource(show_spinner=False)
@@ -26,7 +28,9 @@ def _encoded(data: dict[str, Any]) -> bytes:
 
 
 def styles() -> None:
-    st.html(f"<style>{_file('page.css')}{_file('panes.css')}</style>")
+    general = ["page.css", "panes.css"]
+    particular = sorted({path.name for path in _STATIC.glob("*.css")} - {*general})
+    st.html(f"<style>{''.join(map(_file, general + particular))}</style>")
 
 
 def pane(key: str, content: Markup, **more: Any) -> None:

@@ -13,7 +13,8 @@ from forkpoint.service.records import Place
 from forkpoint.service.requests.runs import Follow, RunState
 from forkpoint.service.requests.threads import FindSnapshot, FindThread, NewestThread
 from forkpoint.service.requests.timeline import DrawGraph
-from forkpoint_ui.page import components, events
+from forkpoint_ui.page import components
+from forkpoint_ui.page.events import dispatch, finding, lessons, running
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
 from forkpoint_ui.page.panes import inspector, lesson, live, threads, timeline
@@ -39,7 +40,7 @@ def _session() -> Session:
     )
     try:
         if (lesson_id := asked.get("lesson", "" if name else project.first_lesson)) in project.lessons:
-            events.open_lesson(session, lesson_id)
+            lessons.open_lesson(session, lesson_id)
         if "thread" in asked:
             thread = session.ask(FindThread(asked["thread"]))
             session.open_thread(thread)
@@ -111,7 +112,7 @@ def _right(session: Session) -> None:
         if session.running.unsent:
             st.session_state["chat"], session.running.unsent = session.running.unsent, ""
         st.chat_input(
-            "Send a message from this snapshot", key="chat", on_submit=events.send_message, args=(session,)
+            "Send a message from this snapshot", key="chat", on_submit=running.send_message, args=(session,)
         )
 
 
@@ -121,7 +122,7 @@ def main() -> None:
     session.drawing.is_drawn = False
     session.drawing.count += 1
     components.styles()
-    components.inputs(lambda: events.take(session))
+    components.inputs(lambda: dispatch.take(session))
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
     seen = live.look(session)
     shown = session.graph, session.thread_id
@@ -140,7 +141,7 @@ def main() -> None:
                 key="query",
                 placeholder="Search text, or a condition like len(messages) > 3   ( / )",
                 label_visibility="collapsed",
-                on_change=lambda: events.search_for(session, st.session_state["query"]),
+                on_change=lambda: finding.search_for(session, st.session_state["query"]),
             )
         timeline.draw(session)
     with screen.container(key="right"), _guarded("right"):

@@ -1,0 +1,57 @@
+"""Opening a lesson and following it."""
+
+from forkpoint.service.requests.lessons import DoLessonStep, Lesson, LessonPlace, ResetLesson
+from forkpoint.service.requests.runs import Follow, RunState
+from forkpoint_ui.page.events.registry import HANDLERS, handles
+from forkpoint_ui.page.session import Form, Session
+
+_LESSON_RUN_SECONDS = 5
+
+
+def open_lesson(session: Session, lesson_id: str) -> None:
+    lesson = session.project.lessons[lesson_id]
+    session.open_graph(session.project.graph_of(lesson))
+    session.lesson = lesson_id
+    _where(session, "")
+
+
+def _lesson(session: Session) -> Lesson:
+    return session.project.lessons[session.lesson]
+
+
+@handles
+def _where(session: Session, _: str) -> None:
+    if place := session.ask(LessonPlace(_lesson(session))):
+        session.open_thread(place.thread, place.snapshot)
+    else:
+        session.open_thread(None)
+        session.form = Form("new", "")
+
+
+@handles
+def _do_it(session: Session, number: str) -> None:
+    lesson = _lesson(session)
+    if run := session.running.following:
+        session.ask(Follow(run.handle, _LESSON_RUN_SECONDS))
+    made = session.ask(DoLessonStep(lesson, int(number), offline=session.project.are_demos))
+    if made is None:
+        return
+    if isinstance(made, RunState):
+        session.follow(made)
+    else:
+        session.open_thread(made.thread, made.snapshot)
+    session.inspecting.tab = lesson.steps[int(number)].tab or session.inspecting.tab
+
+
+@handles
+def _reset_lesson(session: Session, _: str) -> None:
+    session.ask(ResetLesson(_lesson(session)))
+    _where(session, "")
+
+
+@handles
+def _leave_lesson(session: Session, _: str) -> None:
+    session.lesson = ""
+
+
+HANDLERS["lesson"] = open_lesson

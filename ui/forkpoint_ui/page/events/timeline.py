@@ -1,0 +1,29 @@
+"""What the timeline shows: open rows, the diff's base and pinned expressions."""
+
+from forkpoint.service.requests.timeline import (
+    WatchSteps,
+)
+from forkpoint_ui.page.events.registry import handles
+from forkpoint_ui.page.session import Session
+
+MOST_PINS = 4
+
+
+@handles
+def _expand(session: Session, step_id: str) -> None:
+    session.browsing.expanded ^= {step_id}
+    session.select(step_id)
+
+
+@handles
+def _baseline(session: Session, snapshot_id: str) -> None:
+    session.inspecting.baseline, session.inspecting.tab = snapshot_id, "changes"
+
+
+@handles
+def _pin(session: Session, expression: str) -> None:
+    if expression in session.browsing.pins:
+        session.browsing.pins.remove(expression)
+    else:
+        session.ask(WatchSteps(session.place.thread, expression))
+        session.browsing.pins = [*session.browsing.pins, expression][-MOST_PINS:]
