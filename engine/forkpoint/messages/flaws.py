@@ -1,0 +1,137 @@
+"""What is wrong with a model's message: a malformed call, a reply that was cut off, a call with no result.
+
+Messages may be given encoded. One whose bytes show no flaw of its own is not decoded to look for one.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from forkpoint.messages import chat, turns
+from forkpoint.messages.chat import ToolCall
+from forkpoint.values.encoding import Packed
+from forkpoint.values.plain import Thaw, shorten, untouched
+
+Kind = Literal["malformed call", "cut off", "no result"]
+
+_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "reason")
+"""OpenAI, Gemini, Mistral and Cohere; Anthropic; Bedrock; Ollama; OpenAI's Responses."""
+_CAUSES = {
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "at the limit of output tokens"),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), "at the end of the context window"),
+    **dict.fromkeys(
+        (
+            "content_filter",
+            "content_filtered",
+            "guardrail_intervened",
+            "refusal",
+            "safety",
+            "recitation",
+            "blocklist",
+            "prohibited_content",
+            "spii",
+        ),
+        "by the provider's filter",
+    ),
+}
+_DROPPED_CALL = ("malformed_function_call", "malformed_tool_use")
+"""Gemini and Bedrock keep nothing of a call that they cannot parse."""
+
+# In msgpack one byte stands between a key and its short text, and \x90 is an empty list.
+_ODD_REASON = re.compile(rb"eason.(?i:%b)" % "|".join([*_CAUSES, *_DROPPED_CALL]).encode(), re.DOTALL)
+_INVALID_CALLS = re.compile(rb"invalid_tool_calls[^\x90]")
+
+
+class Flaw(NamedTuple):
+    kind: Kind
+    """Also its label."""
+    text: str
+    """A sentence that says what happened. It quotes the agent, so it must be escaped."""
+    call_id: str | None = None
+
+
+def of_message(value: Any, thaw: Thaw = untouched) -> list[Flaw]:
+    """The flaws that a message shows by itself. A value that is no message has none."""
+    if type(value) is Packed and not (_ODD_REASON.search(value.data) or _INVALID_CALLS.search(value.data)):
+        return []
+    fields = chat.fields_of(thaw(value))
+    return [*_malformed(fields), *_ended_early(fields)] if fields else []
+
+
+def of_chat(messages: list[Any], thaw: Thaw = untouched, *, ended: bool = False) -> dict[int, list[Flaw]]:
+    """All flaws, by the message's position. This decodes every message that it is given.
+
+    The last calls are only waiting for their results, unless the run has `ended` with nothing left to run.
+    """
+    thawed = [thaw(each) for each in messages]
+    read = [chat.read(each) or chat.Message("", "") for each in thawed]
+    found = {position: flaws for position, each in enumerate(thawed) if (flaws := of_message(each))}
+    last_said = max((position for position, each in enumerate(read) if each.role != "tool"), default=0)
+    for position, call in chat.unanswered(read):
+        is_malformed = any(flaw.call_id == call.id for flaw in found.get(position, ()) if flaw.call_id)
+        if (ended or position < last_said) and not is_malformed:
+            found.setdefault(position, []).append(no_result(call))
+    return found
+
+
+class Progress(NamedTuple):
+    waiting: tuple[ToolCall, ...]
+    """Calls that may yet get their result."""
+    abandoned: tuple[ToolCall, ...]
+    """Calls that the chat has just gone on without."""
+
+
+def follow(waiting: tuple[ToolCall, ...], written: Any, thaw: Thaw = untouched) -> Progress:
+    """What one write to a chat does to the calls that were waiting, for reading a thread by its writes.
+
+    `written` is a message, some new ones or the whole chat. Only its end is decoded.
+    """
+    items = written if type(written) is list and not chat.fields_of(written) else [written]
+    answered: set[str | None] = set()
+    has_gone_on = False
+    for item in reversed(items) if waiting else ():
+        message = chat.read(thaw(item))
+        if message is None or message.role == "remove":
+            return Progress(waiting if message is None else (), ())
+        if kept := tuple(call for call in message.calls if any(call.id == each.id for each in waiting)):
+            # The whole chat, or the calls' own message written again, perhaps with fewer calls.
+            waiting = kept
+            break
+        if message.role == "tool":
+            answered.add(message.call_id)
+        else:
+            has_gone_on = True
+    unanswered = tuple(call for call in waiting if call.id not in answered)
+    if waiting and not has_gone_on:
+        return Progress(unanswered, ())
+    turn = turns.last_turn(items, thaw)
+    # A malformed call keeps its arguments as text, and no tool node runs it.
+    due = (call for call in turn.calls if call.id not in turn.answered and isinstance(call.args, dict))
+    return Progress(tuple(due), unanswered)
+
+
+def no_result(call: ToolCall) -> Flaw:
+    return Flaw("no result", f"No result follows the call of {call.name}.", call.id)
+
+
+def _malformed(fields: Mapping[str, Any]) -> Iterator[Flaw]:
+    invalid = fields.get("invalid_tool_calls")
+    for call in chat.calls_in({"invalid_tool_calls": invalid}):
+        text = f"The arguments for {call.name} are not a JSON object: {shorten(str(call.args), 120)}"
+        yield Flaw("malformed call", text, call.id)
+
+
+def _ended_early(fields: Mapping[str, Any]) -> Iterator[Flaw]:
+    about = fields.get("response_metadata")
+    if not isinstance(about, dict):
+        return
+    details = about.get("incomplete_details")
+    about = about | details if isinstance(details, dict) else about
+    for key in _REASON_KEYS:
+        reason = str(about.get(key))
+        if cause := _CAUSES.get(reason.lower()):
+            yield Flaw("cut off", f"The reply was cut off {cause} ({key}: {reason}).")
+            return
+        if reason.lower() in _DROPPED_CALL:
+            yield Flaw("malformed call", f"The provider could not parse the model's call ({key}: {reason}).")
+            return
