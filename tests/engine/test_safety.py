@@ -22,7 +22,7 @@ import internals
 import shop
 from forkpoint import DamagedError, Debugger, ForkpointError
 from forkpoint.service.handlers.inspector import as_stored
-from forkpoint.service.requests.timeline import DrawGraph
+from forkpoint.service.requests.diagram import DrawDiagram
 from forkpoint.values.codec import Codec
 from forkpoint.values.plain import brief, plain
 from forkpoint.workspace import archive
@@ -44,7 +44,7 @@ def read_everything(debugger, thread):
     for snapshot in snapshots(thread):
         plain([snapshot.values, snapshot.diff(), snapshot.questions, snapshot.status, snapshot.tasks])
     thread.search("x"), thread.find("x"), thread.calls(), thread.overview()
-    internals.ask(debugger, DrawGraph(thread.id))
+    internals.ask(debugger, DrawDiagram(thread.id))
 
 
 class Planted:
@@ -153,7 +153,7 @@ def test_hostile_names_stay_text_in_sql_and_diagrams(app, debug):
     debugger = debug(own.graph, own.path)
     assert [each.id for each in debugger.threads("'; drop")] == [thread]
     assert debugger.thread(thread).snapshot().goto(name).run().values["x"] == 1
-    assert 'label="a\\"] x -> y <b>\\\\"' in internals.ask(debugger, DrawGraph(thread)).dot
+    assert 'label="a\\"] x -> y <b>\\\\"' in internals.ask(debugger, DrawDiagram(thread)).dot
 
 
 def test_a_corrupt_row_or_a_missing_parent_spoils_one_snapshot(app, debug):

@@ -21,8 +21,8 @@ import internals
 import shop
 from forkpoint import Debugger, ForkpointError
 from forkpoint.service.polling import Poll
+from forkpoint.service.requests.diagram import DrawDiagram
 from forkpoint.service.requests.threads import DescribeGraph
-from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint.values.plain import plain
 from graphs import before, snapshots, texts
 from servers import agent_server, wait_until
@@ -147,7 +147,9 @@ def test_without_the_graph_it_shows_diffs_searches_and_draws(debug, source, ids)
     assert [step.nodes for step in thread.find("basket.total == 30")] == [("add_up",)]
     assert [hit.step.nodes for hit in thread.search("welcome")] == [("greet",)]
     assert end.blame("basket.total").nodes == ("taxing",)
-    assert ("add_up", "taxing") in [edge[:2] for edge in internals.ask(debugger, DrawGraph(thread.id)).edges]
+    assert ("add_up", "taxing") in [
+        edge[:2] for edge in internals.ask(debugger, DrawDiagram(thread.id)).edges
+    ]
     with pytest.raises(ForkpointError, match="needs the graph"):
         end.edit({"items": 1})
 

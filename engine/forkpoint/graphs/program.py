@@ -73,6 +73,10 @@ class Program:
             self._mentions[id(runnable)] = code.mentioned(runnable)
         return self._mentions[id(runnable)]
 
+    def graphs_in(self, callee: Any) -> list[Graph]:
+        """The graphs that a tool or a `@task` can run."""
+        return [item for item in self._mentioned_by(callee) if isinstance(item, Pregel)]
+
     def inside(self, graph: Graph, node: str, through: Collection[str] = ()) -> list[Graph]:
         """The graphs that a node can run. `through` names the tools or `@task`s that it called."""
         if node not in graph.nodes:
@@ -84,7 +88,7 @@ class Program:
         if used:
             unused = [callee for name, callee in callees if name not in through]
             found = code.mentioned(graph.nodes[node].bound, avoiding=unused)
-            found += [item for callee in used for item in self._mentioned_by(callee)]
+            found += [item for callee in used for item in self.graphs_in(callee)]
         return [*{id(inner): inner for inner in found if isinstance(inner, Pregel)}.values()]
 
     @cached_property

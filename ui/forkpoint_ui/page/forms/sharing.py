@@ -7,6 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from forkpoint.service.requests.diagram import DrawDiagram
 from forkpoint.service.requests.keeping import (
     DescribeExport,
     ExportThread,
@@ -15,7 +16,6 @@ from forkpoint.service.requests.keeping import (
     StepAt,
     TestSource,
 )
-from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.panes import values
@@ -78,7 +78,7 @@ def export(session: Session, form: Form) -> None:
     row.download_button(
         f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
     )
-    dot = session.recall(DrawGraph(thread)).dot
+    dot = session.recall(DrawDiagram(thread)).dot
     row.download_button("Download the diagram as DOT", dot, "graph.dot", on_click="ignore")
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup
 
+from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram
 from forkpoint.service.requests.finding import Route, SideBySide
 from forkpoint.service.requests.standing import Position
-from forkpoint.service.requests.timeline import DrawGraph, GraphDrawing
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.session import Session
 from forkpoint_ui.page.tab_state import Breakpoints
@@ -22,7 +22,7 @@ def _rule(ids: Iterable[str | None], style: str, part: str = ":is(path, ellipse,
     return f".st-key-diagram :is({', '.join(found)}) > {part} {{ {style} }}" if found else ""
 
 
-def _step(drawing: GraphDrawing, position: Position) -> Iterator[str]:
+def _step(drawing: DiagramDrawing, position: Position) -> Iterator[str]:
     path = position.path
     due = {":".join((*path, node)) for node in position.next or ["__end__"]}
     ran = {":".join((*path, node)) for node in position.step.nodes}
@@ -33,19 +33,22 @@ def _step(drawing: GraphDrawing, position: Position) -> Iterator[str]:
     yield _rule((edge for start, end, edge in drawing.edges if start in ran and end in due), _LEADS_THERE)
 
 
-def _taken(drawing: GraphDrawing, route: Route) -> set[str | None]:
+def _taken(drawing: DiagramDrawing, route: Route) -> set[str | None]:
     edges = (edge for start, end, edge in drawing.edges if (start, end) in route.edges)
     return {*map(drawing.ids.get, route.nodes), *edges}
 
 
-def _routes(drawing: GraphDrawing, compared: SideBySide) -> Iterator[str]:
+def _routes(drawing: DiagramDrawing, compared: SideBySide) -> Iterator[str]:
     left, right = _taken(drawing, compared.left), _taken(drawing, compared.right)
     for ids, colour in ((left & right, "ink"), (left - right, "accent"), (right - left, "other")):
         yield _rule(ids, f"stroke: var(--{colour}); stroke-width: {1.6 if colour == 'ink' else 3}")
 
 
 def marks(
-    drawing: GraphDrawing, points: Breakpoints, position: Position | None, compared: SideBySide | None = None
+    drawing: DiagramDrawing,
+    points: Breakpoints,
+    position: Position | None,
+    compared: SideBySide | None = None,
 ) -> Markup:
     rules = [*(_routes(drawing, compared) if compared else _step(drawing, position) if position else ())]
     stops = map(drawing.ids.get, points.before | points.after)
@@ -57,4 +60,4 @@ def marks(
 
 
 def style(session: Session, position: Position | None = None, compared: SideBySide | None = None) -> Markup:
-    return marks(session.recall(DrawGraph(session.thread_id)), session.breakpoints, position, compared)
+    return marks(session.recall(DrawDiagram(session.thread_id)), session.breakpoints, position, compared)
