@@ -4,11 +4,12 @@ from markupsafe import Markup
 
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.node import DescribeNode, NodeDetails
+from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import button, join, more, tag
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import link
 from forkpoint_ui.page.panes.values import source
-from forkpoint_ui.page.session import Session
+from forkpoint_ui.page.session import Form, Session
 
 _STEPS = 40
 
@@ -40,3 +41,8 @@ def draw(session: Session) -> Markup:
     name, folds = session.inspecting.view[1], session.folds
     facts = session.ask(DescribeNode(session.place, name, folds.window("node", _STEPS)))
     return node(facts, name, Controls.of(session), folds, session.selected)
+
+
+def as_form(session: Session, form: Form) -> None:
+    """Before the first thread there is no inspector to hold the tab."""
+    components.pane("node", draw(session))
