@@ -14,6 +14,7 @@ CONFIG = "langgraph.json"
 _FORMS = "Give agent.py:graph, package.module:graph, a project folder or its langgraph.json."
 _DEMOS = {
     "approval": "A search agent that pauses before each tool call",
+    "report": "An agent with middleware, parallel subagents, todos and files",
     "counter": "Two nodes and a reducer, with no model",
     "research": "A chatbot made of prebuilt parts",
     "ask_human": "A chatbot that can hand over to a person",

@@ -155,5 +155,7 @@ def test_every_demo_is_seeded_once(debug):
         count = len(debugger.threads())
         catalog.seed_demo(debugger)
         assert len(debugger.threads()) == count > 0
-        assert all(thread.status in ("done", "paused") for thread in debugger.threads())
+        assert sum(thread.status not in ("done", "paused") for thread in debugger.threads()) == (
+            target.name == "report"
+        )
     assert sum(row.is_tip for row in internals.rows(debug(demo_targets()[0]).threads()[0])) == 3

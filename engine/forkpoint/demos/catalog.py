@@ -21,8 +21,14 @@ def _counter(debugger: Debugger) -> None:
     thread.snapshot(thread.timeline()[2].id).edit({"count": -1}).run()
 
 
+def _report(debugger: Debugger) -> None:
+    debugger.start("Which is cheaper to host our site on, Alder or Dogwood?")
+    debugger.start("Compare hosting at Alder, Birch and Cedar, and mail the team a report.")
+
+
 _SEEDS: dict[str, Callable[[Debugger], object]] = {
     "approval": _approval,
+    "report": _report,
     "counter": _counter,
     "research": lambda debugger: debugger.start("Tell me about LangGraph.", pause_before=["tools"]),
     "ask_human": lambda debugger: debugger.start("I need an expert's advice on testing agents."),
@@ -36,7 +42,8 @@ def seed_demo(debugger: Debugger) -> None:
     """Fill a demo once, by really running it. Always offline, so that a first start costs nothing."""
     opened = debugger._opened
     seeded = f"seeded of {opened.workspace.source}"
-    if not opened.database.preference(seeded):
+    # A demo that lacks a package says so, and is filled once that is installed.
+    if not opened.database.preference(seeded) and not opened.loaded.error:
         opened.database.set_preference(seeded, True)
         debugger._configure(configurable={"offline": True})
         _SEEDS[opened.name](debugger)

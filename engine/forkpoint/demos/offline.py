@@ -17,6 +17,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 NAME = "offline-rules"
 
+Call = dict[str, Any]
+
 _CITIES = {"la": "Los Angeles", "sf": "San Francisco", "nyc": "New York"}
 _SKIES = ("sunny", "cloudy", "windy", "rainy")
 _WEATHER = re.compile(r"weather(?: like)? (?:in|for|at) ([^?.!,:]+)", re.IGNORECASE)
@@ -58,31 +60,34 @@ def _reported(result: BaseMessage) -> str:
         return f"Here is what I was told: {result.text}"
 
 
-def _reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> tuple[str, dict[str, Any] | None]:
-    """The text to say, or a tool to call."""
+def call(name: str, /, **args: Any) -> Call:
+    return {"name": name, "args": args}
+
+
+def _reply(messages: Sequence[BaseMessage], tools: Sequence[str]) -> str | list[Call]:
     said = [message.text for message in messages if message.type == "human"]
     last = messages[-1] if messages else None
     if last is None or not said:
-        return "Hello! Ask me about the weather somewhere, or about any topic.", None
+        return "Hello! Ask me about the weather somewhere, or about any topic."
     if last.type in ("tool", "function"):
         turn = max((n for n, m in enumerate(messages) if m.type not in ("tool", "function")), default=-1)
-        return " ".join(_reported(result) for result in messages[turn + 1 :]), None
+        return " ".join(_reported(result) for result in messages[turn + 1 :])
     question = said[-1]
     names = [found[1] or found[2] for text in said for found in _OWN_NAME.finditer(text)]
     if re.search(r"my name\W*$|who am i", question, re.IGNORECASE):
-        return (f"Your name is {names[-1]}." if names else "You have not told me your name."), None
+        return f"Your name is {names[-1]}." if names else "You have not told me your name."
     if _RECALL.search(question):
-        return (f"Earlier you said: “{said[-2]}”" if len(said) > 1 else "This is your first message."), None
+        return f"Earlier you said: “{said[-2]}”" if len(said) > 1 else "This is your first message."
     if "request_help" in tools and re.search(r"\b(expert|human|person)\b", question, re.IGNORECASE):
-        return "", {"name": "request_help", "args": {"request": question}}
+        return [call("request_help", request=question)]
     if "search" in tools and (place := _WEATHER.search(question)):
         city = place[1].strip()
-        return "", {"name": "search", "args": {"query": f"weather in {_CITIES.get(city.lower(), city)}"}}
+        return [call("search", query=f"weather in {_CITIES.get(city.lower(), city)}")]
     if "search" in tools and (topic := _TOPIC.search(question)):
-        return "", {"name": "search", "args": {"query": topic[1].strip()}}
+        return [call("search", query=topic[1].strip())]
     if _OWN_NAME.search(question):
-        return f"Nice to meet you, {names[-1]}.", None
-    return f"You said: “{question}” I can look up the weather somewhere, or any topic.", None
+        return f"Nice to meet you, {names[-1]}."
+    return f"You said: “{question}” I can look up the weather somewhere, or any topic."
 
 
 class OfflineModel(BaseChatModel):
@@ -95,13 +100,18 @@ class OfflineModel(BaseChatModel):
     def bind_tools(self, tools: Sequence[Any], **settings: Any) -> Any:
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
+    def decide(self, messages: Sequence[BaseMessage], tools: Sequence[str]) -> str | list[Call]:
+        """The text to say, or the tools to call."""
+        return _reply(messages, tools)
+
     def _answer(self, messages: list[BaseMessage], settings: dict[str, Any]) -> AIMessage:
-        text, call = _reply(messages, [tool["function"]["name"] for tool in settings.get("tools", ())])
-        read, written = sum(len(m.text.split()) for m in messages), len((text or json.dumps(call)).split())
+        decided = self.decide(messages, [tool["function"]["name"] for tool in settings.get("tools", ())])
+        text, calls = (decided, []) if isinstance(decided, str) else ("", decided)
+        read, written = sum(len(m.text.split()) for m in messages), len((text or json.dumps(calls)).split())
         return AIMessage(
             text,
-            tool_calls=[{**call, "id": f"call_{_number(f'{len(messages)} {call}'):08x}"}] if call else [],
-            response_metadata={"model_name": NAME, "finish_reason": "tool_calls" if call else "stop"},
+            tool_calls=[{**each, "id": f"call_{_number(f'{len(messages)} {each}'):08x}"} for each in calls],
+            response_metadata={"model_name": NAME, "finish_reason": "tool_calls" if calls else "stop"},
             usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
         )
 
