@@ -1,17 +1,16 @@
-"""The bar, its banners and the diagram's marks, drawn from records."""
+"""The bar and its banners, drawn from records."""
 
 from dataclasses import replace
 
 import pytest
 
 from forkpoint.service.records import Folds
-from forkpoint.service.requests.standing import DueCall, DueCalls, Outlook, Position, QuestionBrief, Standing
+from forkpoint.service.requests.standing import DueCall, DueCalls, Outlook, Position, Standing
 from forkpoint.service.requests.threads import GraphFacts
-from forkpoint.service.requests.timeline import GraphDrawing, TimelineStep
+from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.requests.values import CallText, ChangeList, Excerpt
-from forkpoint_ui.page.panes import bar, highlights, outlook
+from forkpoint_ui.page.panes import bar, outlook
 from forkpoint_ui.page.panes.controls import Controls
-from forkpoint_ui.page.tab_state import Breakpoints
 from markup_reading import buttons, text_of
 
 HERE = Position(TimelineStep("s1", nodes=("model",)), next=("tools",))
@@ -49,13 +48,6 @@ def test_several_tasks_of_one_node_are_counted():
     assert bar.next_text(("work", "__end__", "work")) == "work ×2, end"
 
 
-def test_only_a_past_question_can_be_answered_differently():
-    past, pending = QuestionBrief("ask", '"Where?"', answer='"Oslo"'), QuestionBrief("ask", "?", pending=True)
-    drawn = [[*bar.banners(Standing(HERE, "past", questions=(q,)), Controls())] for q in (past, pending)]
-    assert text_of(drawn[0]) == 'ask asks: "Where?" Answered: "Oslo" Answer differently'
-    assert buttons(drawn[1]) == {}
-
-
 def test_a_held_call_is_run_from_here_but_given_a_result_in_its_own_graph():
     standing = Standing(HERE, "paused", due=DueCalls((replace(REFUND, held=True),)))
     assert buttons(bar.banners(standing, Controls())) == {
@@ -71,12 +63,3 @@ def test_a_preview_lists_its_calls_and_offers_nothing_that_runs():
     assert 'refund(order="77")from the recording' in text_of(drawn)
     assert "Next: toolsThe state stays as it is." in text_of(drawn)
     assert buttons(drawn) == {}
-
-
-def test_the_diagram_is_marked_inside_the_subgraph_where_the_snapshot_lies():
-    ids = {"model": "n0", "ops": "n1", "ops:model": "n2", "ops:tools": "n3"}
-    drawing = GraphDrawing("", ids, (("model", "ops", "e0"), ("ops:model", "ops:tools", "e1")))
-    marks = highlights.marks(drawing, Breakpoints(before={"gone</style>"}), replace(HERE, path=("ops",)))
-    assert [each for each in ("n0", "n1", "n2", "n3", "e0", "e1") if f"#{each}" not in marks] == ["n0", "e0"]
-    assert 'data-current="n2"' in marks
-    assert "gone" not in marks

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import questions, state, status, timeline
+from forkpoint.history import state, status, timeline
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import is_open
 from forkpoint.running.upcoming import Upcoming
+from forkpoint.service.handlers.questions import question_list
 from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.handlers.timeline import step_record
 from forkpoint.service.handlers.values import (
@@ -19,17 +19,13 @@ from forkpoint.service.requests.standing import (
     DueCalls,
     Outlook,
     Position,
-    QuestionBrief,
     ReadOutlook,
     ReadStanding,
     Standing,
 )
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
-from forkpoint.travel.answers import reviews
-from forkpoint.values.plain import brief
 
-_QUESTIONS = 6
 _RECORDED_CALLS = 6
 _PROBLEMS = 10
 _LONGEST_ERROR = 2000
@@ -37,18 +33,6 @@ _LONGEST_ERROR = 2000
 
 def _position(point: Point) -> Position:
     return Position(step_record(timeline.step_of(point)), status.next_nodes(point), point.path)
-
-
-def _question(question: questions.Question) -> QuestionBrief:
-    text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
-    return QuestionBrief(
-        question.node,
-        text or ("an earlier question" if question.value is NOTHING else brief(question.value, 300)),
-        answer="" if question.answer is NOTHING else brief(question.answer, 120),
-        pending=question.pending,
-        stale=question.stale,
-        note=question.note,
-    )
 
 
 def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
@@ -85,7 +69,7 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
         has_runs=thread in opened.runs.copy().values(),
         error=(error or "")[:_LONGEST_ERROR],
         traceback=(error and status.traceback(point)) or "",
-        questions=tuple(map(_question, asked[:_QUESTIONS])),
+        questions=question_list(request.folds, asked),
         awaits_answer=any(question.pending and not question.stale for question in asked),
         kept=tuple(status.kept(point)) if has_graph else (),
         due=_due(request.folds, point, snapshot.upcoming_calls()),

@@ -1,6 +1,7 @@
 """How a snapshot or a preview stands: what runs next, and what the user should know first."""
 
 from forkpoint.service.records import Folds, Place, Record, Request
+from forkpoint.service.requests.questions import QuestionList
 from forkpoint.service.requests.threads import Lack
 from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.requests.values import CallText, ChangeList
@@ -13,16 +14,6 @@ class Position(Record):
     next: tuple[str, ...] = ()
     path: tuple[str, ...] = ()
     """The subgraph nodes that it lies inside, outermost first."""
-
-
-class QuestionBrief(Record):
-    node: str
-    text: str
-    answer: str = ""
-    """Empty if it has none."""
-    pending: bool = False
-    stale: bool = False
-    note: str = ""
 
 
 class DueCall(Record):
@@ -55,8 +46,7 @@ class Standing(Record):
     """Some run is under way in its thread."""
     error: str = ""
     traceback: str = ""
-    questions: tuple[QuestionBrief, ...] = ()
-    """The first few."""
+    questions: QuestionList = QuestionList()
     awaits_answer: bool = False
     kept: tuple[str, ...] = ()
     """The finished tasks that a run does not repeat."""

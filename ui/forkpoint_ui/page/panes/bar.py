@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.standing import QuestionBrief, Standing
+from forkpoint.service.requests.standing import Standing
 from forkpoint_ui.page.markup import Child, button, note, prose, tag
-from forkpoint_ui.page.panes import needs, upcoming
+from forkpoint_ui.page.panes import needs, questions, upcoming
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import node_name, title_of
 from forkpoint_ui.page.session import Session
@@ -34,7 +34,7 @@ def _running(standing: Standing) -> Iterator[Markup]:
     yield button(
         verb, "run", step.id, look="primary", key="c", title=f"Run from here: next is {next_text(due)}"
     )
-    if status == "paused" and not standing.questions:
+    if status == "paused" and not standing.questions.shown:
         yield button("Decline", "decline", title="Run nothing, and leave the thread paused")
     yield button("Step", "step", step.id, key="s", title="Run one step")
 
@@ -121,25 +121,12 @@ def for_runs(controls: Controls) -> Child:
     return tag("p.line.wrap", tag("span.dim", "For runs:"), chips) if chips else None
 
 
-def _question(question: QuestionBrief, controls: Controls) -> Markup:
-    parts: list[Child] = [tag("b", question.node), " asks: ", question.text, " "]
-    if question.answer:
-        parts.append(f"Answered: {question.answer} ")
-    if controls.can_run and not question.pending:
-        parts.append(button("Answer differently", "form", "answer", look="link"))
-    if question.stale:
-        parts.append("It asked this before your change: Continue asks again.")
-    if question.note:
-        parts.append(tag("p.dim", prose(question.note)))
-    return note(parts, "warn" if question.pending else "info")
-
-
 def banners(standing: Standing, controls: Controls) -> Iterator[Child]:
     snapshot_id, kept = standing.position.step.id, standing.kept
     yield needs.note_on(standing.lack)
     if standing.error:
         yield note([tag("b", standing.error), tag("pre", standing.traceback)], "error")
-    yield [_question(question, controls) for question in standing.questions]
+    yield questions.banners(standing.questions, controls.can_run)
     if kept and standing.status != "running":
         names = ", ".join(kept[:_LISTED]) + (", …" if len(kept) > _LISTED else "")
         yield note([f"Finished, and not run again from here: {names}. ", _replay_all(snapshot_id, "link")])
