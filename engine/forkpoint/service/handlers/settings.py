@@ -152,7 +152,7 @@ def offer_input(service: Service, request: OfferInput) -> InputOffer:
     if fields[0].name == layout.START:
         return InputOffer(Boxes(boxes.value_box("Input", NOTHING, fields[0])), is_whole=True)
     others = [field for field in fields if field.name != chat]
-    return InputOffer(boxes.boxes_of("input", {}, others), takes_message=chat is not None)
+    return InputOffer(boxes.boxes_of("input", {}, others), takes_message=chat is not None, chat=chat or "")
 
 
 def _input(service: Service, typed: TypedInput) -> Any:

@@ -58,6 +58,8 @@ class InputOffer(Record):
     is_whole: bool = False
     """The input has no parts, as that of an `@entrypoint`."""
     takes_message: bool = False
+    chat: str = ""
+    """The key that takes the message."""
 
 
 class OfferInput(Request[InputOffer]):
