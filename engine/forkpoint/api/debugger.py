@@ -164,7 +164,10 @@ class Debugger:
         try:
             program, settings = opened.ready_to_start(thread, Settings(context, configurable or {}))
             history = opened.history(thread)
-            execution = Execution(Order(history, program, None, input, options or RunOptions(), settings))
+            options = options or RunOptions()
+            execution = Execution(
+                Order(history, program, None, input, options, settings, kept=opened.breakpoints)
+            )
         except ForkpointError:
             Thread(opened, thread).delete()
             raise

@@ -182,7 +182,7 @@ class Snapshot(SnapshotView):
             fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
         program, allowed = point.history.program or opened.program, opened.allowed_tools()
         order = Order(point.history, program, point, input, options, settings, fork, allowed)
-        order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat)
+        order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat, kept=opened.breakpoints)
         return Run(self.thread, opened.begin(self.thread.id, Execution(order)))
 
     def run(

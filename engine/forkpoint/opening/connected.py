@@ -28,6 +28,7 @@ from forkpoint.values.codec import Codec, serializer_of
 from forkpoint.workspace import archive, histories
 from forkpoint.workspace.database import Database
 from forkpoint.workspace.former_sources import merge_sources
+from forkpoint.workspace.kept_breakpoints import KeptBreakpoints
 from forkpoint.workspace.workspace import Workspace
 
 EMPTY_STORE = "empty"
@@ -205,6 +206,10 @@ class Connected(ABC):
     @abstractmethod
     def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:
         """An Agent Server's thread as checkpoints."""
+
+    @property
+    def breakpoints(self) -> KeptBreakpoints:
+        return KeptBreakpoints(self.database, self.graph_identity)
 
     def allowed_tools(self) -> frozenset[str]:
         return frozenset(self.database.preference(f"tools allowed in {self.graph_identity}") or ())

@@ -1,5 +1,6 @@
 """Stops a run between steps, at its breakpoints or after a single step."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,37 +10,108 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Program, qualified
 from forkpoint.history import state
 from forkpoint.history.conditions import Condition
-from forkpoint.history.point import History
+from forkpoint.history.point import History, Point
 from forkpoint.pregel import layout
 from forkpoint.pregel.draining import Drain
 from forkpoint.running.options import RunOptions
 from forkpoint.running.view import Watcher
+from forkpoint.workspace.kept_breakpoints import Kept, KeptBreakpoints
+
+
+def resolved(program: Program, names: str | Iterable[str]) -> frozenset[str]:
+    """The full names of nodes at which a run can pause."""
+    nodes = program.resolve(names)
+    if nodes and (name := min(nodes & program.unsaved_nodes.keys(), default=None)):
+        raise ForkpointError(
+            f"`{name}` is in a subgraph with checkpointer=False, which cannot pause or be replayed. "
+            f"Use `{program.unsaved_nodes[name]}` instead."
+        )
+    return nodes
+
+
+def condition_for(programs: Sequence[Program], text: str | None) -> Condition | None:
+    return Condition(text) if text and text.strip() else None
+
+
+class _Trigger:
+    """Tells when a condition turns true, in the root graph's state or in a subgraph's."""
+
+    def __init__(self, condition: Condition) -> None:
+        self.condition = condition
+        self._held: dict[str, bool] = {}
+        """Its truth at the last step, by namespace."""
+
+    def fires_at(self, point: Point) -> str:
+        """The reason to pause, if there is one."""
+        try:
+            holds = self.condition.holds(state.keyed(point, point.codec.shared))
+        except ForkpointError as error:
+            return str(error)
+        was, self._held[point.entry.ns] = self._was(point.entry.ns), holds
+        return f"{self.condition.text} became true" if holds and not was else ""
+
+    def _was(self, ns: str) -> bool:
+        """A subgraph that is handed a state in which it already holds has not made it true."""
+        while ns and ns not in self._held:
+            ns = ns.rpartition("|")[0]
+        return self._held.get(ns, False)
 
 
 class Breakpoints(Watcher):
     def __init__(
-        self, history: History, program: Program, options: RunOptions, scrub: Callable[[str], str]
+        self,
+        history: History,
+        program: Program,
+        options: RunOptions,
+        scrub: Callable[[str], str],
+        kept: KeptBreakpoints | None,
     ) -> None:
-        self.before, self.after = program.resolve(options.pause_before), program.resolve(options.pause_after)
-        self.recorded = program.resolve(options.recorded)
-        named = self.before | self.after | self.recorded
-        if named and (name := min(named & program.unsaved_nodes.keys(), default=None)):
-            raise ForkpointError(
-                f"`{name}` is in a subgraph with checkpointer=False, which cannot pause or be replayed. "
-                f"Use `{program.unsaved_nodes[name]}` instead."
-            )
-        self.condition = Condition(text) if (text := (options.pause_when or "").strip()) else None
         self._history, self._program, self._scrub = history, program, scrub
+        self._before = resolved(program, options.pause_before)
+        self._after = resolved(program, options.pause_after)
+        self._recorded = resolved(program, options.recorded)
+        self._when = options.pause_when or ""
         self._single_step = options.single_step
+        self._store = kept if options.kept_breakpoints else None
+        self._kept = Kept()
+        self._triggers: dict[str, _Trigger] = {}
+        self._lock = threading.Lock()
+        """Parallel subgraphs store their steps at once."""
         self._finished: dict[str, set[str]] = {}
         self._pending: dict[str, list[str]] = {}
         self.is_inside = False
         """The run begins within a subgraph, so a single step is one of that subgraph's."""
-        self.held = False
-        """The condition's truth at the last step."""
         self.control = Drain()
         self.reason = ""
         self.steps = 0
+        self._catch_up()
+
+    @property
+    def before(self) -> frozenset[str]:
+        return self._before.union(self._kept.before)
+
+    @property
+    def after(self) -> frozenset[str]:
+        return self._after.union(self._kept.after)
+
+    @property
+    def recorded(self) -> frozenset[str]:
+        return self._recorded.union(self._kept.recorded)
+
+    @property
+    def may_pause(self) -> bool:
+        return bool(self._store or self._before or self._after or self._triggers or self._single_step)
+
+    def _catch_up(self) -> None:
+        """Take up what any tab or process has set since the last step."""
+        if self._store:
+            self._kept = self._store.read()
+        known, self._triggers = self._triggers, {}
+        for text in (self._when, self._kept.when):
+            if text in known:
+                self._triggers[text] = known[text]
+            elif condition := condition_for([self._program], text):
+                self._triggers[text] = _Trigger(condition)
 
     def describe(self, error: BaseException) -> str:
         return self._scrub(repr(error))
@@ -47,16 +119,19 @@ class Breakpoints(Watcher):
     def wrote(
         self, ns: str, checkpoint_id: str, task_id: str, path: str, writes: Sequence[tuple[str, Any]]
     ) -> None:
-        if self.after and (node := layout.pulled_node(path)):
+        if self.may_pause and (node := layout.pulled_node(path)):
             self._finished.setdefault(ns, set()).add(node)
 
-    def starts_at(self, ns: str, nodes: list[str]) -> None:
-        self._pending[ns] = nodes
+    def starts_at(self, point: Point, nodes: list[str]) -> None:
+        """What holds where the run begins is no reason to pause."""
+        self._pending[point.entry.ns] = nodes
+        for trigger in self._triggers.values():
+            trigger.fires_at(point)
 
     def stored(self, ns: str, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
         is_step = metadata.get("source") == "loop"
         self.steps += is_step and not ns
-        if not (self.before or self.after or self.condition or self._single_step):
+        if not self.may_pause:
             return
         path, graph = self._program.without_task_names(layout.node_path(ns)), self._program.at(ns, checkpoint)
         triggers: Mapping[str, Iterable[str]] = (
@@ -69,6 +144,9 @@ class Breakpoints(Watcher):
         self._pending[ns] = due
         if not is_step:
             return
+        with self._lock:
+            self._catch_up()
+            fired = self._fired(ns, checkpoint["id"])
         names = [qualified(path, node) for node in due]
         reasons = [f"breakpoint before {name}" for name in names if name in self.before]
         reasons += [
@@ -76,20 +154,13 @@ class Breakpoints(Watcher):
         ]
         if self._single_step and (not ns or (self.is_inside and due)):
             reasons.append(f"before {', '.join(dict.fromkeys(names))}")
-        if self.condition and self._became_true(ns, checkpoint["id"]):
-            reasons.append(f"{self.condition.text} became true")
-        if reasons:
+        if reasons := reasons + fired:
             self.reason = self.reason or reasons[0]
             self.control.request_drain()
 
-    def _became_true(self, ns: str, checkpoint_id: str) -> bool:
-        if ns or self.condition is None:
-            return False
+    def _fired(self, ns: str, checkpoint_id: str) -> list[str]:
+        if not self._triggers:
+            return []
         self._history.refresh()
         point = self._history.at(self._history.entry(checkpoint_id, ns))
-        try:
-            holds = self.condition.holds(state.keyed(point, point.codec.shared))
-        except ForkpointError:
-            return True
-        was, self.held = self.held, holds
-        return holds and not was
+        return [reason for trigger in self._triggers.values() if (reason := trigger.fires_at(point))]

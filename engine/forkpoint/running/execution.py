@@ -9,7 +9,7 @@ from langgraph.errors import GraphRecursionError
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import users_traceback
-from forkpoint.history import state, status
+from forkpoint.history import status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.messages import chat
@@ -47,7 +47,7 @@ class Execution:
     def __init__(self, order: Order) -> None:
         self._order, self._options, self._settings = order, order.options, order.settings
         self._own, self._home = order.history.for_a_run(), background.home()
-        self._points = Breakpoints(self._own, order.program, order.options, order.settings.scrub)
+        self._points = Breakpoints(self._own, order.program, order.options, order.settings.scrub, order.kept)
         self._context = order.settings.context_for(order.program.graph)
         self._start = starting.begin(order, self._points.before)
         self._activity = stopping.Activity(self._own.ledger)
@@ -99,11 +99,10 @@ class Execution:
         points = self._points
         if self._options.single_step and self._start.input is None:
             points.is_inside = points.is_inside or any(":" in node for node in status.waiting(point))
-        if points.condition and not point.entry.ns:
-            points.held = points.condition.holds(state.keyed(point, point.codec.shared))
-        if points.after and self._start.input is None:
-            points.starts_at(point.entry.ns, [task.node for task in tasks_of(point)])
-            for head in (head for task in tasks_of(point) for head in inner_heads(point, task)):
+        if points.may_pause:
+            tasks = tasks_of(point) if self._start.input is None else []
+            points.starts_at(point, [task.node for task in tasks])
+            for head in (head for task in tasks for head in inner_heads(point, task)):
                 self._note_start(head)
 
     def stop(self) -> None:

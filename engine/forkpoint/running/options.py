@@ -23,3 +23,5 @@ class RunOptions:
     """Tools that run for real, recorded or not: their names, or `"*"` for all."""
     real_calls: Iterable[str] = ()
     """The ids of `upcoming_calls` that run for real this once, although they are recorded."""
+    kept_breakpoints: bool = False
+    """Also obey the breakpoints and recorded nodes that were set in the page, as they stand at each step."""

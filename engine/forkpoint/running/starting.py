@@ -24,6 +24,7 @@ from forkpoint.travel.settings import Settings
 from forkpoint.values import lacking
 from forkpoint.values.codec import fingerprint
 from forkpoint.workspace import run_log
+from forkpoint.workspace.kept_breakpoints import KeptBreakpoints
 
 _starting = threading.Lock()
 """Two runs must not both take the same tip for free."""
@@ -50,6 +51,7 @@ class Order:
     """It gets a branch of its own, even from a tip."""
     stands_for: Point | None = None
     """The recorded snapshot of which `point` is a copy in a workspace of its own."""
+    kept: KeptBreakpoints | None = None
 
 
 @dataclass(frozen=True)

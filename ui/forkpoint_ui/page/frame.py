@@ -13,7 +13,7 @@ from forkpoint.service.records import Place
 from forkpoint.service.requests.runs import Follow, RunState
 from forkpoint.service.requests.threads import FindSnapshot, FindThread, NewestThread
 from forkpoint.service.requests.timeline import DrawGraph
-from forkpoint_ui.page import components
+from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.events import dispatch, finding, lessons, running
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
@@ -94,6 +94,18 @@ def _guarded(key: str) -> Iterator[None]:
         components.pane(f"{key}-error", join(note(text, "error")))
 
 
+def _search_box(session: Session) -> None:
+    query = session.inspecting.query
+    text = query[1] if query else ""
+    st.container(key="query").text_input(
+        "Search this thread",
+        text,
+        placeholder="Search text, or a condition like len(messages) > 3   ( / )",
+        label_visibility="collapsed",
+        **mirrors.of(session, "search", text, lambda typed: finding.search_for(session, typed)),
+    )
+
+
 def _right(session: Session) -> None:
     diagram = session.recall(DrawGraph(session.thread_id))
     if diagram.ids:
@@ -136,13 +148,7 @@ def main() -> None:
         timeline.head(session)
         lesson.draw(session)
         if session.thread_id is not None:
-            st.text_input(
-                "Search this thread",
-                key="query",
-                placeholder="Search text, or a condition like len(messages) > 3   ( / )",
-                label_visibility="collapsed",
-                on_change=lambda: finding.search_for(session, st.session_state["query"]),
-            )
+            _search_box(session)
         timeline.draw(session)
     with screen.container(key="right"), _guarded("right"):
         _right(session)

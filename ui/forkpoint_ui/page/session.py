@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Folds, Place, Progress, Request
+from forkpoint.service.requests.breakpoints import ListBreakpoints
 from forkpoint.service.requests.runs import Follow, RunSetup, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, GetStatus
 from forkpoint.service.requests.threads import (
@@ -114,19 +115,11 @@ class Session:
 
     @property
     def breakpoints(self) -> Breakpoints:
-        return self.running.breakpoints.setdefault(self.graph, Breakpoints())
+        kept = self.recall(ListBreakpoints())
+        return Breakpoints({*kept.before}, {*kept.after}, {*kept.recorded}, kept.when)
 
     def setup(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunSetup:
-        points, known = self.breakpoints, {*self.graph_facts.nodes}
-        return RunSetup(
-            pause_before=tuple(sorted(points.before & known)),
-            pause_after=tuple(sorted(points.after & known)),
-            pause_when=points.when,
-            single_step=single_step,
-            recorded=tuple(sorted(points.recorded & known)),
-            approve=approve,
-            stream=stream,
-        )
+        return RunSetup(single_step=single_step, approve=approve, stream=stream, kept_breakpoints=True)
 
     def open_graph(self, name: str) -> None:
         self.graph, self.lesson, self.browsing = name, "", Browsing()

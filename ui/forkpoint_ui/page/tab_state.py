@@ -54,8 +54,10 @@ class Browsing:
     pins: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Breakpoints:
+    """What the workspace held when the page was last drawn."""
+
     before: set[str] = field(default_factory=set)
     after: set[str] = field(default_factory=set)
     recorded: set[str] = field(default_factory=set)
@@ -74,10 +76,16 @@ class Running:
     following: RunState | None = None
     """The run that the selection follows, as it last stood."""
     repeats: Repeating | None = None
-    breakpoints: dict[str, Breakpoints] = field(default_factory=dict)
-    """By graph."""
     unsent: str = ""
     """A chat message that was refused, to be put back in its box."""
+
+
+@dataclass
+class Mirror:
+    """What a widget shows, and how often it has been replaced to show something else."""
+
+    value: Any
+    edition: int = 0
 
 
 @dataclass
@@ -90,6 +98,7 @@ class Drawing:
     """The whole page is up to date, so that a selection need only redraw the inspector."""
     count: int = 0
     """How often the whole page has been drawn."""
+    mirrors: dict[str, Mirror] = field(default_factory=dict)
     _memos: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def memo(self, slot: str, key: object, work: Callable[[], T]) -> T:

@@ -16,6 +16,7 @@ class RunSetup(Record):
     replay_all: bool = False
     allow: tuple[str, ...] = ()
     real_calls: tuple[str, ...] = ()
+    kept_breakpoints: bool = False
 
 
 class RunState(Record):

@@ -1,18 +1,19 @@
 """Setting and clearing breakpoints."""
 
-from forkpoint.service.requests.timeline import (
-    ParseCondition,
-)
+from typing import cast
+
+from forkpoint.service.requests.breakpoints import NodeSwitch, PauseWhen, SwitchBreakpoint
 from forkpoint_ui.page.events.registry import handles
 from forkpoint_ui.page.session import Session
 
 
 @handles
 def _breakpoint(session: Session, where: str) -> None:
+    """Turns over the switch as this tab shows it, whatever another tab has done since."""
     kind, _, subject = where.partition(" ")
-    points = session.breakpoints
+    shown = session.breakpoints
     if kind == "when":
-        points.when = "" if points.when == subject else session.ask(ParseCondition(subject))
+        session.ask(PauseWhen("" if shown.when == subject else subject))
     else:
-        nodes = {"before": points.before, "after": points.after, "recorded": points.recorded}[kind]
-        nodes ^= {subject}
+        is_on = subject not in getattr(shown, kind)
+        session.ask(SwitchBreakpoint(cast(NodeSwitch, kind), subject, is_on))

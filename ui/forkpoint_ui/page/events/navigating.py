@@ -1,7 +1,5 @@
 """Moving between threads, snapshots, tabs and forms."""
 
-import streamlit as st
-
 from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.service.requests.threads import (
     AcceptEmptyStore,
@@ -72,7 +70,6 @@ def close(session: Session, _: str) -> None:
         session.form = None
     else:
         session.inspecting.close_view()
-        st.session_state["query"] = ""
 
 
 @handles_in_inspector

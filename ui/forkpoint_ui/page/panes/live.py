@@ -6,6 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.breakpoints import BreakpointList, ListBreakpoints
 from forkpoint.service.requests.runs import Follow, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, Refresh
 from forkpoint.service.requests.threads import Pulse, TakePulse
@@ -24,6 +25,7 @@ class Sighting:
     graphs: tuple[str, ...]
     status: EngineStatus | None = None
     pulse: Pulse | None = None
+    breakpoints: BreakpointList | None = None
     fault: str = ""
 
 
@@ -32,9 +34,8 @@ def look(session: Session) -> Sighting:
     try:
         project.refresh(session.graph)
         status = session.ask(Refresh())
-        return Sighting(
-            (*project.graphs,), status, session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
-        )
+        pulse = session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
+        return Sighting((*project.graphs,), status, pulse, session.ask(ListBreakpoints()))
     except ForkpointError as error:
         return Sighting((*project.graphs,), fault=str(error))
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import ListedThread, NameServices, PageThreads, ThreadPage
-from forkpoint_ui.page import components
+from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.markup import button, clock, empty, join, tag
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
@@ -98,15 +98,12 @@ def draw(session: Session) -> None:
     new = button("+ New thread", "form", "new", key="n") if _can_start(session) else None
     components.pane("brand", tag(".line", tag("span.brand.grow", "Forkpoint"), new))
     if len(project.graphs) > 1:
-        # With one key for all, a poll that the browser sent before a switch would switch back.
-        key = f"graph {session.graph}"
         st.selectbox(
             "Graph",
             project.graphs,
             [*project.graphs].index(session.graph),
-            key=key,
             label_visibility="collapsed",
-            on_change=lambda: session.open_graph(st.session_state[key]),
+            **mirrors.of(session, "graph", session.graph, session.open_graph),
         )
     search = st.text_input(
         "Search threads",
