@@ -1,4 +1,4 @@
-"""The three custom components: a pane of HTML, the timeline, and the line that brings clicks and keys in."""
+"""The custom components: a pane of HTML, those that draw themselves, and the line for clicks and keys."""
 
 import functools
 import json
@@ -39,6 +39,14 @@ def pane(key: str, content: Markup, **more: Any) -> None:
 
 def timeline(data: dict[str, Any]) -> None:
     _component("timeline")(key="timeline", data=_encoded(data))
+
+
+def diagram(data: dict[str, Any]) -> None:
+    _component("diagram")(key="diagram-view", data=_encoded(data))
+
+
+def forms(data: dict[str, Any]) -> None:
+    _component("forms")(key="forms", data=_encoded(data))
 
 
 def inputs(on_events: Callable[[], None]) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import sys
 import traceback
-import zlib
 from collections.abc import Iterator
 
 import streamlit as st
@@ -12,16 +11,14 @@ from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.service.records import Place
 from forkpoint.service.requests.runs import Follow, RunState
 from forkpoint.service.requests.threads import FindSnapshot, FindThread, NewestThread
-from forkpoint.service.requests.timeline import DrawGraph
 from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.events import dispatch, finding, lessons, running
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
-from forkpoint_ui.page.panes import inspector, lesson, live, threads, timeline
+from forkpoint_ui.page.panes import diagram, inspector, lesson, live, threads, timeline
 from forkpoint_ui.page.session import Form, Session
 from forkpoint_ui.project import Project
 
-_NODES_THAT_FIT = 16
 _offered: list[Project] = []
 
 
@@ -107,14 +104,7 @@ def _search_box(session: Session) -> None:
 
 
 def _right(session: Session) -> None:
-    diagram = session.recall(DrawGraph(session.thread_id))
-    if diagram.ids:
-        look = "scrolling" if len(diagram.ids) > _NODES_THAT_FIT else "fitted"
-        # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
-        with st.container(key="diagram").container(
-            key=f"{look}-{zlib.crc32(diagram.dot.encode(errors='replace'))}"
-        ):
-            st.graphviz_chart(diagram.dot, width="content", alt="The graph")
+    diagram.draw(session)
     if session.form:
         catalog.draw(session, session.form)
         return

@@ -51,6 +51,12 @@ class Browsing:
     page: int = 0
     expanded: set[str] = field(default_factory=set)
     """The steps whose subgraph steps are shown."""
+    folds: dict[str, bool] = field(default_factory=dict)
+    """Whether each fold of the timeline is open, where that was chosen. Keys hold snapshot ids."""
+    shows_all: bool = False
+    """No middleware or no-change step is folded."""
+    revealed: object = None
+    """The selection and search whose folds were last opened, so that they can be closed again."""
     pins: list[str] = field(default_factory=list)
 
 

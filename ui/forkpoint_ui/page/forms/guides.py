@@ -9,7 +9,8 @@ _KEYS = {
     "↑ ↓": "the step above or below; also K and J, Page Up, Page Down, Home and End",
     "← →": "the parent or the child",
     "V": "the code of the node that made this step",
-    "X": "open or close a subgraph's steps",
+    "X": "open or close the selected row: a subagent, folded steps, repeats or a branch",
+    "A": "show all steps, or fold the quiet ones again",
     "1 to 9": "the inspector's tabs",
     "[ ]": "the thread above or below",
     "C": "continue, replay, retry or answer",
@@ -22,7 +23,8 @@ _KEYS = {
     "/": "search this thread for text or a condition",
     "B": "compare branches",
     "M T": "a note; save as test",
-    "P": "play the branch back",
+    "P": "play the branch back, or stop",
+    "+ - 0 Z": "the diagram: zoom in, zoom out, fit, and fill the window",
     "L D": "lessons; do the lesson's step for me",
     "Esc": "leave a field, then close the form or the passing tab",
 }
@@ -31,9 +33,10 @@ _KEYS = {
 def keys(session: Session, form: Form) -> None:
     rows = [tag("tr", tag("td", tag("kbd", key)), tag("td", text)) for key, text in _KEYS.items()]
     legend = (
-        "In the diagram, green has just run, blue runs next, ‖ is a pause compiled into the graph, and a "
-        "red name has a breakpoint. Click a node for its code, its steps and its breakpoints. In the "
-        "timeline, a diamond is a change of yours, and shift-click sets the base of the diff."
+        "In the diagram, green has just run, blue runs next, red failed and amber waits. A number counts "
+        "visits so far, a red dot is a breakpoint and ‖ a pause compiled into the graph. Drag to pan, and "
+        "click a node for its code, its steps and its breakpoints. In the timeline, a diamond is a change "
+        "of yours, and shift-click sets the base of the diff."
     )
     fields.say("keys", tag("p", legend), tag("table", rows), tag("p"))
 

@@ -31,6 +31,7 @@ from forkpoint_ui.page.panes import (
     highlights,
     messages,
     needs,
+    node,
     values,
 )
 from forkpoint_ui.page.panes.controls import Controls
@@ -52,7 +53,7 @@ TABS: dict[str, Tab] = {
 _VIEWS: dict[str, Tab] = {
     "search": finding.draw_search,
     "blame": finding.draw_blame,
-    "node": finding.draw_node,
+    "node": node.draw,
     "compare": compare.draw,
 }
 

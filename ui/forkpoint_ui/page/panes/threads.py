@@ -23,9 +23,7 @@ def _read(session: Session, search: str, *, others: bool) -> ThreadPage:
         with st.spinner("Searching threads"):
             return session.ask(request)
 
-    # A search reads every thread, so it is not repeated whenever the app writes.
-    changes = None if search else session.pulse.listing
-    key = session.graph, session.status.generation, request, changes, session.pulse.is_running
+    key = session.graph, session.status.generation, request, session.pulse.listing, session.pulse.is_running
     return session.memo("threads", key, read)
 
 

@@ -3,36 +3,21 @@ const KEPT = 12;
 const REDRAW_AFTER = 300;
 const TYPING_PAUSE = 350;
 
-function downloadDiagram() {
-  const svg = document.querySelector(".st-key-diagram [data-testid=stGraphVizChart] svg");
-  const file = new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "graph.svg" });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 10000);
-}
-
 function listen(page) {
   const local = {
     search: () => document.querySelector(".st-key-query input")?.focus(),
     play: () => page.timeline?.play(),
-    svg: downloadDiagram,
-    copy: (button) => navigator.clipboard.writeText(button.closest(".listing").querySelector("pre").textContent),
+    svg: () => page.diagram?.download(),
+    copy: (button) => navigator.clipboard.writeText(button.dataset.arg ? JSON.parse(button.dataset.arg) : button.closest(".listing").querySelector("pre").textContent),
   };
 
   document.addEventListener("click", ({ target }) => {
     const button = target.closest?.(".fp [data-act]");
-    const node = target.closest?.(".st-key-diagram [id^=fp-n]");
     for (const menu of document.querySelectorAll(".fp details.menu[open]")) {
       if (button || !menu.contains(target)) menu.open = false;
     }
     if (button && local[button.dataset.act]) local[button.dataset.act](button);
     else if (button) page.send(button.dataset.act, button.dataset.arg);
-    else if (node) page.send("diagram", node.id);
-  });
-
-  // Graphviz gives each element its internal id as a tooltip.
-  document.addEventListener("mouseover", ({ target }) => {
-    for (const title of target.closest?.(".st-key-diagram")?.querySelectorAll("title") ?? []) title.remove();
   });
 
   // On the way down, so that Streamlit's own C and R shortcuts never see these keys.
@@ -46,9 +31,11 @@ function listen(page) {
     const menu = document.querySelector(".fp details.menu[open]");
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const button = document.querySelector(`.fp [data-key="${CSS.escape(key)}"]`);
+    // Selecting another step would close the form.
+    const stepper = document.querySelector(".st-key-form") ? null : page.timeline;
     if (menu && key === "Escape") menu.open = false;
     else if (button) event.repeat || button.click();
-    else if (!page.timeline?.takeKey(key) && !"cr".includes(key)) return;
+    else if (!stepper?.takeKey(key) && !"cr".includes(key)) return;
     event.preventDefault();
     event.stopPropagation();
   }, true);

@@ -15,8 +15,6 @@ export default function ({ data: bytes, parentElement }) {
   for (const area of areas()) if (offsets.get(area.dataset.scroll)) area.scrollTop = offsets.get(area.dataset.scroll);
   // Tab then leads into a form that has just opened.
   if (form() && (hadFocus || form().dataset.form !== formBefore)) form().focus({ preventScroll: true });
-  const current = pane.querySelector("style[data-current]")?.dataset.current;
-  document.querySelector(`[class*=st-key-scrolling] #${current}`)?.scrollIntoView({ block: "nearest", inline: "center" });
   const isSame = ({ dataset }) => dataset.act === focused.act && dataset.arg === focused.arg;
   if (focused) [...pane.querySelectorAll("[data-act]")].find(isSame)?.focus({ preventScroll: true });
 }
