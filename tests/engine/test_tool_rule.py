@@ -11,6 +11,7 @@ from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import Command, RetryPolicy
+from pydantic import SecretStr
 
 import internals
 from agents.catalog import AGENTS, APPROVAL, REQUEST
@@ -297,3 +298,24 @@ def test_a_new_call_inside_a_subagent_is_held_there(debug, effects, monkeypatch)
     assert (paused.status.detail, effects) == ('needs restart("redis")', [])
     assert [(each.node, each.held) for each in paused.upcoming_calls()] == [("tools:tools", True)]
     assert (paused.run().status.name, effects) == ("done", ["restart redis"])
+
+
+@pytest.mark.parametrize("holder", [str, SecretStr])
+def test_a_result_that_holds_a_secret_is_not_replayed_masked(opened, monkeypatch, holder):
+    key = "sk-abcdefghijklmnopqrstuvwx"
+    monkeypatch.setenv("VENDOR_API_KEY", key)
+
+    @tool(response_format="content_and_artifact")
+    def sign_in() -> tuple[str, dict]:
+        """Gives the vendor's key."""
+        return "signed in", {"key": holder(key)}
+
+    def by_hand(state):
+        return {"messages": [sign_in.invoke(each) for each in state["messages"][-1].tool_calls]}
+
+    graph, model = loop(by_hand)
+    _, end = opened(graph)
+    model.turns.insert(0, [call("sign_in")])
+    first(end).run(allow="sign_in")
+    replayed = first(end).run()
+    assert [m.artifact for m in replayed.values["messages"] if m.type == "tool"] == [{"key": holder(key)}]

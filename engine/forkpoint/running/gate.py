@@ -189,7 +189,7 @@ class Gate:
         except ForkpointError:
             return
         # With a secret masked in it, it would be a wrong result.
-        if fingerprint(codec.packed(blob)) == fingerprint(codec.packed(redacted(codec, note, ()))):
+        if fingerprint(codec.packed(blob)) == fingerprint(codec.packed(codec.dump(note))):
             self._note(scope, results.EVENT, blob)
 
     def _note_held(self, scope: Scope, held: Sequence[ToolCall]) -> None:
