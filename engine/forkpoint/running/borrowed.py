@@ -24,6 +24,7 @@ from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import is_open
 from forkpoint.running import scope as scopes
+from forkpoint.running.local_saver import LocalSaver, config_of, is_listed
 from forkpoint.sources.rows import Blob, Event
 from forkpoint.travel.restoring import apps_last
 
@@ -37,13 +38,7 @@ def _place(config: RunnableConfig) -> _Place:
     return str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_ns", "")
 
 
-def _config(place: _Place, checkpoint_id: str | None) -> RunnableConfig:
-    return {
-        "configurable": {"thread_id": place[0], "checkpoint_ns": place[1], "checkpoint_id": checkpoint_id}
-    }
-
-
-class BorrowedSaver(BaseCheckpointSaver[Any]):
+class BorrowedSaver(LocalSaver[Any]):
     def __init__(
         self,
         base: BaseCheckpointSaver[Any],
@@ -93,8 +88,8 @@ class BorrowedSaver(BaseCheckpointSaver[Any]):
 
     def _row(self, place: _Place, blob: Blob) -> CheckpointTuple:
         row = self._ledger.codec.runnable(blob)
-        parent = _config(place, row["parent"]) if row["parent"] else None
-        return CheckpointTuple(_config(place, row["id"]), row["checkpoint"], row["metadata"], parent, [])
+        parent = config_of(*place, row["parent"]) if row["parent"] else None
+        return CheckpointTuple(config_of(*place, row["id"]), row["checkpoint"], row["metadata"], parent, [])
 
     def _with_writes(self, saved: CheckpointTuple) -> CheckpointTuple:
         with self._lock:
@@ -112,8 +107,8 @@ class BorrowedSaver(BaseCheckpointSaver[Any]):
             blob = rows.get(wanted) if wanted else next(reversed(rows.values()), None)
         if blob or place[0] in self._deleted:
             return self._row(place, blob) if blob else None, None
-        before = _config(place, self._before) if self._before and not wanted else None
-        return None, {"config": _config(place, wanted), "before": before, "limit": 1}
+        before = config_of(*place, self._before) if self._before and not wanted else None
+        return None, {"config": config_of(*place, wanted), "before": before, "limit": 1}
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         saved, query = self._find(config)
@@ -158,7 +153,7 @@ class BorrowedSaver(BaseCheckpointSaver[Any]):
             checkpoint=checkpoint,
             metadata=dict(get_checkpoint_metadata(config, metadata)),
         )
-        return _config(place, checkpoint["id"])
+        return config_of(*place, checkpoint["id"])
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -178,17 +173,6 @@ class BorrowedSaver(BaseCheckpointSaver[Any]):
     def get_next_version(self, current: Any, channel: None) -> Any:
         return self._base.get_next_version(current, channel)
 
-    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return self.put(*args, **kwargs)
-
-    async def aput_writes(
-        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
-    ) -> None:
-        self.put_writes(config, writes, task_id, task_path)
-
-    async def adelete_thread(self, thread_id: str) -> None:
-        self.delete_thread(thread_id)
-
 
 def _narrowed(
     branch: Sequence[CheckpointTuple],
@@ -199,7 +183,6 @@ def _narrowed(
     wanted = [
         saved
         for saved in branch
-        if (before is None or saved.checkpoint["id"] < before["configurable"]["checkpoint_id"])
-        and all(saved.metadata.get(name) == value for name, value in (filter or {}).items())
+        if is_listed(saved.checkpoint["id"], saved.metadata.copy, filter=filter, before=before)
     ]
     return iter(wanted[:limit])

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Container, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
-    BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
@@ -20,6 +20,7 @@ from forkpoint.history import lineage
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import checkpoints, layout
+from forkpoint.running.local_saver import LocalSaver, config_of, is_listed
 from forkpoint.sources.rows import Stored, Write
 
 
@@ -38,7 +39,7 @@ class Watcher:
         return repr(error)
 
 
-class LineageView(BaseCheckpointSaver[str]):
+class LineageView(LocalSaver[str]):
     """Reads through workspace and source, shows only `tip`'s lineage, and writes to the workspace.
 
     Threads other than `ledger`'s start empty.
@@ -114,9 +115,9 @@ class LineageView(BaseCheckpointSaver[str]):
 
     def _tuple(self, ledger: Ledger, entry: Entry) -> CheckpointTuple:
         load = ledger.codec.runnable
-        parent = entry.parent_id and _config(ledger.thread, entry.ns, entry.parent_id)
+        parent = entry.parent_id and config_of(ledger.thread, entry.ns, entry.parent_id)
         return CheckpointTuple(
-            _config(ledger.thread, entry.ns, entry.id),
+            config_of(ledger.thread, entry.ns, entry.id),
             cast(Checkpoint, self._checkpoint(ledger, entry)),
             cast(CheckpointMetadata, dict(ledger.metadata(entry))),
             parent or None,
@@ -135,14 +136,13 @@ class LineageView(BaseCheckpointSaver[str]):
         found: list[tuple[Ledger, Entry]] = []
         for (thread, ns), head in (*self.heads.items(), *self._passed):
             if str(place.get("thread_id", thread)) == thread and place.get("checkpoint_ns", ns) == ns:
-                ledger, entry = self._entry(_config(thread, ns, head))
+                ledger, entry = self._entry(config_of(thread, ns, head))
                 found += [(ledger, ancestor) for ancestor in (ledger.ancestry(entry) if entry else ())]
         wanted = [
             (ledger, entry)
             for ledger, entry in sorted(found, key=lambda pair: pair[1].id, reverse=True)
             if (place.get("checkpoint_id") or entry.id) == entry.id
-            and (before is None or entry.id < before["configurable"]["checkpoint_id"])
-            and all(ledger.metadata(entry).get(name) == value for name, value in (filter or {}).items())
+            and is_listed(entry.id, partial(ledger.metadata, entry), filter=filter, before=before)
         ]
         return (self._tuple(ledger, entry) for ledger, entry in wanted[:limit])
 
@@ -162,7 +162,7 @@ class LineageView(BaseCheckpointSaver[str]):
             self._passed.append(((ledger.thread, ns), head))
         self.heads[ledger.thread, ns] = row.id
         self._watcher.stored(ns, checkpoint, metadata)
-        return _config(ledger.thread, ns, row.id)
+        return config_of(ledger.thread, ns, row.id)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -194,8 +194,6 @@ class LineageView(BaseCheckpointSaver[str]):
     def get_next_version(self, current: str | None, channel: None) -> str:
         return layout.next_version(current)
 
-    # A local write takes less time than a hop to another thread, so the async methods just call these.
-
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.get_tuple(config)
 
@@ -203,28 +201,7 @@ class LineageView(BaseCheckpointSaver[str]):
         for saved in self.list(config, **narrowing):
             yield saved
 
-    async def aput(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        return self.put(config, checkpoint, metadata, new_versions)
-
-    async def aput_writes(
-        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
-    ) -> None:
-        self.put_writes(config, writes, task_id, task_path)
-
-    async def adelete_thread(self, thread_id: str) -> None:
-        self.delete_thread(thread_id)
-
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, Any]:
         return self.get_delta_channel_history(config=config, channels=channels)
-
-
-def _config(thread: str, ns: str, checkpoint_id: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}

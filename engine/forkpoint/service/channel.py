@@ -21,11 +21,12 @@ class Channel:
 
     def await_greeting(self) -> bytes:
         """Gives what came before it."""
-        return b"".join(iter(lambda: self._next_line_unless(GREETING[1:]), b""))
-
-    def _next_line_unless(self, last: bytes) -> bytes:
-        line = self._incoming.readline()
-        return b"" if line == last else line
+        earlier = b""
+        for line in self._incoming:
+            if line == GREETING[1:]:
+                break
+            earlier += line
+        return earlier
 
     def send(self, record: Record) -> None:
         self._write(wire.encode(record) + b"\n")
