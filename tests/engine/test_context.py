@@ -1,6 +1,5 @@
-"""A run gets the context, config and graph that the app had, or says what it lacks before it starts."""
+"""A run gets the context and config that the app had, or says what it lacks before it starts."""
 
-import contextlib
 import json
 import sys
 from dataclasses import dataclass, field
@@ -8,21 +7,19 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import pytest
-from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.graph import END
 from langgraph.runtime import Runtime, get_runtime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 from langgraph_sdk import get_sync_client
-from langgraph_sdk.runtime import ServerRuntime
 from pydantic import BaseModel, Field
 
-import internals
-from forkpoint import GraphLoadError, MissingSettingsError
+from forkpoint import MissingSettingsError
 from forkpoint.project import targets
 from forkpoint_ui.cli import main
 from graphs import before, build
+from runs_of_apps import past, ran, said
 from servers import agent_server
 
 KEY = "sk-abcdefghijklmnopqrstuvwx"
@@ -61,22 +58,6 @@ def from_config(name):
 
 def speaking(calls=None):
     return reading(lambda: get_runtime().context.lang, Optional, calls)
-
-
-def past(debugger, thread="t"):
-    return before(debugger.thread(thread).snapshot(), "a")
-
-
-def ran(app, graph, configurable=(), thread="t", **settings):
-    own = app(graph, thread=thread)
-    own.config["configurable"].update(configurable)
-    own.run({"x": 0}, **settings)
-    return own
-
-
-def said(snapshot):
-    assert snapshot.error is None
-    return snapshot.values["log"][-1]
 
 
 def test_a_context_that_no_checkpoint_holds_is_asked_for_before_anything_runs(debug, app):
@@ -224,94 +205,6 @@ def test_a_missing_long_term_store_is_asked_for(debug, app):
     assert said(past(debug(builder, own.path, store=" Empty")).run()) == 0
     debug(builder, own.path).accept_empty_store()
     assert said(past(debug(builder, own.path)).run()) == 0
-
-
-def tiered(tier):
-    edges = "start>a a>perks perks>lounge lounge>gift" if tier == "gold" else "start>a"
-    return build(edges, {"a": lambda _: {"log": [tier]}}).compile()
-
-
-def by_default(config):
-    return tiered(config["configurable"].get("tier", "free"))
-
-
-def by_key(runtime_config: RunnableConfig):
-    return tiered(runtime_config["configurable"]["tier"])
-
-
-def by_metadata(config, /):
-    return tiered(config["metadata"]["tier"])
-
-
-def by_thread(config):
-    return tiered(config["configurable"]["thread_id"])
-
-
-@contextlib.asynccontextmanager
-async def by_context(server: ServerRuntime):
-    yield tiered(server.execution_runtime.context.tier)
-
-
-@pytest.mark.parametrize("factory", [by_default, by_key, by_metadata, by_thread, by_context])
-def test_a_factory_builds_each_threads_own_graph(debug, app, factory):
-    logs = {
-        tier: ran(app, tiered(tier), {"tier": tier}, tier).history()[-1].values for tier in ("gold", "free")
-    }
-    debugger = debug(factory, "app.sqlite")
-    assert [(thread.id, thread.status) for thread in debugger.threads()] == [
-        ("free", "done"),
-        ("gold", "done"),
-    ]
-    assert {verdict.outcome for verdict in debugger.check(["a", "gift"])} == {"same"}
-    assert "gift" in internals.nodes(debugger)
-    for tier, values in logs.items():
-        assert past(debugger, tier).run().values == values
-
-
-def test_a_factory_follows_changed_settings_and_each_turns_own(debug, app):
-    ran(app, tiered("free"), {"tier": "free"})
-    ran(app, tiered("gold"), {"tier": "gold"})
-    start = past(debug(by_default, "app.sqlite"))
-    assert start.run().values["log"] == ["free"]
-    start.thread.configure(configurable={"tier": "silver"})
-    assert start.run().values["log"] == ["silver"]
-
-
-def test_a_saved_test_calls_the_factory_with_the_threads_config(debug, app):
-    ran(app, build("start>a a>gold").compile(), {"tier": "gold"})
-    Path("tiers.py").write_text(
-        "from graphs import build\n"
-        "def made(config): return build('start>a a>' + config['configurable']['tier']).compile()"
-    )
-    debugger = debug("tiers.py:made", "app.sqlite")
-    code = {"__file__": "test_it.py"}
-    exec(debugger.thread("t").snapshot()._as_test(), code)
-    assert "gold" in code["graph"].nodes
-
-
-def test_a_factory_that_lacks_a_value_says_how_to_give_it(debug):
-    debugger = debug(by_key)
-    with pytest.raises(GraphLoadError, match=r"KeyError: 'tier'.*--configurable"):
-        debugger.start({"x": 0})
-    assert said(debugger.start({"x": 0}, "t", configurable={"tier": "free"})) == "free"
-    assert said(past(debug(by_key)).run()) == "free"
-
-
-def test_what_a_factory_opens_is_closed(debug):
-    held = []
-
-    @contextlib.contextmanager
-    def factory(config):
-        held.append(config["configurable"]["thread_id"])
-        yield tiered("free")
-        held.remove(config["configurable"]["thread_id"])
-
-    debugger = debug(factory)
-    for _ in range(20):
-        debugger.start({"x": 0})
-    assert len(held) < 20
-    debugger.close()
-    assert held == []
 
 
 SERVED = """
