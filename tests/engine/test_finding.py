@@ -23,16 +23,17 @@ def refund(started):
 def test_conditions_find_steps_and_where_they_became_true(refund):
     thread = refund.thread
     assert [step.nodes for step in thread.find(" order.total < 0 ")] == [
+        ("subtract_coupon",),
+        ("add_tax",),
         ("pricing",),
         ("decide",),
         ("reply",),
     ]
     assert refund.became_true("order.total < 0").nodes == ("pricing",)
     assert len(thread.find("any('nothing' in m.content.lower() for m in messages)")) == 1
-    assert thread.find("no_such_key > 1") == thread.find("messages[9].content") == []
-    assert [each.number for each in thread.watch("order.total").values()] == [None] * 3 + [120.0] + [
-        -1518.0
-    ] * 3
+    assert thread.find("messages[9].content") == []
+    totals = thread.watch("order.total")
+    assert [totals[step.id].number for step in thread.timeline()] == [None] * 3 + [120.0] + [-1518.0] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,16 @@
-"""Finds steps by a condition or by text, and follows expressions through a thread."""
+"""Finds the steps that bring a text into the state."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import state
+from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History, Point
-from forkpoint.history.scanning import scan
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.messages import chat
@@ -31,46 +30,17 @@ class Hit:
     excerpt: str
 
 
-def _states(
-    history: History, wanted: Sequence[Step], condition: Condition
-) -> Iterator[tuple[Step, dict[str, Any]]]:
-    by_id, entries = {step.id: step for step in wanted}, history.ledger.entries()
-    for entry, values in scan(history, [entries[key] for key in by_id], history.codec.shared, condition.keys):
-        yield by_id[entry.id], values
-
-
 def find(history: History, expression: str) -> list[Step]:
-    condition = Condition(expression)
-    found = [
-        step for step, values in _states(history, timeline(history), condition) if condition.holds(values)
-    ]
-    condition.raise_if_it_never_worked()
-    return found
+    return condition_search.find(history, expression).steps
 
 
 def became_true(point: Point, expression: str) -> Step | None:
-    """The start of the latest stretch of this branch, up to this snapshot, where the condition holds."""
-    history, condition = point.history, Condition(expression)
-    by_id = {step.id: step for step in timeline(history)}
-    branch = [by_id[e.id] for e in point.ledger.ancestry(point.nesting[0].entry) if e.id in by_id]
-    found, held = None, False
-    for step, values in _states(history, branch[::-1], condition):
-        holds = condition.holds(values)
-        found, held = step if holds and not held else found, holds
-    condition.raise_if_it_never_worked()
-    return found
+    return condition_search.became_true(point, expression)
 
 
 def watch(history: History, expression: str, known: dict[str, Any], show: Any) -> dict[str, Any]:
-    """The expression's value at each step, passed through `show`. `known` keeps them between calls."""
-    condition, every = Condition(expression), timeline(history)
-    had_some = bool(known)
-    for step, values in _states(history, [step for step in every if step.id not in known], condition):
-        known[step.id] = show(condition.value(values))
-    if not had_some and condition.last_error and not condition.ever_worked:
-        known.clear()
-        condition.raise_if_it_never_worked()
-    return {step.id: known[step.id] for step in every if step.id in known}
+    kept = known.setdefault("watch", condition_search.Watch(Condition(expression)))
+    return condition_search.watch(history, kept, show)
 
 
 def _may_hold(data: bytes, needle: str) -> bool:

@@ -1,9 +1,10 @@
 """Whole reports on threads and snapshots, as the terminal commands print them."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from forkpoint.api.thread import Thread
 from forkpoint.history import branches, lanes, state, timeline
 from forkpoint.history.timeline import Step
 from forkpoint.messages import chat
@@ -84,19 +85,26 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
     return ThreadsReport(tuple(rows), has_seen_other_graphs(service.opened))
 
 
+def _filtered(thread: Thread, request: ReportLog) -> Iterator[list[Step]]:
+    """The steps that pass each filter, oldest first."""
+    if request.search:
+        yield [hit.step for hit in thread.search(request.search)]
+    if request.where:
+        yield thread.find(request.where)
+    if request.blame:
+        revisions = thread.snapshot().revisions(request.blame)
+        yield [revision.step._replace(nodes=revision.nodes) for revision in reversed(revisions)]
+
+
 @handles
 def report_log(service: Service, request: ReportLog) -> LogReport:
     thread = service.debugger.thread(request.thread)
-    steps = [hit.step for hit in thread.search(request.search)] if request.search else thread.timeline()
-    if request.where:
-        holds = {step.id for step in thread.find(request.where)}
-        steps = [step for step in steps if step.id in holds]
-    if request.blame:
-        changed = {revision.step.id for revision in thread.snapshot().revisions(request.blame)}
-        steps = [step for step in steps if step.id in changed]
-    if request.search or request.where or request.blame:
+    if filtered := [*_filtered(thread, request)]:
+        shared = set.intersection(*({step.id for step in each} for each in filtered))
+        steps = [step for step in filtered[-1] if step.id in shared]
         placed = [(step, 0) for step in steps]
     else:
+        steps = thread.timeline()
         placed = [(row.step, row.lane) for row in lanes.rows(steps)]
     names = branches.names(service.opened.history(thread.id))
     notes = service.opened.workspace.notes(thread.id, "note")

@@ -4,31 +4,34 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from forkpoint.graphs import code
-from forkpoint.graphs.program import node_names
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import blame, compare, lanes, search
+from forkpoint.history import blame, compare, condition_search, lanes, search
+from forkpoint.history.conditions import reads_as_condition
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import Step, timeline
+from forkpoint.running import pause_condition
 from forkpoint.service.handlers.timeline import step_record
 from forkpoint.service.handlers.values import change_list
 from forkpoint.service.records import Place
 from forkpoint.service.requests.finding import (
     BlameValue,
+    CheckCondition,
+    ClassifySearch,
     CompareBranches,
+    FindBecameTrue,
     Findings,
+    FindMention,
     FoundStep,
     ListOtherEnds,
-    NodeCode,
-    NodeFacts,
     OtherEnd,
     OtherEnds,
-    ReadNode,
     Route,
     SearchSteps,
     SideBySide,
     StepPair,
     ValueHistory,
+    WatchExpression,
 )
 from forkpoint.service.service import Service, handles
 from forkpoint.values.plain import brief
@@ -49,18 +52,63 @@ def _remembered(history: History, slot: str, key: Hashable, work: Callable[[], T
     return found[1]
 
 
+def _holding(history: History, expression: str) -> condition_search.Found:
+    return _remembered(history, "condition", expression, lambda: condition_search.find(history, expression))
+
+
+def _hits(history: History, text: str) -> list[search.Hit]:
+    return _remembered(history, "text", text, lambda: [*search.search(history, text)])
+
+
 @handles
 def search_steps(service: Service, request: SearchSteps) -> Findings:
     history = service.opened.history(request.thread, is_urgent=True)
+    if request.kind == "condition":
+        steps, doubts = _holding(history, request.text)
+        first = [FoundStep(step_record(step)) for step in steps[: request.limit]]
+        return Findings(tuple(step.id for step in steps), tuple(first), tuple(doubts))
+    hits = _hits(history, request.text)
+    first = [FoundStep(step_record(hit.step), f"{hit.key}: {hit.excerpt}") for hit in hits[: request.limit]]
+    return Findings(tuple(hit.step.id for hit in hits), tuple(first))
 
-    def look() -> list[tuple[Step, str]]:
-        if request.kind == "condition":
-            return [(step, "") for step in search.find(history, request.text)]
-        return [(hit.step, f"{hit.key}: {hit.excerpt}") for hit in search.search(history, request.text)]
 
-    found = _remembered(history, "search", (request.kind, request.text), look)
-    first = (FoundStep(step_record(step), text) for step, text in found[: request.limit])
-    return Findings(tuple(step.id for step, _ in found), tuple(first))
+@handles
+def classify_search(service: Service, request: ClassifySearch) -> str:
+    history, text = service.opened.history(request.thread, is_urgent=True), request.text.strip()
+    if not reads_as_condition(text, condition_search.known_keys(history)):
+        return "text"
+    try:
+        _holding(history, text)
+    except ForkpointError:
+        # `report.md` is no mistyped field of `report` in a thread that mentions such a file.
+        return "text" if _hits(history, text) else "condition"
+    return "condition"
+
+
+@handles
+def find_mention(service: Service, request: FindMention) -> str | None:
+    hits = _hits(service.opened.history(request.thread, is_urgent=True), request.text)
+    return hits[0].step.id if hits else None
+
+
+@handles
+def find_became_true(service: Service, request: FindBecameTrue) -> str | None:
+    step = condition_search.became_true(service.point(request.place), request.expression)
+    return step.id if step else None
+
+
+@handles
+def watch_expression(service: Service, request: WatchExpression) -> dict[str, tuple[str, float | None]]:
+    watched = service.thread(request.thread).watch(request.expression)
+    return {step: (value.text, value.number) for step, value in watched.items()}
+
+
+@handles
+def check_condition(service: Service, request: CheckCondition) -> str:
+    opened = service.opened
+    history = None if request.thread is None else opened.history(request.thread)
+    program = (history and history.program) or opened.loaded.program
+    return pause_condition.checked(request.expression, history, program).text
 
 
 @handles
@@ -81,26 +129,6 @@ def blame_value(service: Service, request: BlameValue) -> ValueHistory:
         for each in revisions[:limit]
     )
     return ValueHistory(tuple(shown), has_more=len(revisions) > limit)
-
-
-def _sources(point: Point, node: str) -> list[code.SourceCode]:
-    """A node's code. Where `outer:inner` fits several graphs, that of the one this snapshot lies in."""
-    *path, name = node.split(":")
-    own = [each.graph for each in point.nesting if each.path == tuple(path) and each.graph]
-    graphs = point.history.program.graphs if point.history.program else []
-    found = own or [graph for place, graph in graphs if place == tuple(path)]
-    bound = [graph.nodes[name].bound for graph in found if name in node_names(graph)]
-    return [*dict.fromkeys(source for each in bound for source in code.source_of(each))]
-
-
-@handles
-def read_node(service: Service, request: ReadNode) -> NodeFacts:
-    snapshot = service.snapshot(request.place)
-    steps = snapshot.thread.steps_of(request.node)
-    sources = (
-        NodeCode(str(each.file), each.line, each.text) for each in _sources(snapshot._point, request.node)
-    )
-    return NodeFacts(tuple(sources), tuple(map(step_record, steps[: request.limit])), len(steps))
 
 
 def _tip(point: Point) -> Point:

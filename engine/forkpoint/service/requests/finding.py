@@ -17,6 +17,8 @@ class Findings(Record):
     ids: tuple[str, ...]
     """Of all the steps that were found."""
     first: tuple[FoundStep, ...]
+    doubts: tuple[str, ...] = ()
+    """A sentence on each part of a condition that never had a value."""
 
 
 class SearchSteps(Request[Findings]):
@@ -25,6 +27,42 @@ class SearchSteps(Request[Findings]):
     """`text` or `condition`."""
     text: str
     limit: int
+
+
+class ClassifySearch(Request[str]):
+    """The `kind` of search that was meant by what somebody typed."""
+
+    thread: str
+    text: str
+
+
+class FindMention(Request[str | None]):
+    """The first step that brings a text into the state."""
+
+    thread: str
+    text: str
+
+
+class FindBecameTrue(Request[str | None]):
+    """Where on a snapshot's branch, up to it, a condition last turned true."""
+
+    place: Place
+    expression: str
+
+
+class WatchExpression(Request[dict[str, tuple[str, float | None]]]):
+    """An expression's value at each step, by step id: as text, and as a number if it is one."""
+
+    thread: str
+    expression: str
+
+
+class CheckCondition(Request[str]):
+    """Refuses a condition that could not pause a run, and gives the text as the engine keeps it."""
+
+    expression: str
+    thread: str | None = None
+    """Its subgraphs may have keys that the code does not reveal."""
 
 
 class ValueHistory(Record):
@@ -36,26 +74,6 @@ class ValueHistory(Record):
 class BlameValue(Request[ValueHistory]):
     place: Place
     path: str
-    limit: int
-
-
-class NodeCode(Record):
-    file: str
-    line: int
-    text: str
-
-
-class NodeFacts(Record):
-    sources: tuple[NodeCode, ...]
-    steps: tuple[TimelineStep, ...] = ()
-    """The first that it made in the thread."""
-    count: int = 0
-
-
-class ReadNode(Request[NodeFacts]):
-    place: Place
-    node: str
-    """One inside a subgraph goes by `outer:inner`."""
     limit: int
 
 

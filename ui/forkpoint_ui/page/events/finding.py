@@ -3,14 +3,8 @@
 import streamlit as st
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.requests.threads import (
-    FindThread,
-)
-from forkpoint.service.requests.timeline import (
-    FirstMention,
-    ParseCondition,
-    WhereBecameTrue,
-)
+from forkpoint.service.requests.finding import ClassifySearch, FindBecameTrue, FindMention
+from forkpoint.service.requests.threads import FindThread
 from forkpoint_ui.page.events.navigating import close, jump, show
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
 from forkpoint_ui.page.panes import threads
@@ -21,7 +15,7 @@ from forkpoint_ui.page.session import Session
 def _thread(session: Session, thread_id: str) -> None:
     session.open_thread(session.ask(FindThread(thread_id)))
     search = st.session_state.get(threads.SEARCH, "").strip()
-    if search and (first := session.ask(FirstMention(thread_id, search))):
+    if search and (first := session.ask(FindMention(thread_id, search))):
         search_for(session, search, "text")
         session.select(first)
 
@@ -45,23 +39,9 @@ def _compare(session: Session, other: str) -> None:
 def search_for(session: Session, text: str, kind: str = "") -> None:
     if not text.strip():
         return close(session, "")
-    if not kind:
-        kind = (
-            "condition"
-            if any(sign in text for sign in ("<", ">", "==", "!=", " in ")) and _parses(session, text)
-            else "text"
-        )
+    kind = kind or session.ask(ClassifySearch(session.place.thread, text))
     session.inspecting.query = kind, text.strip()
     return show(session, "search")
-
-
-def _parses(session: Session, text: str) -> bool:
-    try:
-        session.ask(ParseCondition(text))
-    except ForkpointError:
-        return False
-    # "weather in Paris" is an expression too, but not one that anybody means.
-    return any(sign in text for sign in "<>=\"'")
 
 
 @handles
@@ -71,6 +51,6 @@ def _search_as(session: Session, kind: str) -> None:
 
 @handles
 def _became_true(session: Session, expression: str) -> None:
-    if (step := session.ask(WhereBecameTrue(session.place, expression))) is None:
+    if (step := session.ask(FindBecameTrue(session.place, expression))) is None:
         raise ForkpointError(f"`{expression}` is never true on this branch up to the selected step.")
     jump(session, step)

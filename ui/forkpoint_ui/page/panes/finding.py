@@ -5,19 +5,16 @@ from collections.abc import Collection, Iterator
 from markupsafe import Markup
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.records import Folds, Place
+from forkpoint.service.records import Place
 from forkpoint.service.requests.finding import (
     BlameValue,
     Findings,
-    NodeFacts,
-    ReadNode,
     SearchSteps,
     ValueHistory,
 )
 from forkpoint_ui.page.markup import Child, button, join, more, note, tag
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import link
-from forkpoint_ui.page.panes.values import source
 from forkpoint_ui.page.session import Session
 
 _STEPS = 40
@@ -44,6 +41,7 @@ def hits(found: Findings, kind: str, selected: str, tools: Child = None) -> Mark
     return join(
         tag(".line.wrap", _kinds(kind), tag("span.grow"), tools),
         tag("h3", f"{count:,} {'step' if count == 1 else 'steps'} {verb}"),
+        (note(doubt, "warn") for doubt in found.doubts),
         (link(each.step, each.text, selected) for each in found.first),
         more("hits", count - len(found.first)),
     )
@@ -58,29 +56,6 @@ def revisions(history: ValueHistory, path: str, selected: str) -> Markup:
     if history.has_more:
         rows.append(button("Show earlier changes", "more", "blame", look="link.more"))
     return join(rows)
-
-
-def node(facts: NodeFacts, name: str, controls: Controls, folds: Folds, selected: str) -> Markup:
-    points = controls.breakpoints
-    switches = [
-        _switch(text, "breakpoint", f"{kind} {name}", is_on=name in chosen)
-        for kind, text, chosen in (
-            ("before", "Pause before", points.before),
-            ("after", "Pause after", points.after),
-            ("recorded", "Answer from the recording", points.recorded),
-        )
-    ]
-    sources = [
-        [tag("h3", f"{code.file}, line {code.line}"), source(folds, f"source {n}", code.text)]
-        for n, code in enumerate(facts.sources)
-    ]
-    return join(
-        tag(".line.wrap", switches) if name in controls.graph.nodes else None,
-        sources,
-        tag("h3", f"Its steps in this thread ({facts.count:,})"),
-        (link(step, None, selected) for step in facts.steps),
-        more("node", facts.count - len(facts.steps)),
-    )
 
 
 def _found(session: Session) -> Findings:
@@ -110,9 +85,3 @@ def draw_blame(session: Session) -> Markup:
     _, path, start = session.inspecting.view
     request = BlameValue(Place(session.place.thread, start), path, session.folds.window("blame", _REVISIONS))
     return revisions(session.recall(request), path, session.selected)
-
-
-def draw_node(session: Session) -> Markup:
-    name, folds = session.inspecting.view[1], session.folds
-    facts = session.ask(ReadNode(session.place, name, folds.window("node", _STEPS)))
-    return node(facts, name, Controls.of(session), folds, session.selected)
