@@ -25,6 +25,7 @@ from forkpoint.graphs import factories, import_log, modules
 from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.program import Graph, Program
+from forkpoint.graphs.tracebacks import users_traceback
 from forkpoint.project import Reference, Target
 from forkpoint.values.secrets import scrub, secrets_in
 
@@ -192,19 +193,6 @@ def _files_involved(error: BaseException) -> list[Path]:
     if isinstance(error, ImportError):
         files.append(sysconfig.get_path("purelib"))
     return [Path(file).absolute() for file in files]
-
-
-def users_traceback(error: BaseException) -> str:
-    """The traceback from the first frame of the user's own code."""
-    frame = error.__traceback__
-    while frame and (
-        is_installed(file := frame.tb_frame.f_code.co_filename)
-        or file.startswith("<frozen")
-        or re.match(r"forkpoint\.(?!demos)", frame.tb_frame.f_globals.get("__name__", ""))
-    ):
-        frame = frame.tb_next
-    shown = frame or (None if isinstance(error, SyntaxError) else error.__traceback__)
-    return "".join(traceback.format_exception(type(error), error, shown))
 
 
 def _remedy(error: BaseException) -> str:

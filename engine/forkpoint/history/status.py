@@ -48,6 +48,16 @@ def next_nodes(point: Point) -> tuple[str, ...]:
     return (*due, *(node for node in later if node not in due))
 
 
+def due_nodes(point: Point) -> tuple[str, ...]:
+    """`next_nodes` without the tasks that finished before the step failed or paused, which a run keeps."""
+    tasks = tasks_of(point)
+    if not is_open(point) or all(task.finished for task in tasks):
+        return next_nodes(point)
+    done, later = held(point)
+    due = [task.node for task in tasks if not task.finished and task.path not in done]
+    return (*due, *(node for node in later if node not in due))
+
+
 def waiting(point: Point) -> list[str]:
     """The full names of the nodes that a continued run would start with."""
     found: list[str] = []
@@ -97,7 +107,7 @@ def last_run(point: Point) -> RunRecord | None:
     return next((run for run in reversed(point.ledger.runs()) if run.stop_id == point.entry.id), None)
 
 
-def _error_of(point: Point, task: Task) -> str | None:
+def error_of(point: Point, task: Task) -> str | None:
     write = None if task.finished else task.control(layout.ERROR)
     if write is None:
         return None
@@ -109,7 +119,7 @@ def _error_of(point: Point, task: Task) -> str | None:
 def error(point: Point) -> str | None:
     if any(write.channel == layout.ERROR for write in point.writes):
         for task in tasks_of(point):
-            if text := _error_of(point, task):
+            if text := error_of(point, task):
                 return text
     run = last_run(point)
     return run.reason if run and run.status == "failed" else None
@@ -132,7 +142,7 @@ def report(point: Point, task: Task) -> TaskReport:
             both_lists = isinstance(output.get(key), list) and isinstance(value, list)
             output[key] = output[key] + value if both_lists else value
     given = codec.copy(codec.masked(task.send.arg)) if task.send else None
-    return TaskReport(task.id, task.node, given, output if task.finished else None, _error_of(point, task))
+    return TaskReport(task.id, task.node, given, output if task.finished else None, error_of(point, task))
 
 
 def status(point: Point) -> Status:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import questions, status, summary, timeline
+from forkpoint.history import failures, questions, status, summary, timeline
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History
 from forkpoint.history.tree import Entry
@@ -21,6 +21,8 @@ class Overview:
     """Its first message or input."""
     local: str = ""
     """In a thread that the app wrote: the status of the newest snapshot made here, if there is one."""
+    failure: str = ""
+    """In a failed thread, the call or node that failed, after the subagents that it ran in."""
 
 
 def overview_of(opened: Opened, thread: str, head: str | None = None) -> Overview:
@@ -54,6 +56,11 @@ def _status(history: History, entry: Entry) -> str:
     return status.status(history.without_state().at(entry)).name
 
 
+def _failure(history: History, entry: Entry, status_name: str) -> str:
+    first = next(failures.failures(history.at(entry)), None) if status_name == "failed" else None
+    return " › ".join(first.names) if first else ""
+
+
 def _read(opened: Opened, thread: str) -> Overview:
     # A page of threads must not push the open one out of memory.
     history = opened.unshared_history(thread)
@@ -61,7 +68,8 @@ def _read(opened: Opened, thread: str) -> Overview:
     if head is None:
         return Overview("running", "")
     if head.ours:
-        return Overview(_status(history, head), _title(history))
+        name = _status(history, head)
+        return Overview(name, _title(history), failure=_failure(history, head, name))
     newest = next((entry for entry in reversed(history.ledger.ordered()) if entry.ours), None)
     local = _status(history, newest) if newest else ""
     if source and head.reader is source and newest:
@@ -74,7 +82,7 @@ def _read(opened: Opened, thread: str) -> Overview:
     if name == "past":
         # In an import, a branch made here has continued the app's last step.
         name = "paused" if questions.interrupts(history.at(head)) else "unfinished"
-    return Overview(name, _title(history), local)
+    return Overview(name, _title(history), local, _failure(history, head, name))
 
 
 def _title(history: History) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from forkpoint.errors import GoneError
 from forkpoint.history.timeline import Step
+from forkpoint.service.handlers.focus import branch_end
 from forkpoint.service.handlers.timeline import step_record
 from forkpoint.service.handlers.values import change_list
 from forkpoint.service.requests.applying import AppCall, ApplyPlan, ConfirmApply, LastSteps, PlanApply
@@ -20,7 +21,7 @@ def _last(steps: Sequence[Step]) -> LastSteps:
 
 @handles
 def plan_apply(service: Service, request: PlanApply) -> ApplyPlan:
-    snapshot, folds = service.snapshot(request.place), request.folds
+    snapshot, folds = branch_end(service.snapshot(request.place)), request.folds
     try:
         handle, plan = request.earlier, service.held(request.earlier, Application)
     except GoneError:

@@ -1,9 +1,13 @@
 """How a snapshot or a preview stands: what runs next, and what the user should know first."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
-from forkpoint.history import state, status, timeline
+from forkpoint.api.thread import Snapshot
+from forkpoint.graphs.program import qualified
+from forkpoint.history import failures, focus, state, status, timeline
 from forkpoint.history.point import Point
+from forkpoint.history.questions import Question
 from forkpoint.history.tasks import is_open
 from forkpoint.running.upcoming import Upcoming
 from forkpoint.service.handlers.questions import question_list
@@ -17,6 +21,7 @@ from forkpoint.service.records import Folds
 from forkpoint.service.requests.standing import (
     DueCall,
     DueCalls,
+    FailedTask,
     Outlook,
     Position,
     ReadOutlook,
@@ -25,14 +30,30 @@ from forkpoint.service.requests.standing import (
 )
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
+from forkpoint.travel.answers import reviews
 
 _RECORDED_CALLS = 6
+_FAILURES = 6
 _PROBLEMS = 10
 _LONGEST_ERROR = 2000
 
 
 def _position(point: Point) -> Position:
-    return Position(step_record(timeline.step_of(point)), status.next_nodes(point), point.path)
+    return Position(step_record(timeline.step_of(point)), status.due_nodes(point), point.path)
+
+
+def _detail(found: status.Status, asked: Sequence[Question]) -> str:
+    """An approval is named by its tools, not by the middleware that asks for it."""
+    waiting = [reviews(question) for question in asked if question.pending]
+    if found.name != "paused" or not waiting or not all(waiting):
+        return found.detail
+    return f"for approval of {', '.join(dict.fromkeys(review.name for each in waiting for review in each))}"
+
+
+def _failures(snapshot: Snapshot) -> Iterator[FailedTask]:
+    for each in itertools.islice(failures.failures(snapshot._point), _FAILURES):
+        error = (snapshot._scrubbed(each.error) or "")[:_LONGEST_ERROR]
+        yield FailedTask(each.names, qualified(each.point.path, each.node), each.point.entry.id, error)
 
 
 def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
@@ -64,9 +85,11 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
     return Standing(
         _position(point),
         found.name,
-        found.detail,
+        _detail(found, asked),
         is_open=is_open(point),
         has_runs=thread in opened.runs.copy().values(),
+        is_last_reply=found.name == "past" and not point.path and focus.end_of(point) is not point,
+        failures=tuple(_failures(snapshot)),
         error=(error or "")[:_LONGEST_ERROR],
         traceback=(error and status.traceback(point)) or "",
         questions=question_list(request.folds, asked),

@@ -7,6 +7,7 @@ from forkpoint.demos.services import Services
 from forkpoint.graphs import schema
 from forkpoint.history import status
 from forkpoint.opening.listing import has_seen_other_graphs
+from forkpoint.service.handlers.focus import focused
 from forkpoint.service.records import Place
 from forkpoint.service.requests.threads import (
     AcceptEmptyStore,
@@ -85,6 +86,7 @@ def _listed(thread: Thread) -> ListedThread:
         title=overview.title,
         local=overview.local,
         updated=thread.updated,
+        failure=overview.failure,
     )
 
 
@@ -111,7 +113,8 @@ def find_thread(service: Service, request: FindThread) -> str:
 
 @handles
 def find_snapshot(service: Service, request: FindSnapshot) -> str:
-    return service.snapshot(request.place).id
+    snapshot = service.snapshot(request.place)
+    return (snapshot if request.place.snapshot else focused(snapshot)).id
 
 
 @handles

@@ -12,6 +12,7 @@ class Position(Record):
 
     step: TimelineStep
     next: tuple[str, ...] = ()
+    """The nodes that a run would begin with. Tasks that it keeps are not among them."""
     path: tuple[str, ...] = ()
     """The subgraph nodes that it lies inside, outermost first."""
 
@@ -34,6 +35,16 @@ class DueCalls(Record):
     """Only calls that answer from the recording are ever left out."""
 
 
+class FailedTask(Record):
+    names: tuple[str, ...]
+    """The subagents that it ran in, outermost first, and then its tool call or its node."""
+    node: str
+    """As `outer:inner`."""
+    snapshot: str
+    """The snapshot that it ran from, in its own graph."""
+    error: str = ""
+
+
 class Standing(Record):
     """A snapshot's status, and what the user should know before running from it."""
 
@@ -44,6 +55,10 @@ class Standing(Record):
     """A run would continue its step, not replay it."""
     has_runs: bool = False
     """Some run is under way in its thread."""
+    is_last_reply: bool = False
+    """Only middleware followed, and then the branch was done."""
+    failures: tuple[FailedTask, ...] = ()
+    """The first few."""
     error: str = ""
     traceback: str = ""
     questions: QuestionList = QuestionList()

@@ -61,6 +61,8 @@ class ListedThread(Record):
     local: str = ""
     """In a thread that the app wrote: the status of the newest snapshot made here, if there is one."""
     updated: datetime | None = None
+    failure: str = ""
+    """In a failed thread, the call or node that failed."""
 
 
 class ThreadPage(Record):
@@ -90,7 +92,7 @@ class FindThread(Request[str]):
 
 
 class FindSnapshot(Request[str]):
-    """The whole id of a snapshot, from its end or from none."""
+    """The whole id of a snapshot, from its end. With none, that of the snapshot which the thread opens on."""
 
     place: Place
 

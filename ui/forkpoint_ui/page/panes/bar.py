@@ -1,5 +1,6 @@
 """The selected snapshot's status, what can be done with it, and what the user should know first."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,10 +14,17 @@ from forkpoint_ui.page.panes.steps import node_name, title_of
 from forkpoint_ui.page.session import Session
 
 _LISTED = 6
+_HOOK = re.compile(r"(.+?)(?:Middleware)?\.(before|after)_(model|agent)")
+
+
+def _short(node: str) -> str:
+    """`TodoListMiddleware.after_model` is "TodoList (after model)"."""
+    hook = _HOOK.fullmatch(node)
+    return "{} ({} {})".format(*hook.groups()) if hook else node_name(node)
 
 
 def next_text(nodes: Sequence[str]) -> str:
-    counts = Counter(map(node_name, nodes))
+    counts = Counter(map(_short, nodes))
     return ", ".join(f"{name} ×{count}" if count > 1 else name for name, count in counts.items()) or "nothing"
 
 
@@ -24,7 +32,7 @@ def _running(standing: Standing) -> Iterator[Markup]:
     status, step, due = standing.status, standing.position.step, standing.position.next
     if standing.has_runs:
         yield button("Stop", "stop", look="primary")
-    if status == "running" or not due:
+    if status == "running" or not due or standing.is_last_reply:
         return
     if standing.awaits_answer:
         yield button("Answer", "form", "answer", look="primary", key="c")
@@ -71,17 +79,38 @@ def _actions(standing: Standing, controls: Controls) -> Iterator[Markup]:
     yield tag("details.menu", tag("summary", "More"), tag("", _menu(standing, controls)))
 
 
+def _named(outer: Sequence[str], title: str, node: str) -> Child:
+    inside = tag("span.dim", f"{' › '.join(outer)} › ") if outer else None
+    name = tag("b", title)
+    return [
+        inside,
+        button(name, "node", node, look="quiet", key="v", title="The node's code") if node else name,
+    ]
+
+
+def _title(standing: Standing) -> Child:
+    """What failed, or else the step that made the snapshot."""
+    if standing.failures:
+        first = standing.failures[0]
+        return _named(first.names[:-1], _short(first.names[-1]), first.node)
+    step, path = standing.position.step, standing.position.path
+    if step.kind != "loop" or not step.nodes:
+        return _named(path, title_of(step), "")
+    return _named(path, " + ".join(map(_short, step.nodes)), ":".join((*path, step.nodes[0])))
+
+
+def _state(standing: Standing) -> tuple[str, str]:
+    """The status, and a few words after it."""
+    if standing.is_last_reply:
+        return "done", "only middleware ran after this"
+    is_plain = standing.status in ("past", "done", "failed", "ready") or not standing.detail
+    return standing.status, f"next: {next_text(standing.position.next)}" if is_plain else standing.detail
+
+
 def bar(standing: Standing, controls: Controls) -> Markup:
-    status, step, path = standing.status, standing.position.step, standing.position.path
-    inside = tag("span.dim", f"{' › '.join(path)} › ") if path else None
-    is_plain = status in ("past", "done", "failed", "ready") or not standing.detail
-    detail = f"next: {next_text(standing.position.next)}" if is_plain else standing.detail
+    status, detail = _state(standing)
     badge = tag(f"span.badge.{status}", status) if status != "past" else None
-    title = tag("b", title_of(step))
-    if step.kind == "loop" and step.nodes:
-        node = ":".join((*path, step.nodes[0]))
-        title = button(title, "node", node, look="quiet", key="v", title="The node's code")
-    said = tag("span.grow", inside, title, " ", badge, " ", tag("span.dim", detail), title=detail)
+    said = tag("span.grow", _title(standing), " ", badge, " ", tag("span.dim", detail), title=detail)
     return tag(".bar.line.wrap", said, _actions(standing, controls))
 
 
@@ -121,11 +150,25 @@ def for_runs(controls: Controls) -> Child:
     return tag("p.line.wrap", tag("span.dim", "For runs:"), chips) if chips else None
 
 
+def _errors(standing: Standing) -> Iterator[Markup]:
+    """A run keeps the traceback of only one error, so where several tasks failed it stands apart."""
+    here, failures = standing.position.step.id, standing.failures
+    traceback = tag("pre", standing.traceback) if standing.traceback else None
+    for each in failures:
+        is_named = len(failures) > 1 or each.snapshot != here
+        name = button(" › ".join(each.names), "jump", each.snapshot, look="link", title="Select its step")
+        said = [[name, " raised "] if is_named else None, tag("b", each.error)]
+        yield note([said, traceback if len(failures) == 1 else None], "error")
+    if standing.error and not failures:
+        yield note([tag("b", standing.error), traceback], "error")
+    elif traceback and len(failures) > 1:
+        yield note(traceback, "error")
+
+
 def banners(standing: Standing, controls: Controls) -> Iterator[Child]:
     snapshot_id, kept = standing.position.step.id, standing.kept
     yield needs.note_on(standing.lack)
-    if standing.error:
-        yield note([tag("b", standing.error), tag("pre", standing.traceback)], "error")
+    yield _errors(standing)
     yield questions.banners(standing.questions, controls.can_run)
     if kept and standing.status != "running":
         names = ", ".join(kept[:_LISTED]) + (", …" if len(kept) > _LISTED else "")

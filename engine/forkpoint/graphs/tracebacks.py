@@ -1,0 +1,57 @@
+"""A traceback that starts in the user's code, without the frames that only passed the call on."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from traceback import FrameSummary, StackSummary, TracebackException
+
+from forkpoint.graphs.code import is_installed
+
+_ENGINE = Path(__file__).parents[1]
+_FRAMEWORK = re.compile(r"[\\/](langgraph|langchain|langchain_core|deepagents)[\\/]")
+
+
+def _is_ours(frame: FrameSummary) -> bool:
+    return Path(frame.filename).is_relative_to(_ENGINE) and not _is_a_demos(frame)
+
+
+def _is_a_demos(frame: FrameSummary) -> bool:
+    return Path(frame.filename).is_relative_to(_ENGINE / "demos")
+
+
+def _is_users(frame: FrameSummary) -> bool:
+    return _is_a_demos(frame) or not (is_installed(frame.filename) or frame.filename.startswith("<frozen"))
+
+
+def _is_beyond_the_framework(frame: FrameSummary) -> bool:
+    """The nearest to the user's code, where the agent is itself an installed package."""
+    return "site-packages" in frame.filename and not _FRAMEWORK.search(frame.filename)
+
+
+class _Stack(StackSummary):
+    """Library frames are shown only after the user's last one, where they lead to the `raise`."""
+
+    def format(self) -> list[str]:  # type: ignore[override]
+        return [*_lines(self, _is_users if any(map(_is_users, self)) else _is_beyond_the_framework)]
+
+
+def _lines(frames: list[FrameSummary], is_own: Callable[[FrameSummary], bool]) -> Iterator[str]:
+    runs = [(own, [*run]) for own, run in itertools.groupby(frames, is_own)]
+    for position, (own, run) in enumerate(runs):
+        if own or position == len(runs) - 1:
+            yield from StackSummary.from_list(run).format()
+        elif position:
+            yield f"  [{len(run)} library frame{'s' * (len(run) > 1)}]\n"
+
+
+def users_traceback(error: BaseException) -> str:
+    """The same goes for each exception that it was raised from, and each in its group."""
+    whole = TracebackException.from_exception(error)
+    parts = [whole]
+    for part in parts:
+        frames = [frame for frame in part.stack if not _is_ours(frame)]
+        # Only a syntax error has a line number. It names its own place, so the importer's frames add nothing.
+        part.stack = _Stack(filter(_is_users, frames) if hasattr(part, "lineno") else frames)
+        parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return "".join(whole.format())
