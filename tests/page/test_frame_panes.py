@@ -1,5 +1,6 @@
 """The timeline, the thread list, the lesson and the notes on what is missing, drawn from records."""
 
+import sys
 from dataclasses import replace
 
 import pytest
@@ -73,7 +74,22 @@ def test_stored_text_stays_text():
 def test_the_interpreter_and_its_langgraph_are_named():
     html = threads.runtime(STATUS)
     assert "LangGraph 1.0.10, Python 3.11.9" in html
-    assert "/app/.venv/bin/python" in html
+    assert 'title="The graph runs in /app/.venv/bin/python.' in html
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        ("{project}/.venv/bin/python", ".venv/bin/python"),
+        ("/home/ann/conda/envs/agents/bin/python", "…/agents/bin/python"),
+        ("/usr/bin/python3", "/usr/bin/python3"),
+        (sys.executable, "Forkpoint&#39;s own"),
+    ],
+)
+def test_the_interpreter_is_shown_without_private_folders(tmp_path, path, shown):
+    assert f"<bdi>{shown}</bdi>" in threads.runtime(
+        replace(STATUS, interpreter=path.format(project=tmp_path))
+    )
 
 
 @pytest.mark.parametrize(

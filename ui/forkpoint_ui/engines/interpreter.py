@@ -35,6 +35,16 @@ def is_own(python: Path) -> bool:
     return python.parent == OWN.parent and python.resolve() == OWN.resolve()
 
 
+def short_name(python: Path, project: Path) -> str:
+    """For the screen, and so for screenshots: without the folders that lead to the project or to a home."""
+    if is_own(python):
+        return "Forkpoint's own"
+    if python.is_relative_to(project):
+        return str(python.relative_to(project))
+    # The environment's name, `bin` and the file.
+    return str(Path("…", *python.parts[-3:]) if len(python.parts) > 4 else python)
+
+
 def _named(given: str) -> Path:
     text = given.strip().strip("\"'")
     path = Path(text).expanduser().absolute()

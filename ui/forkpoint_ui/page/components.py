@@ -49,11 +49,17 @@ def forms(data: dict[str, Any]) -> None:
     _component("forms")(key="forms", data=_encoded(data))
 
 
+def window() -> None:
+    """The scripts that draw nothing: for the panes' sizes, and for the URL."""
+    for name in ("layout", "address"):
+        _component(name)(key=name)
+
+
 def inputs(on_events: Callable[[], None]) -> None:
     # Outside a fragment, each event would begin as a rerun of the whole page, which cancels its timers.
     st.fragment(lambda: _component("inputs")(key="inputs", on_events_change=on_events), key="inputs")()
 
 
 def events() -> list[dict[str, Any]]:
-    """The latest events, oldest first. Each is sent until newer ones push it out, so none is lost."""
+    """The latest events, oldest first. Each is sent until it is seen to be handled, so none is lost."""
     return st.session_state["inputs"].get("events") or []

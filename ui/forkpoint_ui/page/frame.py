@@ -10,12 +10,12 @@ import streamlit as st
 from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.service.records import Place
 from forkpoint.service.requests.runs import Follow, RunState
-from forkpoint.service.requests.threads import FindSnapshot, FindThread, NewestThread
+from forkpoint.service.requests.threads import FindSnapshot, NewestThread
 from forkpoint_ui.page import components, mirrors
-from forkpoint_ui.page.events import dispatch, finding, lessons, running
+from forkpoint_ui.page.events import dispatch, finding, returning, running
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
-from forkpoint_ui.page.panes import diagram, inspector, lesson, live, threads, timeline
+from forkpoint_ui.page.panes import diagram, grips, inspector, lesson, live, threads, timeline
 from forkpoint_ui.page.session import Form, Session
 from forkpoint_ui.project import Project
 
@@ -30,19 +30,12 @@ def _session() -> Session:
     session: Session | None = st.session_state.get("session")
     if session and session.project is _offered[0]:
         return session
-    project, asked = _offered[0], st.query_params
-    name = asked.get("graph", "")
-    session = st.session_state["session"] = Session(
-        project, name if name in project.graphs else project.first
-    )
+    project, asked = _offered[0], st.query_params.to_dict()
+    session = st.session_state["session"] = Session(project, project.first)
+    if "graph" not in asked:
+        asked.setdefault("lesson", project.first_lesson)
     try:
-        if (lesson_id := asked.get("lesson", "" if name else project.first_lesson)) in project.lessons:
-            lessons.open_lesson(session, lesson_id)
-        if "thread" in asked:
-            thread = session.ask(FindThread(asked["thread"]))
-            session.open_thread(thread)
-            if not session.running.following:
-                session.select(session.ask(FindSnapshot(Place(thread, asked.get("snapshot", "")))))
+        returning.go_to(session, asked, follows_run=True)
     except ForkpointError as error:
         session.tell(str(error), "error")
     return session
@@ -105,6 +98,7 @@ def _search_box(session: Session) -> None:
 
 def _right(session: Session) -> None:
     diagram.draw(session)
+    grips.draw("diagram")
     if session.form:
         catalog.draw(session, session.form)
         return
@@ -119,11 +113,12 @@ def _right(session: Session) -> None:
 
 
 def main() -> None:
-    st.set_page_config(page_title="Forkpoint", layout="wide", initial_sidebar_state="expanded")
+    st.set_page_config(page_title="Forkpoint", layout="wide")
     session = _session()
     session.drawing.is_drawn = False
     session.drawing.count += 1
     components.styles()
+    components.window()
     components.inputs(lambda: dispatch.take(session))
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.
     seen = live.look(session)
@@ -133,16 +128,21 @@ def main() -> None:
         _settle(session)
     if shown != (session.graph, session.thread_id):
         seen = live.look(session)
-    screen = st.container(key="screen", horizontal=True)
+    screen = st.container(key="screen")
+    side = screen.container(key="side")
+    with screen:
+        grips.draw("threads")
     with screen.container(key="left"), _guarded("left"):
         timeline.head(session)
         lesson.draw(session)
         if session.thread_id is not None:
             _search_box(session)
         timeline.draw(session)
+    with screen:
+        grips.draw("timeline")
     with screen.container(key="right"), _guarded("right"):
         _right(session)
-    with st.sidebar.container(key="side"), _guarded("side"):
+    with side, _guarded("side"):
         threads.draw(session)
     live.poll(session, seen)
     session.drawing.is_drawn = True

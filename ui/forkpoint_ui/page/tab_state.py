@@ -49,6 +49,8 @@ class Browsing:
     """The list of threads and the timeline."""
 
     page: int = 0
+    search: str = ""
+    """Of all threads."""
     expanded: set[str] = field(default_factory=set)
     """The steps whose subgraph steps are shown."""
     folds: dict[str, bool] = field(default_factory=dict)
@@ -57,7 +59,12 @@ class Browsing:
     """No middleware or no-change step is folded."""
     revealed: object = None
     """The selection and search whose folds were last opened, so that they can be closed again."""
+    boxes: dict[str, bool] = field(default_factory=dict)
+    """The diagram's subgraphs that the user has opened or closed."""
     pins: list[str] = field(default_factory=list)
+
+    def search_for(self, text: str) -> None:
+        self.search, self.page = text, 0
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from forkpoint_ui.page.events import (  # noqa: F401
     finding,
     lessons,
     navigating,
+    returning,
     running,
     timeline,
     values,

@@ -25,6 +25,7 @@ _KEYS = {
     "M T": "a note; save as test",
     "P": "play the branch back, or stop",
     "+ - 0 Z": "the diagram: zoom in, zoom out, fit, and fill the window",
+    "Q W Y": "hide or show the threads, the timeline and the diagram; drag a border to resize",
     "L D": "lessons; do the lesson's step for me",
     "Esc": "leave a field, then close the form or the passing tab",
 }

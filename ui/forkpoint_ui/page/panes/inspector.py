@@ -21,6 +21,7 @@ from forkpoint.service.requests.inspector import (
 )
 from forkpoint.service.requests.standing import ReadStanding
 from forkpoint_ui.page import components
+from forkpoint_ui.page.address import address
 from forkpoint_ui.page.markup import Child, button, empty, join, note, tag
 from forkpoint_ui.page.panes import (
     bar,
@@ -59,13 +60,15 @@ _VIEWS: dict[str, Tab] = {
 
 
 def _tabs(view: tuple[str, ...], current: str) -> Markup:
-    def tab(label: str, name: str, key: int) -> Markup:
-        return button(label, "tab", name, look="on" if name == current else "", key=str(key))
+    def tab(label: str, name: str, number: int) -> Markup:
+        return button(
+            label, "tab", name, look="on" if name == current else "", key=str(number) if number < 10 else None
+        )
 
     tabs = [tab(name.capitalize(), name, number) for number, name in enumerate(TABS, 1)]
     if view:
         label = node_name(view[1])[:24] if view[0] == "node" else view[0].capitalize()
-        tabs += [tab(label, "view", 9), button("×", "close", key="Escape", title="Close")]
+        tabs += [tab(label, "view", len(TABS) + 1), button("×", "close", key="Escape", title="Close")]
     return tag(".tabs.line", tabs)
 
 
@@ -103,16 +106,6 @@ def _content(session: Session) -> Markup:
         tag(look, tag("", body), data_scroll=place, tabindex=0),
         data_snapshot=session.selected,
     )
-
-
-def address(session: Session) -> dict[str, str]:
-    parts = {
-        "graph": session.graph,
-        "thread": session.thread_id,
-        "snapshot": session.selected,
-        "lesson": session.lesson,
-    }
-    return {name: value for name, value in parts.items() if value}
 
 
 def _waiting(session: Session) -> Markup:

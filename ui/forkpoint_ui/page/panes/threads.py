@@ -1,6 +1,7 @@
 """The side: the graph picker, the list of threads, and what the page is connected to."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import streamlit as st
 from markupsafe import Markup
@@ -8,6 +9,7 @@ from markupsafe import Markup
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import ListedThread, NameServices, PageThreads, ThreadPage
+from forkpoint_ui.engines import interpreter
 from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.markup import button, clock, empty, join, tag
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
@@ -57,7 +59,7 @@ def runtime(status: EngineStatus) -> Markup:
     return tag(
         ".runtime",
         tag(".cut", f"LangGraph {status.langgraph}, Python {status.python}"),
-        tag("small.path", tag("bdi", status.interpreter)),
+        tag("small.path", tag("bdi", interpreter.short_name(Path(status.interpreter), Path.cwd()))),
         title=f"The graph runs in {status.interpreter}. Choose another interpreter with --python",
     )
 
@@ -103,12 +105,13 @@ def draw(session: Session) -> None:
             label_visibility="collapsed",
             **mirrors.of(session, "graph", session.graph, session.open_graph),
         )
-    search = st.text_input(
+    search = session.browsing.search
+    st.text_input(
         "Search threads",
-        key=SEARCH,
+        search,
         placeholder="Search threads",
         label_visibility="collapsed",
-        on_change=lambda: setattr(session.browsing, "page", 0),
+        **mirrors.of(session, SEARCH, search, session.browsing.search_for),
     )
     switch = f"other graphs|{session.graph}"
     others = bool(st.session_state.get(switch))

@@ -5,7 +5,11 @@ const TYPING_PAUSE = 350;
 
 function listen(page) {
   const local = {
-    search: () => document.querySelector(".st-key-query input")?.focus(),
+    search: () => {
+      page.layout.set("timeline", { isHidden: false });
+      document.querySelector(".st-key-query input")?.focus();
+    },
+    pane: (button) => page.layout.toggle(button.dataset.arg),
     play: () => page.timeline?.play(),
     svg: () => page.diagram?.download(),
     copy: (button) => navigator.clipboard.writeText(button.dataset.arg ? JSON.parse(button.dataset.arg) : button.closest(".listing").querySelector("pre").textContent),
@@ -24,6 +28,7 @@ function listen(page) {
   window.addEventListener("keydown", (event) => {
     const field = event.target.closest?.("input, textarea, select, [role=listbox], [role=slider], canvas");
     if (event.ctrlKey || event.metaKey || event.altKey) return;
+    page.address?.noteKey(event);
     if (field) {
       if (event.key === "Escape" && field.getAttribute("aria-expanded") !== "true") field.blur();
       return;
@@ -35,7 +40,7 @@ function listen(page) {
     const stepper = document.querySelector(".st-key-form") ? null : page.timeline;
     if (menu && key === "Escape") menu.open = false;
     else if (button) event.repeat || button.click();
-    else if (!stepper?.takeKey(key) && !"cr".includes(key)) return;
+    else if (!page.layout?.takeKey(event) && !stepper?.takeKey(key) && !"cr".includes(key)) return;
     event.preventDefault();
     event.stopPropagation();
   }, true);
@@ -57,7 +62,9 @@ export default function ({ setStateValue }) {
   page.send = (act, arg) => {
     const last = page.events.at(-1);
     const earlier = act === "select" && last?.act === "select" ? page.events.slice(0, -1) : page.events;
-    page.events = [...earlier.slice(-KEPT), { n: Math.max(Date.now(), (last?.n ?? 0) + 1), act, arg }];
+    const n = Math.max(Date.now(), (last?.n ?? 0) + 1);
+    // A new session, as after a lost connection, would carry out again those that were handled.
+    page.events = [...earlier.filter((event) => event.n > (page.shown ?? 0)).slice(-KEPT), { n, act, arg }];
     setStateValue("events", page.events);
     // Now and then a fragment's update is lost, when another fragment's run follows at once.
     clearInterval(page.waiting);
@@ -65,5 +72,6 @@ export default function ({ setStateValue }) {
       if (page.shown >= page.events.at(-1).n) clearInterval(page.waiting);
       else if (document.querySelector("[data-test-script-state=notRunning]")) page.send("redraw");
     }, REDRAW_AFTER);
+    return n;
   };
 }

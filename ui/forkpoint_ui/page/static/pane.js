@@ -3,8 +3,10 @@ export default function ({ data: bytes, parentElement }) {
   const data = JSON.parse(new TextDecoder().decode(bytes));
   const pane = parentElement.querySelector(":scope > .fp") ?? parentElement.appendChild(document.createElement("div"));
   pane.className = "fp";
-  if (data.handled) (window.forkpoint ??= {}).shown = data.handled;
-  if (data.url) history.replaceState(history.state, "", `?${new URLSearchParams(data.url)}`);
+  if ("handled" in data) {
+    const page = Object.assign((window.forkpoint ??= {}), { shown: data.handled, url: data.url });
+    page.address?.show();
+  }
   if (pane.shown === data.html) return;
   const areas = () => [...pane.querySelectorAll("[data-scroll]")];
   const offsets = new Map(areas().map((area) => [area.dataset.scroll, area.scrollTop]));
