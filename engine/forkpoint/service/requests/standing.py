@@ -1,6 +1,7 @@
 """How a snapshot or a preview stands: what runs next, and what the user should know first."""
 
 from forkpoint.service.records import Folds, Place, Record, Request
+from forkpoint.service.requests.diagram import Trail
 from forkpoint.service.requests.questions import QuestionList
 from forkpoint.service.requests.threads import Lack
 from forkpoint.service.requests.timeline import TimelineStep
@@ -15,6 +16,8 @@ class Position(Record):
     """The nodes that a run would begin with. Tasks that it keeps are not among them."""
     path: tuple[str, ...] = ()
     """The subgraph nodes that it lies inside, outermost first."""
+    trail: Trail = Trail()
+    """Its place in the diagram."""
 
 
 class DueCall(Record):
