@@ -135,8 +135,7 @@ class ThreadView:
         """A distinct name for each branch, by its tip: the one it was given, or else its number."""
         given, found = branches.names(self._history), dict[str, str]()
         tips = [row.step.id for row in lanes.rows(self.timeline()) if row.is_tip]
-        oldest_first = [step.id for step in self.timeline() if step.id in tips]
-        numbers = {tip: f"branch {n}" for n, tip in enumerate(oldest_first, 1)}
+        numbers = branches.numbers(self._history)
         for tip in tips:
             name = given.get(tip) or numbers[tip]
             found[tip] = f"{name} ({numbers[tip]})" if name in found.values() else name

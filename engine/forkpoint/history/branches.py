@@ -88,6 +88,23 @@ def names(history: History) -> dict[str, str]:
     return {branch.steps[-1].id: branch.name for branch in (branch_of(history, row) for row in rows)}
 
 
+def numbers(history: History) -> dict[str, str]:
+    """`branch 1`, `branch 2` and so on by each lane's last step, in the order in which the lanes began.
+
+    A branch keeps its number however it or any other grows.
+    """
+    steps = timeline(history)
+    lane_of: dict[str | None, int] = {}
+    tips: list[str] = []
+    for step in steps:
+        lane = lane_of.get(step.parent_id)
+        if lane is None or tips[lane] != step.parent_id:
+            lane = len(tips)
+            tips.append(step.id)
+        lane_of[step.id], tips[lane] = lane, step.id
+    return {tip: f"branch {number}" for number, tip in enumerate(tips, 1)}
+
+
 def rename(history: History, entry: Entry, name: str) -> None:
     row, ledger = row_of(history, entry), history.ledger
     branch = branch_of(history, row)

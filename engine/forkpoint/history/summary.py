@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.history.gist import Written
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
-from forkpoint.sources.rows import Write
-from forkpoint.values.codec import Codec, one_of_many
+from forkpoint.values import paths
+from forkpoint.values.codec import Codec
 from forkpoint.values.diff import Change
-from forkpoint.values.plain import brief, shorten
+from forkpoint.values.plain import brief, brief_call, shorten
 
 WIDTH = 90
-_TOO_BIG_TO_GLANCE_AT = 2**20
+NO_CHANGE = "no change"
 
 
 def _result(message: chat.Message) -> str:
@@ -29,6 +30,17 @@ def _result(message: chat.Message) -> str:
     return ("error: " if message.failed else "") + brief(message.text, WIDTH)
 
 
+def _call(call: chat.ToolCall) -> str:
+    """A subagent's task is told by its own row, and a list of records by its length."""
+    arguments = call.args if isinstance(call.args, dict) else {}
+    if isinstance(agent := arguments.get("subagent_type"), str):
+        return f"{call.name}({agent})"
+    only = next(iter(arguments.values())) if len(arguments) == 1 else None
+    if isinstance(only, list) and len(only) > 1 and isinstance(only[0], dict):
+        return f"{call.name}({len(only)} items)"
+    return brief_call(call, WIDTH)
+
+
 def of_messages(value: Any, codec: Codec) -> str | None:
     """What the last of some messages says, or None if the value holds no messages."""
     last = codec.thaw(value[-1] if type(value) is list and value and not chat.fields_of(value) else value)
@@ -37,9 +49,9 @@ def of_messages(value: Any, codec: Codec) -> str | None:
         return None
     if message.role == "remove":
         return "removed messages"
-    return (
-        _result(message) if message.role == "tool" else brief(last if message.calls else message.text, WIDTH)
-    )
+    if message.calls:
+        return shorten(", ".join(map(_call, message.calls[:8])), WIDTH)
+    return _result(message) if message.role == "tool" else brief(message.text, WIDTH)
 
 
 def of_input(value: Any, codec: Codec) -> str:
@@ -51,7 +63,7 @@ def of_input(value: Any, codec: Codec) -> str:
     return shorten(said[0] if said else ", ".join(pairs), WIDTH)
 
 
-def of_writes(writes: Sequence[Write], codec: Codec, signs: Mapping[str, str]) -> str:
+def of_writes(writes: Sequence[Written], codec: Codec, signs: Mapping[str, str]) -> str:
     """`signs` tells, for each channel of a known graph, whether a write sets it or goes to a reducer."""
     first: list[str] = []
     rest: list[str] = []
@@ -60,27 +72,28 @@ def of_writes(writes: Sequence[Write], codec: Codec, signs: Mapping[str, str]) -
         if len(first) + len(rest) >= 5:
             break
         if write.channel == layout.RESUME:
-            answers = codec.packed(write.blob)
+            answers = write.value
             last = answers[-1] if isinstance(answers, list) and answers else answers
             first.append(f"answered {brief(last, 40, codec.thaw)}")
         elif not layout.is_state(write.channel):
             routes += filter(None, [layout.target(write.channel)])
-        elif len(write.blob[1]) > _TOO_BIG_TO_GLANCE_AT:
-            rest.append(f"{layout.state_key(write.channel)} ({len(write.blob[1]) / 1e6:.1f} MB)")
-        elif said := of_messages(value := one_of_many(codec.packed, write.blob), codec):
+        elif write.value is NOTHING:
+            rest.append(f"{layout.state_key(write.channel)} ({write.size / 1e6:.1f} MB)")
+        elif said := of_messages(write.value, codec):
             first.append(said)
         elif write.channel != layout.PREVIOUS:
             sign = signs.get(write.channel, "←")
-            text = brief(codec.masked(value, write.channel), 40, codec.thaw)
+            text = brief(codec.masked(write.value, write.channel), 40, codec.thaw)
             rest.append(f"{layout.state_key(write.channel)} {sign} {text}")
-    return shorten(", ".join(first + rest) or ("→ " + ", ".join(routes) if routes else "no change"), WIDTH)
+    return shorten(", ".join(first + rest) or ("→ " + ", ".join(routes) if routes else NO_CHANGE), WIDTH)
 
 
 def of_changes(changes: Iterable[Change]) -> str:
     said: list[str] = []
     for change in itertools.islice(changes, 4):
         codec = change.codec
-        name = next((str(s) for s in reversed(change.segments) if isinstance(s, str)), change.path)
+        named = max((n for n, segment in enumerate(change.segments) if isinstance(segment, str)), default=0)
+        key, *positions = change.segments[named:] or ("",)
         if {"additional_kwargs", "tool_call_chunks"} & {*change.segments[2:3]} and said:
             continue
         if change.kind == "moved" or change.new is NOTHING:
@@ -88,5 +101,6 @@ def of_changes(changes: Iterable[Change]) -> str:
         elif change.kind == "added" and (text := of_messages(change.new, codec)):
             said.append(text)
         else:
-            said.append(f"{name} = {brief(codec.masked(change.new, name), 60, codec.thaw)}")
-    return shorten(", ".join(said), WIDTH) or "no change"
+            text = brief(codec.masked(change.new, key), 60, codec.thaw)
+            said.append(f"{key}{paths.write(positions)} = {text}")
+    return shorten(", ".join(said), WIDTH) or NO_CHANGE

@@ -4,14 +4,17 @@ A checkpoint's metadata lies behind its state on disk, so even that is read only
 leave a doubt: at tips, at forks, and after pauses.
 """
 
+import itertools
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.schema import reducer_name, state_channels
-from forkpoint.history import state, summary
+from forkpoint.history import gist, state, summary
+from forkpoint.history.gist import PLAIN, Gist
 from forkpoint.history.point import History, Point
+from forkpoint.history.subagents import subagent_name
 from forkpoint.history.tasks import by_task, inner_entries
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import checkpoints, layout
@@ -19,6 +22,7 @@ from forkpoint.sources.rows import StepKind, Write
 from forkpoint.values import diff
 
 _FEW = 4
+_CHANGES_READ = 50
 _START_PATH = layout.pull_path(layout.START)
 
 Mark = Literal["", "error", "question", "pause", "recorded", "damaged"]
@@ -37,17 +41,24 @@ class Step(NamedTuple):
     nested: bool
     """Subgraph steps lie inside it."""
     ns: str
+    agents: tuple[str, ...] = ()
+    """The subagents or subgraphs that it lies in, outermost first."""
 
     @property
     def time(self) -> datetime | None:
         return layout.time_of(self.id)
 
 
-class _Made(NamedTuple):
+class Made(NamedTuple):
+    """What the writes tell of a step."""
+
     kind: StepKind
     nodes: tuple[str, ...]
     summary: str
     task_ids: tuple[str, ...] = ()
+    gist: Gist = PLAIN
+    ran_through: bool = False
+    """Its tasks ran once, and none of them asked or failed on the way."""
 
 
 def timeline(history: History) -> list[Step]:
@@ -62,6 +73,34 @@ def steps(history: History, entries: Sequence[Entry]) -> list[Step]:
 
 def step_of(point: Point) -> Step:
     return _Reading(point.history, [point.entry]).step(point.entry)
+
+
+def made_of(history: History, step_id: str) -> Made:
+    if step_id not in history.facts:
+        step_of(history.at(history.entry(step_id)))
+    found: Made = history.facts[step_id][0]
+    return found
+
+
+def gist_of(history: History, step: Step) -> Gist:
+    return made_of(history, step.id).gist
+
+
+def agents_of(history: History, entry: Entry) -> tuple[str, ...]:
+    """The names of the subagents or subgraphs that a checkpoint lies in, outermost first."""
+    if not entry.ns:
+        return ()
+    first = history.first_of_call(entry)
+
+    def names() -> tuple[str, ...]:
+        outer, path = history.ledger.enclosing(first), layout.node_path(first.ns)
+        try:
+            name = subagent_name(history, first)
+        except DamagedError:
+            name = ""
+        return (*(agents_of(history, outer) if outer else path[:-1]), name or path[-1])
+
+    return history.derived(("agents", first.id), names)
 
 
 def steps_inside(point: Point) -> list[Step]:
@@ -82,6 +121,7 @@ class _Reading:
         self._writes: dict[str, list[Write]] = {entry.id: [] for entry in near} | self.ledger.writes_of(near)
         self._signs = history.derived("signs", self._channel_signs)
         self._owners = history.derived("owners", self._subgraph_owners)
+        self._holders = history.derived("holders", self._subgraph_holders)
         self._stops = {run.stop_id for run in self.ledger.runs() if run.status in ("paused", "limit")}
         self._recorded = history.derived(
             "recorded",
@@ -96,6 +136,11 @@ class _Reading:
     def _subgraph_owners(self) -> set[str]:
         """The ids of tasks that ran a subgraph, and the names of nodes whose subgraph has a memory."""
         return {part.rpartition(":")[2] for ns in self.ledger.namespaces() for part in ns.split("|") if part}
+
+    def _subgraph_holders(self) -> set[tuple[str, ...]]:
+        """The paths of the graphs that have run a subgraph."""
+        paths = {*map(layout.node_path, self.ledger.namespaces())}
+        return {path[:depth] for path in paths for depth in range(len(path))}
 
     def writes(self, entry: Entry) -> list[Write]:
         if entry.id not in self._writes:
@@ -116,7 +161,7 @@ class _Reading:
             try:
                 made = self._made(entry)
             except DamagedError as error:
-                made, mark = _Made("loop", (), str(error)), "damaged"
+                made, mark = Made("loop", (), str(error)), "damaged"
         if mark is None:
             mark = self._mark(entry)
             # A tip may yet fail or ask.
@@ -127,15 +172,30 @@ class _Reading:
             mark = "recorded"
         nested = bool(self._owners) and (
             not self._owners.isdisjoint(made.task_ids + made.nodes * (made.kind == "loop"))
-            or ((is_tip or made.kind == "inside") and self._has_inner(entry))
+            or self._left_inner(entry)
         )
         parent = self.history.shown_parent(entry)
         parent_id = parent.id if parent else None
         return Step(
-            entry.id, parent_id, made.nodes, made.summary, made.kind, mark, entry.ours, nested, entry.ns
+            id=entry.id,
+            parent_id=parent_id,
+            nodes=made.nodes,
+            summary=made.summary,
+            kind=made.kind,
+            mark=mark,
+            ours=entry.ours,
+            nested=nested,
+            ns=entry.ns,
+            agents=agents_of(self.history, entry),
         )
 
-    def _has_inner(self, entry: Entry) -> bool:
+    def _left_inner(self, entry: Entry) -> bool:
+        """Whether subgraph steps ran from here in a step that no run completed, or were changed here."""
+        is_changed_inside = entry.origin and entry.origin.action == "inside"
+        if not is_changed_inside and not all(child.is_fork for child in self.ledger.children(entry)):
+            return False
+        if layout.node_path(entry.ns) not in self._holders:
+            return False
         try:
             return bool(inner_entries(self.history.at(entry)))
         except DamagedError:
@@ -177,24 +237,23 @@ class _Reading:
     def _kind(self, entry: Entry) -> StepKind:
         return entry.origin.action if entry.origin else self._plain_kind(entry) or self.ledger.kind(entry)
 
-    def _made(self, entry: Entry) -> _Made:
+    def _made(self, entry: Entry) -> Made:
         origin, codec = entry.origin, self.history.codec
         if origin and (entry.is_fork or origin.summary):
-            return _Made(origin.action, origin.nodes, origin.summary)
+            return Made(origin.action, origin.nodes, origin.summary)
         kind, parent = self._kind(entry), self.ledger.parent(entry)
         if kind == "input":
             given = [write for write in self.writes(entry) if write.task_path == _START_PATH]
             if any(layout.is_state(write.channel) for write in given):
-                return _Made(kind, (), summary.of_writes(given, codec, dict.fromkeys(self._signs, "=")))
+                return self._by_writes(Made(kind, (), ""), given)
             stored = checkpoints.values(self.history.at(entry).checkpoint)
-            return _Made(kind, (), summary.of_input(stored.get(layout.START), codec))
+            return Made(kind, (), summary.of_input(stored.get(layout.START), codec))
         if parent is None:
             last = tuple(layout.ran_last(self.history.at(entry).checkpoint)) if kind == "loop" else ()
-            return _Made(
-                kind, last, "earlier steps are gone" if entry.parent_id else self._by_diff(entry, None)
-            )
+            gone = Made(kind, last, "earlier steps are gone")
+            return gone if entry.parent_id else self._by_diff(gone, entry, None)
         if kind == "fork":
-            return _Made(kind, self.step(parent).nodes, "replayed by the app")
+            return Made(kind, self.step(parent).nodes, "replayed by the app")
         done = {
             task_id: writes
             for task_id, writes in by_task(self.writes(parent)).items()
@@ -205,19 +264,27 @@ class _Reading:
         # If a step ran twice from one checkpoint, the stored writes are those of only one of the runs.
         siblings = self.ledger.children(parent)
         ran_once = len(siblings) == 1 or sum(self._kind(child) == "loop" for child in siblings) == 1
+        ran_through = ran_once and all(write.channel not in layout.CONTROL for write in self.writes(parent))
+        known = Made(kind, nodes, "", tuple(done), ran_through=ran_through)
         if kind != "loop" or not done or not ran_once:
-            return _Made(kind, nodes, self._by_diff(entry, parent), tuple(done))
-        signs = dict.fromkeys(self._signs, "=") if nodes == (layout.START,) else self._signs
-        text = summary.of_writes([write for writes in done.values() for write in writes], codec, signs)
-        return _Made(
-            kind, nodes, f"×{len(done)}  {text}" if len(done) > len(nodes) > 0 else text, tuple(done)
+            return self._by_diff(known, entry, parent)
+        return self._by_writes(known, [write for writes in done.values() for write in writes])
+
+    def _by_writes(self, known: Made, writes: Sequence[Write]) -> Made:
+        codec, tasks = self.history.codec, len(known.task_ids)
+        is_input = known.kind == "input" or known.nodes == (layout.START,)
+        written = gist.decoded(writes, codec)
+        text = summary.of_writes(written, codec, dict.fromkeys(self._signs, "=") if is_input else self._signs)
+        return known._replace(
+            summary=f"×{tasks}  {text}" if tasks > len(known.nodes) > 0 else text,
+            gist=gist.of_writes(written, codec),
         )
 
-    def _by_diff(self, entry: Entry, parent: Entry | None) -> str:
-        before = state.keyed(self.history.at(parent)) if parent else {}
-        return summary.of_changes(
-            diff.changes(before, state.keyed(self.history.at(entry)), self.history.codec)
-        )
+    def _by_diff(self, known: Made, entry: Entry, parent: Entry | None) -> Made:
+        codec, before = self.history.codec, state.keyed(self.history.at(parent)) if parent else {}
+        found = diff.changes(before, state.keyed(self.history.at(entry)), codec)
+        changes = [*itertools.islice(found, _CHANGES_READ)]
+        return known._replace(summary=summary.of_changes(changes), gist=gist.of_changes(changes, codec))
 
     def _named_in_metadata(self, entry: Entry) -> tuple[str, ...]:
         """LangGraph up to 0.2 kept each node's output there."""

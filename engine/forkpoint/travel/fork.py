@@ -188,7 +188,10 @@ class _Forking:
         action = request.action if is_target or (request.answers and not point.entry.ns) else "replay"
         text = self.summary
         if encloses:
-            action, text = "inside", f"in {':'.join(self.point.path[len(point.path) :])}: {text}"
+            action, text = (
+                "inside",
+                f"in {' › '.join(step_of(self.point).agents[len(point.nesting) - 1 :])}: {text}",
+            )
         elif draft.edited and not is_target:
             action, text = "edit", self._describe(draft)
         elif action == "answer":

@@ -20,6 +20,7 @@ class TimelineStep(Record):
     nested: bool = False
     ns: str = ""
     time: datetime | None = None
+    agents: tuple[str, ...] = ()
 
 
 class GraphDrawing(Record):

@@ -19,10 +19,15 @@ def title_of(step: TimelineStep | TreeRow) -> str:
     return f"as {nodes}" if step.kind == "act_as" else _ACTIONS.get(step.kind, step.kind)
 
 
+def full_title(step: TimelineStep) -> str:
+    """Preceded by the subagents that it lies in."""
+    return " › ".join((*step.agents, title_of(step)))
+
+
 def link(step: TimelineStep, text: Child = None, selected: str = "") -> Markup:
     """A row that selects the step."""
     parts = [
-        tag("b.cut", title_of(step)),
+        tag("b.cut", full_title(step)),
         tag("span.grow", text or step.summary),
         tag("small", clock(step.time)),
     ]

@@ -1,0 +1,65 @@
+"""What went wrong in each step of a timeline, as far as its messages tell."""
+
+from collections.abc import Sequence
+
+from forkpoint.errors import DamagedError
+from forkpoint.history import state
+from forkpoint.history.point import History
+from forkpoint.history.tasks import tasks_of
+from forkpoint.history.timeline import Step, gist_of
+from forkpoint.messages import chat, flaws
+from forkpoint.messages.chat import ToolCall
+from forkpoint.messages.flaws import Flaw
+
+_MOST_CHECKED = 100
+"""Each check reads a state, so only the newest doubts get one."""
+_CHAT_END = 100
+
+
+def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Flaw]]:
+    """A call with no result counts for the step that went on without one, since a branch may supply it.
+
+    `steps` are oldest first. The writes show where there is a doubt, and the state settles it.
+    """
+    found: dict[str, list[Flaw]] = {}
+    waiting: dict[str | None, tuple[ToolCall, ...]] = {}
+    doubts: list[tuple[Step, tuple[ToolCall, ...]]] = []
+    parents = {step.parent_id for step in steps}
+    for step in steps:
+        gist, calls = gist_of(history, step), waiting.get(step.parent_id, ())
+        if gist.flaws:
+            found[step.id] = [*gist.flaws]
+        if gist.role:
+            settled = {*gist.answered, *(call.id for call in gist.calls)}
+            calls = tuple(call for call in calls if call.id not in settled)
+            if gist.role != "tool":
+                if calls:
+                    doubts.append((step, calls))
+                calls = gist.calls
+        if calls:
+            waiting[step.id] = calls
+            if step.id not in parents:
+                doubts.append((step, calls))
+    for step, calls in doubts[-_MOST_CHECKED:]:
+        key = f"no result {step.id} {[call.id for call in calls]}"
+        if key not in history.facts:
+            history.facts[key] = _unanswered(history, step, calls)
+        if history.facts[key]:
+            found.setdefault(step.id, []).extend(history.facts[key])
+    return found
+
+
+def _unanswered(history: History, step: Step, calls: Sequence[ToolCall]) -> list[Flaw]:
+    point, thaw, ids = history.at(history.entry(step.id, step.ns)), history.codec.thaw, {c.id for c in calls}
+    try:
+        chats = [value[-_CHAT_END:] for value in state.keyed(point).values() if chat.is_chat(value, thaw)]
+        has_ended = not tasks_of(point)
+    except DamagedError:
+        return []
+    return [
+        flaw
+        for messages in chats
+        for own in flaws.of_chat(messages, thaw, ended=has_ended).values()
+        for flaw in own
+        if flaw.kind == "no result" and flaw.call_id in ids
+    ]
