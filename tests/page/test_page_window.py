@@ -20,7 +20,7 @@ def step(name):
         return {"log": [name]}
     return name, node
 
-builder = StateGraph(State).add_sequence(map(step, ["look", "think", "price", "charge", "thank"]))
+builder = StateGraph(State).add_sequence([*map(step, ["look", "think", "price", "charge", "thank"])])
 graph = builder.add_edge(START, "look").compile()
 """
 
