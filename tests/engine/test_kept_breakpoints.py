@@ -86,7 +86,25 @@ def test_what_could_never_pause_is_refused_when_it_is_set(debug):
         ask(SwitchBreakpoint("before", "sub:deep:j"))
     with pytest.raises(ForkpointError, match="nowhere"):
         ask(SwitchBreakpoint("before", "nowhere"))
+    with pytest.raises(ForkpointError, match="txet"):
+        ask(PauseWhen("txet == 'a'"))
     assert ask(ListBreakpoints()) == BreakpointList()
+
+
+def test_a_type_error_in_a_condition_pauses_the_run_and_is_named(debug):
+    debugger = debug(build(EDGES).compile())
+    LocalEngine(debugger).ask(PauseWhen("log > 3"))
+    paused = debugger.launch({"log": ["first"]}, options=KEPT).wait()
+    assert "charge" not in paused.values["log"]
+    assert "`log > 3` cannot work" in paused.detail
+
+
+def test_a_kept_condition_on_a_key_that_is_gone_is_named_and_nothing_runs(debug):
+    LocalEngine(debug(build(EDGES).compile())).ask(PauseWhen("len(log) > 1"))
+    calls = []
+    with pytest.raises(ForkpointError, match="log"):
+        debug(nested(calls)).launch({"text": "", "x": 0}, options=KEPT)
+    assert calls == []
 
 
 def test_a_condition_pauses_inside_a_subgraph(debug):

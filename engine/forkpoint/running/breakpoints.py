@@ -8,12 +8,12 @@ from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Program, qualified
-from forkpoint.history import state
-from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History, Point
+from forkpoint.history.tasks import inner_heads, tasks_of
 from forkpoint.pregel import layout
 from forkpoint.pregel.draining import Drain
 from forkpoint.running.options import RunOptions
+from forkpoint.running.pause_condition import PauseCondition
 from forkpoint.running.view import Watcher
 from forkpoint.workspace.kept_breakpoints import Kept, KeptBreakpoints
 
@@ -29,34 +29,6 @@ def resolved(program: Program, names: str | Iterable[str]) -> frozenset[str]:
     return nodes
 
 
-def condition_for(programs: Sequence[Program], text: str | None) -> Condition | None:
-    return Condition(text) if text and text.strip() else None
-
-
-class _Trigger:
-    """Tells when a condition turns true, in the root graph's state or in a subgraph's."""
-
-    def __init__(self, condition: Condition) -> None:
-        self.condition = condition
-        self._held: dict[str, bool] = {}
-        """Its truth at the last step, by namespace."""
-
-    def fires_at(self, point: Point) -> str:
-        """The reason to pause, if there is one."""
-        try:
-            holds = self.condition.holds(state.keyed(point, point.codec.shared))
-        except ForkpointError as error:
-            return str(error)
-        was, self._held[point.entry.ns] = self._was(point.entry.ns), holds
-        return f"{self.condition.text} became true" if holds and not was else ""
-
-    def _was(self, ns: str) -> bool:
-        """A subgraph that is handed a state in which it already holds has not made it true."""
-        while ns and ns not in self._held:
-            ns = ns.rpartition("|")[0]
-        return self._held.get(ns, False)
-
-
 class Breakpoints(Watcher):
     def __init__(
         self,
@@ -70,11 +42,11 @@ class Breakpoints(Watcher):
         self._before = resolved(program, options.pause_before)
         self._after = resolved(program, options.pause_after)
         self._recorded = resolved(program, options.recorded)
-        self._when = options.pause_when or ""
+        self._when = (options.pause_when or "").strip()
         self._single_step = options.single_step
         self._store = kept if options.kept_breakpoints else None
         self._kept = Kept()
-        self._triggers: dict[str, _Trigger] = {}
+        self._conditions: dict[str, PauseCondition] = {}
         self._lock = threading.Lock()
         """Parallel subgraphs store their steps at once."""
         self._finished: dict[str, set[str]] = {}
@@ -100,18 +72,17 @@ class Breakpoints(Watcher):
 
     @property
     def may_pause(self) -> bool:
-        return bool(self._store or self._before or self._after or self._triggers or self._single_step)
+        return bool(self._store or self._before or self._after or self._conditions or self._single_step)
 
     def _catch_up(self) -> None:
         """Take up what any tab or process has set since the last step."""
         if self._store:
             self._kept = self._store.read()
-        known, self._triggers = self._triggers, {}
-        for text in (self._when, self._kept.when):
-            if text in known:
-                self._triggers[text] = known[text]
-            elif condition := condition_for([self._program], text):
-                self._triggers[text] = _Trigger(condition)
+        known = self._conditions
+        self._conditions = {
+            text: known.get(text) or PauseCondition(text, self._history, self._program)
+            for text in filter(None, (self._when, self._kept.when))
+        }
 
     def describe(self, error: BaseException) -> str:
         return self._scrub(repr(error))
@@ -122,11 +93,17 @@ class Breakpoints(Watcher):
         if self.may_pause and (node := layout.pulled_node(path)):
             self._finished.setdefault(ns, set()).add(node)
 
-    def starts_at(self, point: Point, nodes: list[str]) -> None:
-        """What holds where the run begins is no reason to pause."""
-        self._pending[point.entry.ns] = nodes
-        for trigger in self._triggers.values():
-            trigger.fires_at(point)
+    def starts_at(self, point: Point, *, has_input: bool) -> None:
+        for condition in self._conditions.values():
+            condition.starts_at(point)
+        if self.may_pause and not has_input:
+            self._note_pending(point)
+
+    def _note_pending(self, point: Point) -> None:
+        tasks = tasks_of(point)
+        self._pending[point.entry.ns] = [task.node for task in tasks]
+        for head in (head for task in tasks for head in inner_heads(point, task)):
+            self._note_pending(head)
 
     def stored(self, ns: str, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
         is_step = metadata.get("source") == "loop"
@@ -145,8 +122,7 @@ class Breakpoints(Watcher):
         if not is_step:
             return
         with self._lock:
-            self._catch_up()
-            fired = self._fired(ns, checkpoint["id"])
+            fired = self._catch_up_and_check(ns, checkpoint["id"])
         names = [qualified(path, node) for node in due]
         reasons = [f"breakpoint before {name}" for name in names if name in self.before]
         reasons += [
@@ -158,9 +134,10 @@ class Breakpoints(Watcher):
             self.reason = self.reason or reasons[0]
             self.control.request_drain()
 
-    def _fired(self, ns: str, checkpoint_id: str) -> list[str]:
-        if not self._triggers:
-            return []
-        self._history.refresh()
-        point = self._history.at(self._history.entry(checkpoint_id, ns))
-        return [reason for trigger in self._triggers.values() if (reason := trigger.fires_at(point))]
+    def _catch_up_and_check(self, ns: str, checkpoint_id: str) -> list[str]:
+        """The conditions' reasons to pause. One that was set meanwhile may not fit this run's graph."""
+        try:
+            self._catch_up()
+        except ForkpointError as error:
+            return [str(error)]
+        return [why for each in self._conditions.values() if (why := each.reason(ns, checkpoint_id))]

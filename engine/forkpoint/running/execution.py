@@ -11,7 +11,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs.loading import users_traceback
 from forkpoint.history import status
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import inner_heads, tasks_of
+from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
 from forkpoint.pregel import driving, hooks
 from forkpoint.running import starting, stopping
@@ -96,14 +96,10 @@ class Execution:
         return self
 
     def _note_start(self, point: Point) -> None:
-        points = self._points
-        if self._options.single_step and self._start.input is None:
-            points.is_inside = points.is_inside or any(":" in node for node in status.waiting(point))
-        if points.may_pause:
-            tasks = tasks_of(point) if self._start.input is None else []
-            points.starts_at(point, [task.node for task in tasks])
-            for head in (head for task in tasks for head in inner_heads(point, task)):
-                self._note_start(head)
+        has_input = self._start.input is not None
+        if self._options.single_step and not has_input:
+            self._points.is_inside = any(":" in node for node in status.waiting(point))
+        self._points.starts_at(point, has_input=has_input)
 
     def stop(self) -> None:
         stopping.note_stop(self._activity)

@@ -1,12 +1,14 @@
 """The breakpoints and recorded nodes that the workspace keeps for the graph."""
 
 from forkpoint.running import breakpoints
+from forkpoint.service.handlers.finding import check_condition
 from forkpoint.service.requests.breakpoints import (
     BreakpointList,
     ListBreakpoints,
     PauseWhen,
     SwitchBreakpoint,
 )
+from forkpoint.service.requests.finding import CheckCondition
 from forkpoint.service.service import Service, handles
 
 
@@ -33,5 +35,6 @@ def switch_breakpoint(service: Service, request: SwitchBreakpoint) -> None:
 
 @handles
 def pause_when(service: Service, request: PauseWhen) -> None:
-    condition = breakpoints.condition_for(service.opened.programs, request.expression)
-    service.opened.breakpoints.set_condition(condition.text if condition else "")
+    text = request.expression.strip()
+    checked = text and check_condition(service, CheckCondition(text, request.thread))
+    service.opened.breakpoints.set_condition(checked)

@@ -4,6 +4,7 @@ from forkpoint.api.thread import Run
 from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.running import orphans, stopping
 from forkpoint.running.options import RunOptions
+from forkpoint.service.handlers.focus import focused
 from forkpoint.service.requests.runs import Follow, Launch, RecordEnding, RunSetup, RunsOf, RunState, Stop
 from forkpoint.service.service import Service, handles
 from forkpoint.sources.rows import RunRecord
@@ -24,7 +25,10 @@ def state_of(service: Service, run: Run) -> RunState:
             failure = str(error)
     number, thread = run._execution.id, run.thread.id
     handle = f"{service.hold(run, same_as=run._execution)} {number} {thread}"
-    return RunState(handle, thread, run.head_id, is_done, run.steps, run.tokens, failure, number)
+    head = run.head_id
+    if is_done and head and not failure:
+        head = focused(run.thread.snapshot(head)).id
+    return RunState(handle, thread, head, is_done, run.steps, run.tokens, failure, number)
 
 
 def _as_logged(thread: str, run: RunRecord) -> RunState:

@@ -29,3 +29,5 @@ class SwitchBreakpoint(Request[None]):
 class PauseWhen(Request[None]):
     expression: str
     """Empty for no condition."""
+    thread: str | None = None
+    """Its states show the keys of subgraphs that the code does not reveal."""

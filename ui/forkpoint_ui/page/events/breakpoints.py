@@ -13,7 +13,7 @@ def _breakpoint(session: Session, where: str) -> None:
     kind, _, subject = where.partition(" ")
     shown = session.breakpoints
     if kind == "when":
-        session.ask(PauseWhen("" if shown.when == subject else subject))
+        session.ask(PauseWhen("" if shown.when == subject else subject, session.thread_id))
     else:
         is_on = subject not in getattr(shown, kind)
         session.ask(SwitchBreakpoint(cast(NodeSwitch, kind), subject, is_on))

@@ -43,7 +43,7 @@ def _condition(session: Session) -> bool:
     if (typed or "").strip() == kept:
         return True
     try:
-        session.ask(PauseWhen(typed or ""))
+        session.ask(PauseWhen(typed or "", session.thread_id))
     except ForkpointError as error:
         fields.say("when", note(str(error), "error"))
         return False

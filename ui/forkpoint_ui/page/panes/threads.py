@@ -39,9 +39,10 @@ def _rows(threads: Sequence[ListedThread], opened: str | None) -> Iterator[Marku
     for place, thread in enumerate(threads):
         first = tag("span.line", tag("b.grow", thread.id), tag(f"span.badge.{thread.status}", thread.status))
         second = tag("small.line", tag("span.grow", thread.title), _local(thread), clock(thread.updated))
+        third = tag("small.cut.failure", thread.failure, title=thread.failure) if thread.failure else None
         key = {here - 1: "[", here + 1: "]"}.get(place)
         look = "item.on" if place == here else "item"
-        yield button([first, second], "thread", thread.id, look=look, key=key, title=thread.id)
+        yield button([first, second, third], "thread", thread.id, look=look, key=key, title=thread.id)
 
 
 def listing(found: ThreadPage, opened: str | None, page: int = 0, search: str = "") -> Markup:
