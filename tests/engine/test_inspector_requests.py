@@ -70,7 +70,7 @@ def test_every_step_of_a_real_agent_can_be_read_without_a_tool_acting(name, has_
 
 
 def test_a_large_state_crosses_only_as_far_as_it_is_open(ran):
-    engine, _, place = ran(lambda state: {"data": [{"text": "x" * 5000, "n": n} for n in range(2000)]})
+    engine, _, place = ran(lambda state: {"data": [["x" * 5000, n] for n in range(2000)]})
     first = engine.ask(inspector.ReadState(place))
     assert len(wire.encode(first)) < 20_000
     items = next(row for row in first.values.rows if row.key == "data").inside
@@ -81,14 +81,14 @@ def test_a_large_state_crosses_only_as_far_as_it_is_open(ran):
         r for r in engine.ask(inspector.ReadState(place, folds)).values.rows if r.key == "data"
     ).inside
     text = items.rows[0].inside.rows[0]
-    assert (len(items.rows), text.path, text.text.hidden) == (120, "data[0].text", 2002)
+    assert (len(items.rows), text.path, text.kind) == (120, "data[0][0]", "text, 5,000 characters")
 
 
 def test_values_that_json_lacks_cross_as_text(ran):
     odd = {"nan": float("nan"), "bytes": b"\xff\x00", "colour": Colour.RED, "\0": "Excerpt", "set": {1}}
     engine, _, place = ran(lambda state: {"data": odd})
     (change,) = engine.ask(inspector.ReadChanges(place)).changes.changes
-    assert {row.key: row.text.text for row in change.after.rows} == {
+    assert {row.key: row.text.text for row in change.after.body.rows} == {
         "nan": "nan",
         "bytes": "2 bytes",
         "colour": "Colour(1)",
@@ -104,7 +104,9 @@ def test_a_call_id_that_is_used_again_gets_its_own_result_each_time(ran):
 
     engine, _, place = ran(lambda state: {"messages": turn("one") + turn("two")})
     (chat,) = engine.ask(inspector.ReadChats(place))
-    assert [[each.message.text.text for each in entry.results] for entry in chat.entries] == [
+    assert [
+        [each.message.blocks[0].view.body.text.text for each in entry.results] for entry in chat.entries
+    ] == [
         ["one"],
         ["two"],
     ]

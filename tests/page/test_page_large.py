@@ -53,6 +53,7 @@ def test_beside_huge_values_the_others_are_edited_and_the_huge_ones_by_parts(scr
     expect(screen.preview.locator(".change code")).to_have_text(["n"])
     screen.click("Save")
     screen.press("3")
+    screen.click("tree", screen.inspector)
     screen.click("▸ 1", screen.inspector.locator(".tree .tree").last)
     screen.inspector.locator("[data-arg='set rows[1].text']").dispatch_event("click")
     screen.form.locator("textarea").fill("changed")

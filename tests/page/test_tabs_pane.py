@@ -20,7 +20,17 @@ from forkpoint.service.requests.inspector import (
     StepChanges,
 )
 from forkpoint.service.requests.timeline import TimelineStep
-from forkpoint.service.requests.values import CallText, ChangeList, Excerpt, MessageCard, ValueRow, ValueTree
+from forkpoint.service.requests.values import (
+    CallCard,
+    ChangeList,
+    ContentBlock,
+    Excerpt,
+    MessageCard,
+    Prose,
+    ValueRow,
+    ValueTree,
+    View,
+)
 from forkpoint_ui.page.panes import changes, compare, details, finding, messages
 from forkpoint_ui.page.panes.controls import Controls
 from markup_reading import buttons, text_of
@@ -35,13 +45,13 @@ def test_what_a_node_printed_shows_as_text_and_only_if_there_is_some():
 
 
 def test_each_result_stands_under_its_own_call():
-    calls = (CallText("first", Excerpt("")), CallText("second", Excerpt("")))
-    result = ChatEntry("m[1]", MessageCard("m[1]", "tool", Excerpt("42"), is_markdown=False))
-    asking = ChatEntry("m[0]", MessageCard("m[0]", "ai", Excerpt(""), calls=calls), results=(None, result))
+    calls = (CallCard("", "first"), CallCard("", "second"))
+    result = ChatEntry("m[1]", MessageCard("m[1]", "tool", (ContentBlock(View("", Prose(Excerpt("42")))),)))
+    asking = ChatEntry("m[0]", MessageCard("m[0]", "ai", calls=calls), results=(None, result))
     drawn = messages.chats(
         [ChatWindow("m", "chat m", (asking,), earlier=7)], Controls(can_run=False), Folds()
     )
-    assert "first()second()toolblamedetails42" in text_of(drawn)
+    assert "firstsecondtoolblamedetailsraw42" in text_of(drawn)
     assert buttons(drawn)["Show earlier messages (7 left)"] == ("more", "chat m")
     assert "edit" not in buttons(drawn)
 

@@ -96,7 +96,7 @@ def calls_in(fields: Mapping[str, Any]) -> tuple[ToolCall, ...]:
     return tuple(calls)
 
 
-def _part(block: dict[str, Any]) -> Part:
+def part_of(block: dict[str, Any]) -> Part:
     kind = str(block.get("type"))
     if kind in ("reasoning", "thinking"):
         summary = "\n".join(str(item.get("text", "")) for item in _dicts(block.get("summary")))
@@ -125,7 +125,7 @@ def read(value: Any) -> Message | None:
     role, content = str(fields.get("role") or fields.get("type")), fields.get("content")
     blocks: list[Any] = content if isinstance(content, list) else [content or ""]
     texts = [text for block in blocks if (text := text_in(block)) is not None]
-    parts = [_part(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
+    parts = [part_of(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
     return Message(
         ROLES.get(role, role),
         "\n".join(texts),

@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.values import paths
@@ -14,6 +14,9 @@ from forkpoint.values.plain import DEEPEST, parts_of, type_label
 
 _LONGEST_MATCHED = 3000
 """Beyond this many differing items or words, matching them up would take too long."""
+_LONGEST_MATCHED_LINES = 20_000
+
+Enclosing = tuple[tuple[Any, Any], ...]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Change:
     old: Any = field(repr=False)
     new: Any = field(repr=False)
     codec: Codec = field(repr=False, compare=False)
+    enclosing: Enclosing = field(default=(), repr=False, compare=False)
+    """The old and the new value of all that holds it, from the state inwards. They are shared."""
 
     @property
     def path(self) -> str:
@@ -51,27 +56,33 @@ def same(first: Any, second: Any) -> bool:
     return first is second or fingerprint(first) == fingerprint(second)
 
 
-def changes(before: Any, after: Any, codec: Codec, at: tuple[Any, ...] = ()) -> Iterator[Change]:
+def changes(
+    before: Any, after: Any, codec: Codec, at: tuple[Any, ...] = (), outer: Enclosing = ()
+) -> Iterator[Change]:
     if before is NOTHING or after is NOTHING:
         present = before if after is NOTHING else after
         if len(at) == 1 and type(present) is list and present:
             # A list's first items are as much an addition as its later ones.
-            yield from _in_list(before or [], after or [], codec, at)
+            old, new = before or [], after or []
+            yield from _in_list(old, new, codec, at, (*outer, (old, new)))
         elif present is not NOTHING:
-            yield Change("added" if before is NOTHING else "removed", at, before, after, codec)
+            yield Change("added" if before is NOTHING else "removed", at, before, after, codec, outer)
         return
     if at and type(before) is not list and same(before, after):
         return
     old, new = codec.thaw(before), codec.thaw(after)
     old_parts, new_parts = parts_of(old), parts_of(new)
     alike = type_label(old) == type_label(new) and len(at) < DEEPEST and not hasattr(old, "dtype")
+    inner = (*outer, (old, new))
     if alike and isinstance(old_parts, list) and isinstance(new_parts, list):
-        yield from _in_list(old_parts, new_parts, codec, at)
+        yield from _in_list(old_parts, new_parts, codec, at, inner)
     elif alike and isinstance(old_parts, dict) and isinstance(new_parts, dict):
         for key in new_parts | old_parts:
-            yield from changes(old_parts.get(key, NOTHING), new_parts.get(key, NOTHING), codec, (*at, key))
+            yield from changes(
+                old_parts.get(key, NOTHING), new_parts.get(key, NOTHING), codec, (*at, key), inner
+            )
     elif not same(old, new):
-        yield Change("changed", at, before, after, codec)
+        yield Change("changed", at, before, after, codec, outer)
 
 
 def differ(before: Any, after: Any, codec: Codec) -> bool:
@@ -93,7 +104,9 @@ def common_start(first: Sequence[Any], second: Sequence[Any]) -> int:
     return count
 
 
-def _in_list(old: list[Any], new: list[Any], codec: Codec, at: tuple[Any, ...]) -> Iterator[Change]:
+def _in_list(
+    old: list[Any], new: list[Any], codec: Codec, at: tuple[Any, ...], outer: Enclosing
+) -> Iterator[Change]:
     start = common_start(old, new)
     end = common_start(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
@@ -114,17 +127,17 @@ def _in_list(old: list[Any], new: list[Any], codec: Codec, at: tuple[Any, ...]) 
         paired = 0 if by_id and tag != "equal" else min(old_to - old_from, new_to - new_from)
         for offset in range(paired):
             place = (*at, start + new_from + offset)
-            yield from changes(old[old_from + offset], new[new_from + offset], codec, place)
+            yield from changes(old[old_from + offset], new[new_from + offset], codec, place, outer)
         for position in range(old_from + paired, old_to):
             if not by_id or old_keys[position] not in kept:
-                yield Change("removed", (*at, start + position), old[position], NOTHING, codec)
+                yield Change("removed", (*at, start + position), old[position], NOTHING, codec, outer)
         for position in range(new_from + paired, new_to):
             place = (*at, start + position)
             if by_id and (origin := was_at.get(new_keys[position])) is not None:
-                yield Change("moved", place, start + origin, start + position, codec)
-                yield from changes(old[origin], new[position], codec, place)
+                yield Change("moved", place, start + origin, start + position, codec, outer)
+                yield from changes(old[origin], new[position], codec, place, outer)
             else:
-                yield Change("added", place, NOTHING, new[position], codec)
+                yield Change("added", place, NOTHING, new[position], codec, outer)
 
 
 def word_changes(before: str, after: str) -> list[tuple[str, str]]:
@@ -142,3 +155,29 @@ def word_changes(before: str, after: str) -> list[tuple[str, str]]:
         gone, come = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
         pieces += [("same", gone)] if tag == "equal" else [("removed", gone), ("added", come)]
     return [piece for piece in (*pieces, ("same", tail)) if piece[1]]
+
+
+class Matched(NamedTuple):
+    """One item of two lists that were laid side by side."""
+
+    old: int | None
+    """Its position in the old list. None if it was added."""
+    new: int | None
+
+
+def matched(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Matched]:
+    """The items of both lists in one order, as in a diff of lines."""
+    start = common_start(old, new)
+    end = common_start(old[start:][::-1], new[start:][::-1])
+    gone, come = old[start : len(old) - end], new[start : len(new) - end]
+    blocks: list[Any] = [("replace", 0, len(gone), 0, len(come))]
+    if len(gone) + len(come) <= _LONGEST_MATCHED_LINES:
+        blocks = difflib.SequenceMatcher(None, gone, come).get_opcodes()
+    found = [Matched(n, n) for n in range(start)]
+    for tag, old_from, old_to, new_from, new_to in blocks:
+        olds, news = range(start + old_from, start + old_to), range(start + new_from, start + new_to)
+        if tag == "equal":
+            found += map(Matched, olds, news)
+        else:
+            found += [*(Matched(n, None) for n in olds), *(Matched(None, n) for n in news)]
+    return found + [Matched(len(old) - n, len(new) - n) for n in range(end, 0, -1)]

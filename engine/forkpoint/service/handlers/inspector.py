@@ -3,25 +3,25 @@
 from collections.abc import Collection
 from typing import Any
 
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.history import state, status, timeline, usage
 from forkpoint.history.point import Point
 from forkpoint.history.printed import printed_at
 from forkpoint.history.tasks import tasks_of
-from forkpoint.messages import chat
+from forkpoint.messages import chat, flaws
 from forkpoint.pregel import checkpoints
+from forkpoint.service.handlers.cards import message_card
+from forkpoint.service.handlers.focus import changes_start
+from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.handlers.timeline import step_record
-from forkpoint.service.handlers.values import (
-    MOST_CALLS,
-    change_list,
-    excerpt,
-    message_card,
-    value_tree,
-)
+from forkpoint.service.handlers.values import change_list, value_tree
+from forkpoint.service.handlers.views import Spot, Viewer
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.inspector import (
     ChatEntry,
     ChatWindow,
+    LocateArgument,
     MadeCall,
     NodeOutput,
     PromptWindow,
@@ -43,12 +43,12 @@ from forkpoint.service.requests.inspector import (
     TaskFacts,
     TaskList,
 )
-from forkpoint.service.requests.values import ValueTree
+from forkpoint.service.requests.values import MessageCard, ValueTree
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
 from forkpoint.values import paths
 from forkpoint.values.codec import one_of_many
-from forkpoint.values.plain import brief
+from forkpoint.values.plain import Thaw, brief
 from forkpoint.values.secrets import MASK, without_secrets
 
 _MESSAGES = 12
@@ -67,8 +67,10 @@ def read_changes(service: Service, request: ReadChanges) -> StepChanges:
     has_input = base is None and timeline.step_of(point).kind == "input"
     printed = printed_at(point)
     shown = printed[: folds.window("printed", _PRINTED)]
+    since, start = (None, base) if base else changes_start(snapshot)
     return StepChanges(
-        change_list(folds, snapshot.diff(base)),
+        change_list(folds, snapshot.diff(start)),
+        since=step_record(since) if since else None,
         base=step_record(base.step) if base else None,
         explanation=tuple(explain.explain(point)),
         input=value_tree(folds, "input", snapshot.input, open_to=1) if has_input else None,
@@ -80,10 +82,21 @@ def read_changes(service: Service, request: ReadChanges) -> StepChanges:
     )
 
 
+def _turn_start(stored: list[Any], start: int, thaw: Thaw) -> int:
+    """Where a window must begin for its first results to stand under their calls, if that is near."""
+    for position in range(start, max(start - _MESSAGES, -1), -1):
+        message = chat.read(thaw(stored[position]))
+        if message is None or message.role != "tool":
+            return position
+    return start
+
+
 def _chat(folds: Folds, point: Point, key: str, new: Collection[tuple[Any, ...]]) -> ChatWindow:
     stored, part = state.keyed(point)[key], f"chat {key}"
     start = max(len(stored) - folds.window(part, _MESSAGES), 0)
+    start = _turn_start(stored, start, point.codec.thaw)
     items = {n: point.codec.thaw(stored[n]) for n in range(start, len(stored))}
+    found = flaws.of_chat([*items.values()], ended=not point.path and not tasks_of(point))
     read = {n: chat.read(item) for n, item in items.items()}
     placed: set[int] = set()
 
@@ -97,8 +110,11 @@ def _chat(folds: Folds, point: Point, key: str, new: Collection[tuple[Any, ...]]
 
     def entry(position: int) -> ChatEntry:
         path, message = paths.write((key, position)), read[position]
-        results = tuple(result_of(call, position) for call in message.calls[:MOST_CALLS]) if message else ()
-        return ChatEntry(path, message_card(folds, path, items[position]), (key, position) in new, results)
+        card = message_card(folds, path, items[position], (key, position), found.get(position - start, ()))
+        calls = message.calls[: len(card.calls)] if message and isinstance(card, MessageCard) else ()
+        return ChatEntry(
+            path, card, (key, position) in new, tuple(result_of(call, position) for call in calls)
+        )
 
     return ChatWindow(key, part, tuple(entry(n) for n in items if n not in placed), earlier=start)
 
@@ -111,6 +127,19 @@ def read_chats(service: Service, request: ReadChats) -> list[ChatWindow]:
     changes = snapshot.diff() if keys and snapshot.parent_id else []
     new = {change.segments[:2] for change in changes if change.kind != "removed"}
     return [_chat(request.folds, point, key, new) for key in keys]
+
+
+@handles
+def locate_argument(service: Service, request: LocateArgument) -> str:
+    point = service.point(request.place)
+    for key, stored in state.keyed(point).items():
+        for position in reversed(range(len(stored))) if chat.is_chat(stored, point.codec.thaw) else ():
+            message = chat.read(point.codec.thaw(stored[position]))
+            for number, call in enumerate(message.calls if message else ()):
+                if call.id == request.call_id:
+                    name = (request.name,) if isinstance(call.args, dict) else ()
+                    return paths.write((key, position, "tool_calls", number, "args", *name))
+    raise ForkpointError("No message in this state holds that call, so its arguments cannot be edited here.")
 
 
 @handles
@@ -203,9 +232,8 @@ def read_raw(service: Service, request: ReadRaw) -> ValueTree:
         "time": brief(snapshot.step.time),
         "next": [*snapshot.next],
     }
-    return value_tree(
-        request.folds, "raw", facts | as_stored(snapshot._point), snapshot._point.codec.thaw, open_to=1
-    )
+    viewer = Viewer(request.folds, snapshot._point.codec.thaw, only_trees=True)
+    return viewer.tree(Spot("raw", opens=1), facts | as_stored(snapshot._point))
 
 
 @handles

@@ -21,6 +21,8 @@ class StepChanges(Record):
     """The input that waits at this snapshot."""
     printed: tuple[NodeOutput, ...] = ()
     printed_hidden: int = 0
+    since: TimelineStep | None = None
+    """At a branch's end whose step changed nothing of note, the last step that did. They start there."""
 
 
 class ReadChanges(Request[StepChanges]):
@@ -51,6 +53,14 @@ class ChatWindow(Record):
 class ReadChats(Request[list[ChatWindow]]):
     place: Place
     folds: Folds = Folds()
+
+
+class LocateArgument(Request[str]):
+    """The path of an argument of the latest call with this id."""
+
+    place: Place
+    call_id: str
+    name: str
 
 
 class StateChannel(Record):

@@ -17,7 +17,7 @@ def _entry(entry: ChatEntry, controls: Controls) -> Markup:
     if controls.can_run:
         tools.append(button("edit", "form", f"edit {entry.path}", look="quiet"))
     results = [_entry(result, controls) if result else None for result in entry.results]
-    return card(entry.message, "new" if entry.is_new else "", tools, results)
+    return card(entry.message, "new" if entry.is_new else "", tools, results, edits=controls.can_run)
 
 
 def chats(windows: Sequence[ChatWindow], controls: Controls, folds: Folds) -> Markup:
@@ -31,5 +31,5 @@ def chats(windows: Sequence[ChatWindow], controls: Controls, folds: Folds) -> Ma
         ]
         for window in windows
     ]
-    other = "Show as Markdown" if folds.is_open(RAW_TEXT) else "Show raw text"
+    other = "Show formatted" if folds.is_open(RAW_TEXT) else "Show raw text"
     return join(shown, tag(".line", tag("span.grow"), button(other, "flip", RAW_TEXT, look="quiet")))

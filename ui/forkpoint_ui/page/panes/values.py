@@ -1,126 +1,155 @@
-"""Draws the records that stand for the user's values: texts, trees, messages and changes."""
+"""Draws messages, their tool calls, and changes."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.values import (
     LONGEST_TEXT,
+    CallArgument,
+    CallCard,
     CallText,
     ChangeList,
     ContentBlock,
     Excerpt,
+    MessageCard,
+    MessageMark,
     MessageOrTree,
     ValueChange,
-    ValueRow,
     ValueTree,
-    WordDiff,
+    View,
 )
-from forkpoint_ui.page.markup import Child, button, join, markdown, more, tag
+from forkpoint_ui.page.markup import Child, button, join, more, tag
+from forkpoint_ui.page.panes.views import body, copy_button, raw_switch, rest_of, switches, text, tree
 
-_INLINE_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\s]+")
-_LONGEST_COPIED = 50_000
+__all__ = ["call_line", "card", "changes", "source", "text", "tree"]
 
-
-def rest_of(excerpt: Excerpt) -> Markup | None:
-    return more(excerpt.part, excerpt.hidden, "more characters")
-
-
-def text(excerpt: Excerpt) -> Markup:
-    return join(excerpt.text, rest_of(excerpt))
+_LONGEST_SHOWN = 50_000
 
 
 def source(folds: Folds, part: str, code: str) -> Markup:
-    """Code with a button that copies it, which is left out while only its start is shown."""
-    size = folds.window(part, LONGEST_TEXT) if len(code) > _LONGEST_COPIED else len(code)
+    """Code with a button that copies all of it."""
+    size = folds.window(part, LONGEST_TEXT) if len(code) > _LONGEST_SHOWN else len(code)
     rest = more(part, len(code) - size, "more characters")
-    return tag(".listing", None if rest else button("Copy", "copy"), tag("pre", code[:size]), rest)
+    return tag(".listing", copy_button(code), tag("pre", code[:size]), rest)
 
 
-def tree(value: ValueTree, tools: Callable[[ValueRow], Child] | None = None) -> Markup:
-    """`tools` gives a row's buttons."""
-
-    def lines(row: ValueRow) -> Child:
-        buttons = tag("span.tools", tools(row)) if tools else None
-        if not row.kind:
-            return tag(".line", tag("span.key", f"{row.key}:"), tag("pre", text(row.text)), buttons)
-        toggle = button(f"{'▾' if row.inside else '▸'} {row.key}", "flip", row.part, look="quiet.key")
-        said = tag("span.grow", tag("span.dim", row.kind), "" if row.inside else f" {row.text.text}")
-        return [tag(".line", toggle, said, buttons), tree(row.inside, tools) if row.inside else None]
-
-    return tag(".tree", map(lines, value.rows), more(value.part, value.hidden))
+def _editable(argument: CallArgument, act: str, which: str) -> Markup:
+    look = "argument.dim" if argument.is_about else "argument"
+    if not which:
+        return join(tag(f"span.{look}", argument.text.text), rest_of(argument.text))
+    edit = button(argument.text.text, act, which, look=look, title=f"Edit {argument.name}")
+    return join(edit, rest_of(argument.text))
 
 
-def call_line(call: CallText) -> Markup:
-    return tag("pre.call", tag("b", call.name), f"({call.arguments.text})", rest_of(call.arguments))
+def call_line(call: CallText, snapshot_id: str = "") -> Markup:
+    """Given the snapshot whose messages hold the call, a click on an argument edits it."""
+
+    def arguments() -> Iterator[Child]:
+        for number, each in enumerate(call.arguments):
+            which = json.dumps([snapshot_id, call.id, each.name]) if snapshot_id and call.id else ""
+            yield [", " if number else "", f"{each.name}=", _editable(each, "edit_argument", which)]
+
+    return tag("pre.call", tag("b", call.name), "(", arguments(), ")")
+
+
+def _marks(marks: Sequence[MessageMark]) -> Child:
+    return [tag(".flaw", tag("b", mark.label), " ", mark.text) for mark in marks]
+
+
+def _call(call: CallCard, result: Child, *, edits: bool) -> Markup:
+    def argument(each: CallArgument) -> Child:
+        value = _editable(each, "form", f"edit {each.path}" if edits and each.path else "")
+        other = switches(each.view, has_raw=False) if each.view else None
+        line = [tag("span.name", each.name), tag("span.value", value, other)]
+        return [line, tag(".inside", body(each.view)) if each.view else None]
+
+    asked = tag(
+        ".asked",
+        tag("b.tool", call.name),
+        _marks(call.marks),
+        tag(".arguments", map(argument, call.arguments)),
+        more(call.part, call.hidden, "more arguments"),
+        body(call.view) if call.view else None,
+    )
+    return tag(".exchange.answered" if result else ".exchange", asked, result)
 
 
 def _block(block: ContentBlock) -> Markup:
-    content = block.text.text
-    if block.kind != "image":
-        return tag("pre.dim", f"{block.kind}: " if content else f"[{block.kind}]", text(block.text))
-    if _INLINE_IMAGE.fullmatch(content):
-        return Markup('<img alt="An image in the message" src="{}">').format(content)
-    return tag("pre.dim", f"image, not loaded: {content[:200]}")
+    view = block.view
+    about = " · ".join(filter(None, (block.label, view.caption)))
+    head = tag(".line.about", tag("span.dim", about), switches(view, has_raw=False)) if about else None
+    return tag(".block.aside" if block.label == "reasoning" else ".block", head, body(view))
 
 
 def card(
-    message: MessageOrTree, look: str = "", tools: Child = None, results: Sequence[Child] = ()
+    message: MessageOrTree,
+    look: str = "",
+    tools: Child = None,
+    results: Sequence[Child] = (),
+    *,
+    edits: bool = False,
 ) -> Markup:
-    """One message. `results` go under its calls, one for each."""
+    """One message. `results` go with its calls, one for each. With `edits`, arguments are buttons."""
     if isinstance(message, ValueTree):
         return tag(".message", tree(message))
-    role = " · ".join(filter(None, (message.role, message.name, "failed" if message.failed else "")))
-    details = button("details", "flip", f"{message.part} details", look="quiet")
-    said: Child = None
-    if content := message.text.text:
-        said = tag(".text", markdown(content)) if message.is_markdown else tag("pre", content)
+    name = "" if message.answers else message.name
+    head = tag(
+        ".line",
+        tag("span.role", " · ".join(filter(None, (message.role, name)))),
+        tag("span.badge.failed", "failed") if message.failed else None,
+        tag("code.grow.dim", message.answers, title=message.answers or None),
+        tag("span.tools", tools, button("details", "flip", f"{message.part} details", look="quiet")),
+        raw_switch(message.part, is_raw=message.is_raw),
+    )
+    calls = (
+        _call(call, results[n] if n < len(results) else None, edits=edits)
+        for n, call in enumerate(message.calls)
+    )
     return tag(
-        f".message.{'human' if message.role == 'human' else ''}.{look}",
-        tag(".line", tag("span.role.grow", role), tag("span.tools", tools, details)),
+        f".message.{'human' if message.role == 'human' else ''}.{'failed' if message.failed else ''}.{look}",
+        head,
         map(_block, message.blocks),
-        said,
-        rest_of(message.text),
+        more(message.part, message.hidden, "more blocks"),
+        _marks(message.marks),
         tree(message.details) if message.details else None,
-        ([call_line(call), results[n : n + 1]] for n, call in enumerate(message.calls)),
+        calls,
+        more(f"{message.part} calls", message.hidden_calls, "more calls"),
     )
 
 
-def _words(words: WordDiff) -> Iterator[Child]:
-    for run in words.runs:
-        if run.kind != "same":
-            yield tag("ins" if run.kind == "added" else "del", text(run.text))
-        else:
-            yield [run.text.text, [tag("span.dim", " … "), run.end] if run.end else None]
-    yield more(words.part, words.hidden)
-
-
-def _side(value: MessageOrTree | Excerpt | None, kind: str) -> Markup | None:
+def _side(value: MessageOrTree | View | Excerpt | None, kind: str, *, edits: bool) -> Markup | None:
     if isinstance(value, Excerpt):
         return tag(f"pre.side.{kind}", "+ " if kind == "added" else "− ", text(value))
-    if isinstance(value, ValueTree):
-        return tag(f".side.{kind}", tree(value))
-    return card(value, "new" if kind == "added" else "gone") if value else None
+    if isinstance(value, MessageCard | ValueTree):
+        return card(value, "new" if kind == "added" else "gone", edits=edits)
+    if value is None:
+        return None
+    head = tag(".line.about", tag("span.dim.grow", value.caption), switches(value))
+    return tag(f".side.whole.{kind}", head, body(value))
 
 
-def _change(change: ValueChange, *, blames: bool) -> Markup:
-    path, before, after = change.path, change.before, change.after
+def _change(change: ValueChange, *, blames: bool, edits: bool) -> Markup:
+    path, before, after, both = change.path, change.before, change.after, change.both
     tools = [button("blame", "blame", path, look="quiet"), button("pin", "pin", path, look="quiet")]
     head = tag(
         ".line",
         tag("code.cut", path),
         tag(f"span.badge.{change.kind}", change.kind),
+        tag("span.dim.grow.about", both.caption, title=both.caption) if both else None,
         tag("span.tools", tools) if blames and change.is_in_state else None,
+        switches(both) if both else None,
     )
     if change.kind == "moved" and isinstance(before, Excerpt) and isinstance(after, Excerpt):
         return tag(".change", head, tag("span.dim", f"from position {before.text} to {after.text}"))
-    if change.words:
-        return tag(".change", head, tag("pre.side", _words(change.words)))
-    return tag(".change", head, _side(before, "removed"), _side(after, "added"))
+    if both:
+        return tag(".change", head, body(both))
+    return tag(".change", head, _side(before, "removed", edits=False), _side(after, "added", edits=edits))
 
 
-def changes(found: ChangeList, *, blames: bool = False) -> Markup:
-    """Empty if nothing changed."""
-    return join((_change(each, blames=blames) for each in found.changes), more(found.part, found.hidden))
+def changes(found: ChangeList, *, blames: bool = False, edits: bool = False) -> Markup:
+    """Empty if nothing changed. `blames` and `edits` are for changes that lead to the selected snapshot."""
+    shown = (_change(each, blames=blames, edits=edits) for each in found.changes)
+    return join(shown, more(found.part, found.hidden))
