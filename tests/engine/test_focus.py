@@ -18,6 +18,7 @@ from langgraph.prebuilt import ToolNode
 from agents.catalog import AGENTS, APPROVAL, REQUEST
 from agents.model import Scripted, call
 from agents.world import refund, search
+from forkpoint.graphs.tracebacks import raised_at
 from forkpoint.history import focus
 from forkpoint.service.handlers.focus import branch_end, focused
 from forkpoint.service.records import Place
@@ -109,6 +110,7 @@ def test_a_subagents_failure_is_named_by_its_call_everywhere(page):
     for each in (end, shown):
         (failure,) = standing(ask, each).failures
         assert (failure.names, failure.snapshot) == (("reader", 'fetch("down.example")'), shown.id)
+    assert not shown.step.ours or standing(ask, shown).kept == ('task("finder", "go")',)
     assert ask(PageThreads(1)).threads[0].failure == 'reader › fetch("down.example")'
     assert focus.last_change(shown._point).entry.id in [
         each.id for each in end.inner("tools") if each.nodes == ("model",)
@@ -205,3 +207,4 @@ def test_a_traceback_starts_in_the_users_code_and_so_does_its_causes(debug):
 def test_a_subagents_traceback_has_no_frames_of_the_framework(debug):
     failed = debug(team(reader=call("fetch", url="down.example"))).start(REQUEST)
     assert re.findall(r", in (\w+)", failed.traceback) == ["fetch"]
+    assert re.fullmatch(r"test_focus.py:\d+ in fetch: `raise ConnectionError.*`", raised_at(failed.traceback))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from forkpoint.service.records import Folds
-from forkpoint.service.requests.standing import DueCall, DueCalls, Outlook, Position, Standing
+from forkpoint.service.requests.standing import DueCall, DueCalls, FailedTask, Outlook, Position, Standing
 from forkpoint.service.requests.threads import GraphFacts
 from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.requests.values import CallText, ChangeList, Excerpt
@@ -63,3 +63,30 @@ def test_a_preview_lists_its_calls_and_offers_nothing_that_runs():
     assert 'refund(order="77")from the recording' in text_of(drawn)
     assert "Next: toolsThe state stays as it is." in text_of(drawn)
     assert buttons(drawn) == {}
+
+
+AFTER_MIDDLEWARE = Position(TimelineStep("s2", nodes=("TodoListMiddleware.after_model",)), next=("tools",))
+FETCH = FailedTask(("reader", 'fetch("<a>")'), "tools:tools", "inner", "TimeoutError()")
+
+
+def test_middleware_is_named_briefly():
+    assert text_of(bar.bar(Standing(AFTER_MIDDLEWARE, "past"), Controls())).startswith(
+        "TodoList (after model)"
+    )
+
+
+def test_a_failure_is_titled_by_its_call_and_leads_to_its_step():
+    standing = Standing(AFTER_MIDDLEWARE, "failed", failures=(FETCH,), error=FETCH.error)
+    assert text_of(bar.bar(standing, Controls())).startswith('reader › fetch("<a>") failed')
+    assert buttons(bar.banners(standing, Controls())) == {'reader › fetch("<a>")': ("jump", "inner")}
+
+
+def test_each_of_several_failures_has_its_own_error():
+    other = FailedTask(("pay",), "pay", "s2", "KeyError()")
+    drawn = bar.banners(Standing(AFTER_MIDDLEWARE, "failed", failures=(FETCH, other), error="x"), Controls())
+    assert text_of(drawn) == 'reader › fetch("<a>") raised TimeoutError()pay raised KeyError()'
+
+
+def test_the_last_reply_is_done_and_offers_no_run_that_would_fork():
+    drawn = bar.bar(Standing(HERE, "past", is_last_reply=True), Controls())
+    assert text_of(drawn).startswith("model done") and not buttons(drawn).keys() & RUNNING

@@ -11,7 +11,7 @@ from forkpoint.api.thread_view import ThreadView
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names, pick
-from forkpoint.history import blame, compare, questions, search, state, status, timeline, usage
+from forkpoint.history import blame, compare, condition_search, questions, state, status, timeline, usage
 from forkpoint.history.blame import Revision
 from forkpoint.history.compare import Comparison
 from forkpoint.history.point import History, Point
@@ -186,7 +186,7 @@ class SnapshotView:
 
     def became_true(self, expression: str) -> Step | None:
         """Where on this branch, up to here, the condition last turned true."""
-        return search.became_true(self._point, expression)
+        return condition_search.became_true(self._point, expression)
 
     def compare(self, other: "SnapshotView") -> Comparison:
         """The branch up to here beside the one up to `other`, which may be another thread's."""

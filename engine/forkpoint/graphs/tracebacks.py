@@ -10,6 +10,7 @@ from forkpoint.graphs.code import is_installed
 
 _ENGINE = Path(__file__).parents[1]
 _FRAMEWORK = re.compile(r"[\\/](langgraph|langchain|langchain_core|deepagents)[\\/]")
+_FRAME = re.compile(r'^  File "(.+)", line (\d+), in (.+)(?:\n    (.+))?', re.MULTILINE)
 
 
 def _is_ours(frame: FrameSummary) -> bool:
@@ -55,3 +56,11 @@ def users_traceback(error: BaseException) -> str:
         part.stack = _Stack(filter(_is_users, frames) if hasattr(part, "lineno") else frames)
         parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     return "".join(whole.format())
+
+
+def raised_at(traceback: str) -> str:
+    """Such as "tools.py:12 in fetch: `page = get(url)`". Empty if no frame is the user's."""
+    for file, line, function, code in reversed(_FRAME.findall(traceback)):
+        if _is_users(FrameSummary(file, int(line), function, lookup_line=False)):
+            return f"{Path(file).name}:{line} in {function}" + (f": `{code}`" if code else "")
+    return ""

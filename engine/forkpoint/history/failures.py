@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from forkpoint.history import status, usage
 from forkpoint.history.point import Point
-from forkpoint.history.subagents import subagent_name
 from forkpoint.history.tasks import Task, inner_heads, tasks_of
-from forkpoint.history.timeline import step_of
+from forkpoint.history.timeline import agents_of, step_of
 from forkpoint.messages import calls
 from forkpoint.messages.chat import ToolCall
 from forkpoint.pregel import layout
@@ -29,8 +28,7 @@ class Failure(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """The subagents and subgraphs that it happened in, outermost first, and then the subject."""
-        inner = self.point.nesting[1:]
-        return (*(subagent_name(each.history, each.entry) or each.path[-1] for each in inner), self.subject)
+        return (*agents_of(self.point.history, self.point.entry), self.subject)
 
 
 def failures(point: Point) -> Iterator[Failure]:

@@ -70,15 +70,18 @@ def waiting(point: Point) -> list[str]:
 
 def kept(point: Point) -> list[str]:
     """The full names of the finished tasks that a run from here does not repeat, unless told to."""
-    found: list[str] = []
+    return [*dict.fromkeys(qualified(its.path, task.node) for its, task in kept_tasks(point))]
+
+
+def kept_tasks(point: Point) -> Iterator[tuple[Point, Task]]:
+    """Each with the snapshot that it ran from."""
     for outer, inner in itertools.pairwise(point.nesting):
-        found += _finished(outer, [task for task in tasks_of(outer) if not runs_in(task, inner.entry.ns)])
+        yield from _finished(outer, [task for task in tasks_of(outer) if not runs_in(task, inner.entry.ns)])
     if is_open(point):
-        found += _finished(point, tasks_of(point))
-    return [*dict.fromkeys(found)]
+        yield from _finished(point, tasks_of(point))
 
 
-def _finished(point: Point, tasks: Sequence[Task]) -> Iterator[str]:
+def _finished(point: Point, tasks: Sequence[Task]) -> Iterator[tuple[Point, Task]]:
     acted = held(point)[0]
     for task in tasks:
         if not task.finished:
@@ -86,7 +89,7 @@ def _finished(point: Point, tasks: Sequence[Task]) -> Iterator[str]:
             for head in inner_heads(point, task):
                 yield from _finished(head, tasks_of(head))
         elif task.path not in acted:
-            yield qualified(point.path, task.node)
+            yield point, task
 
 
 def _was_left(point: Point) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from forkpoint.api.thread import Snapshot
 from forkpoint.graphs.program import qualified
+from forkpoint.graphs.tracebacks import raised_at
 from forkpoint.history import failures, focus, state, status, timeline
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Question
 from forkpoint.history.tasks import is_open
+from forkpoint.messages import calls
 from forkpoint.running.upcoming import Upcoming
 from forkpoint.service.handlers.questions import question_list
 from forkpoint.service.handlers.threads import lack_record
@@ -31,6 +33,7 @@ from forkpoint.service.requests.standing import (
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
 from forkpoint.travel.answers import reviews
+from forkpoint.values.plain import brief_call
 
 _RECORDED_CALLS = 6
 _FAILURES = 6
@@ -56,9 +59,16 @@ def _failures(snapshot: Snapshot) -> Iterator[FailedTask]:
         yield FailedTask(each.names, qualified(each.point.path, each.node), each.point.entry.id, error)
 
 
-def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
+def _kept(point: Point) -> Iterator[str]:
+    """A task that was sent a tool call is named by that call."""
+    for its, task in status.kept_tasks(point):
+        sent = [brief_call(call) for call in calls.sent_to(its, task)]
+        yield from sent or [qualified(its.path, task.node)]
+
+
+def _due(folds: Folds, point: Point, upcoming: Sequence[Upcoming]) -> DueCalls:
     # A call that will act is never left out: starting the run is what permits it.
-    harmless = [n for n, each in enumerate(calls) if each.recorded]
+    harmless = [n for n, each in enumerate(upcoming) if each.recorded]
     left_out = {*harmless[folds.window("upcoming", _RECORDED_CALLS) :]}
     shown = (
         DueCall(
@@ -69,7 +79,7 @@ def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
             recorded=each.recorded,
             held=each.held,
         )
-        for n, each in enumerate(calls)
+        for n, each in enumerate(upcoming)
         if n not in left_out
     )
     return DueCalls(tuple(shown), len(left_out))
@@ -79,7 +89,7 @@ def _due(folds: Folds, point: Point, calls: Sequence[Upcoming]) -> DueCalls:
 def read_standing(service: Service, request: ReadStanding) -> Standing:
     snapshot, opened, thread = service.snapshot(request.place), service.opened, request.place.thread
     point, found, error = snapshot._point, snapshot.status, snapshot.error
-    asked = snapshot.questions
+    asked, traceback = snapshot.questions, (error and status.traceback(point)) or ""
     has_graph = opened.loaded.program is not None
     never_runs = opened.read_only or opened.other_graph(thread)
     return Standing(
@@ -91,10 +101,11 @@ def read_standing(service: Service, request: ReadStanding) -> Standing:
         is_last_reply=found.name == "past" and not point.path and focus.end_of(point) is not point,
         failures=tuple(_failures(snapshot)),
         error=(error or "")[:_LONGEST_ERROR],
-        traceback=(error and status.traceback(point)) or "",
+        traceback=traceback,
+        raised_at=raised_at(traceback),
         questions=question_list(request.folds, asked),
         awaits_answer=any(question.pending and not question.stale for question in asked),
-        kept=tuple(status.kept(point)) if has_graph else (),
+        kept=tuple(dict.fromkeys(_kept(point))) if has_graph else (),
         due=_due(request.folds, point, snapshot.upcoming_calls()),
         lack=None if never_runs else lack_record(opened.settings(thread, point).lacking),
         missing_nodes=tuple(status.missing_nodes(point)),

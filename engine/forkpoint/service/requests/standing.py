@@ -64,6 +64,8 @@ class Standing(Record):
     """The first few."""
     error: str = ""
     traceback: str = ""
+    raised_at: str = ""
+    """The traceback's last line of the user's own code, with its place."""
     questions: QuestionList = QuestionList()
     awaits_answer: bool = False
     kept: tuple[str, ...] = ()

@@ -80,7 +80,7 @@ def _actions(standing: Standing, controls: Controls) -> Iterator[Markup]:
 
 
 def _named(outer: Sequence[str], title: str, node: str) -> Child:
-    inside = tag("span.dim", f"{' › '.join(outer)} › ") if outer else None
+    inside = tag("span.dim.outer", f"{' › '.join(outer)} › ") if outer else None
     name = tag("b", title)
     return [
         inside,
@@ -95,8 +95,8 @@ def _title(standing: Standing) -> Child:
         return _named(first.names[:-1], _short(first.names[-1]), first.node)
     step, path = standing.position.step, standing.position.path
     if step.kind != "loop" or not step.nodes:
-        return _named(path, title_of(step), "")
-    return _named(path, " + ".join(map(_short, step.nodes)), ":".join((*path, step.nodes[0])))
+        return _named(step.agents, title_of(step), "")
+    return _named(step.agents, " + ".join(map(_short, step.nodes)), ":".join((*path, step.nodes[0])))
 
 
 def _state(standing: Standing) -> tuple[str, str]:
@@ -110,7 +110,8 @@ def _state(standing: Standing) -> tuple[str, str]:
 def bar(standing: Standing, controls: Controls) -> Markup:
     status, detail = _state(standing)
     badge = tag(f"span.badge.{status}", status) if status != "past" else None
-    said = tag("span.grow", _title(standing), " ", badge, " ", tag("span.dim", detail), title=detail)
+    look = ".grow.title.whole-line" if standing.failures else ".grow.title"
+    said = tag(look, _title(standing), " ", badge, " ", tag("span.dim.detail", detail), title=detail)
     return tag(".bar.line.wrap", said, _actions(standing, controls))
 
 
@@ -150,10 +151,17 @@ def for_runs(controls: Controls) -> Child:
     return tag("p.line.wrap", tag("span.dim", "For runs:"), chips) if chips else None
 
 
+def _traceback(standing: Standing) -> Markup | None:
+    if not standing.traceback:
+        return None
+    summary = tag("summary", prose(standing.raised_at or "Traceback"), title="The whole traceback")
+    return tag("details.traceback", summary, tag("pre", standing.traceback))
+
+
 def _errors(standing: Standing) -> Iterator[Markup]:
     """A run keeps the traceback of only one error, so where several tasks failed it stands apart."""
     here, failures = standing.position.step.id, standing.failures
-    traceback = tag("pre", standing.traceback) if standing.traceback else None
+    traceback = _traceback(standing)
     for each in failures:
         is_named = len(failures) > 1 or each.snapshot != here
         name = button(" › ".join(each.names), "jump", each.snapshot, look="link", title="Select its step")
