@@ -1,71 +1,141 @@
 """Draws a topology as Graphviz DOT. Names appear only as escaped labels, never as identifiers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 
 import graphviz
 
-from forkpoint.graphs.topology import Topology
+from forkpoint.graphs.middleware import hook_of
+from forkpoint.graphs.topology import Edge, Topology, key_of, parts_of
 from forkpoint.pregel.layout import END, START
 
 _INK, _LINE, _FILL = "#1f2430", "#8a91a0", "#f3f4f8"
-_FONT = "Helvetica"
+_FONT = {"fontname": "Helvetica", "fontsize": "12", "fontcolor": _INK}
+_LONGEST_LABEL = 40
+_NODES_THAT_FIT = 30
+_STYLES = {"edge": "solid", "join": "bold", "seen": "dotted", "call": "dotted"}
 
 
-@dataclass(frozen=True)
-class Diagram:
-    dot: str
-    ids: Mapping[str, str]
-    """The SVG element id of each node, by its full name."""
-    edge_ids: Mapping[tuple[str, str], str]
-
-
-def _label(text: str) -> str:
+def _label(*lines: str) -> str:
+    plain = (" ".join(line.split()) for line in lines if line)
+    cut = (line if len(line) <= _LONGEST_LABEL else f"{line[: _LONGEST_LABEL - 1]}…" for line in plain)
     # Graphviz reads backslashes, HTML and entities in labels.
-    return str(graphviz.escape(" ".join(text.split())[:60].replace("&", "&amp;")))
+    return str(graphviz.nohtml("\\n".join(graphviz.escape(line.replace("&", "&amp;")) for line in cut)))
 
 
-def draw(topology: Topology) -> Diagram:
-    ids = {node.name: f"fp-n{number}" for number, node in enumerate(topology.nodes)}
-    inside: dict[str, list[str]] = {}
-    for name in ids:
-        inside.setdefault(name.rpartition(":")[0], []).append(name)
-    nodes = {node.name: node for node in topology.nodes}
+def title_of(key: str) -> str:
+    _, node, agent = parts_of(key)
+    return agent or (node.strip("_") if node in (START, END) else node)
 
-    def place(canvas: graphviz.Digraph, owner: str) -> None:
-        for name in inside.get(owner, ()):
-            node, own = nodes[name], name.rpartition(":")[2]
-            label = _label("‖ " * node.pauses_before + own + " ‖" * node.pauses_after)
-            if name in inside and name:
-                with canvas.subgraph(name=f"cluster_{ids[name]}") as cluster:
-                    cluster.attr(label=label, id=ids[name], style="rounded", color=_LINE, margin="10")
-                    place(cluster, name)
-            elif own in (START, END) and owner:
-                canvas.node(ids[name], "", id=ids[name], shape="point", width="0.09", fillcolor=_LINE)
-            elif own in (START, END):
-                canvas.node(ids[name], own.strip("_"), id=ids[name], shape="oval", fontsize="10", width="0.5")
+
+def folded(keys: Collection[str]) -> dict[str, str]:
+    """The node that each middleware node is drawn on."""
+    found = {}
+    for key in keys:
+        box, node, agent = parts_of(key)
+        if (hook := hook_of(node)) and not agent and key_of(box, hook.wrapped) in keys:
+            found[key] = key_of(box, hook.wrapped)
+    return found
+
+
+class Diagram:
+    def __init__(self, topology: Topology, entered: Collection[str] | None, chosen: Mapping[str, bool]) -> None:
+        """`entered` are the boxes that the thread ran, and `chosen` those that the user opened or closed."""
+        self._nodes = {node.key: node for node in topology.nodes}
+        self._folded = folded(self._nodes)
+        self._inside: dict[str, list[str]] = {}
+        for key in self._nodes:
+            if key not in self._folded:
+                self._inside.setdefault(parts_of(key)[0], []).append(key)
+        self.boxes = {*self._inside} - {""}
+        by_default = self._open_by_default(entered)
+        self.open = {box for box in self.boxes if chosen.get(box, box in by_default)}
+        self._elements = {key: f"fp-n{number}" for number, key in enumerate(self._nodes)}
+        self.shown = {key: self._shown_as(key) for key in self._nodes}
+        """For each key, that of the shape which stands for it."""
+        self.ids = {key: self._elements[shape] for key, shape in self.shown.items() if shape in self._nodes}
+        """The SVG element id of that shape."""
+        self.middleware = Counter(self._folded.values())
+        self.edge_ids: dict[tuple[str, str], str] = {}
+        """By the element ids of their ends."""
+        self.dot = self._draw(topology.edges)
+
+    def _open_by_default(self, entered: Collection[str] | None) -> set[str]:
+        """Level by level, while all that is wanted fits. With no thread, subagents are not wanted."""
+        wanted = {box for box in self.boxes if (not parts_of(box)[2] if entered is None else box in entered)}
+        found: set[str] = set()
+        level = self._inside.get("", [])
+        count = len(level)
+        while opening := wanted.intersection(level):
+            level = [key for box in opening for key in self._inside[box]]
+            count += len(level)
+            if count > _NODES_THAT_FIT:
+                break
+            found |= opening
+        return found
+
+    def _shown_as(self, key: str) -> str:
+        shape = box = self._folded.get(key, key)
+        while box := parts_of(box)[0]:
+            if box not in self.open:
+                shape = self._folded.get(box, box)
+        return shape
+
+    def _text(self, key: str) -> str:
+        own = [self._nodes[each] for each in (key, *(h for h, on in self._folded.items() if on == key))]
+        before = "‖ " if any(node.pauses_before for node in own) else ""
+        after = " ‖" if any(node.pauses_after for node in own) else ""
+        below = f"{self.middleware[key]} middleware" if self.middleware[key] else ""
+        return _label(before + title_of(key) + after, below)
+
+    def _place(self, canvas: graphviz.Digraph, box: str) -> None:
+        for key in self._inside.get(box, ()):
+            element, is_end = self.ids[key], parts_of(key)[1] in (START, END)
+            if key in self.open:
+                with canvas.subgraph(name=f"cluster_{element}") as cluster:
+                    cluster.attr(label=self._text(key), id=element, style="rounded", color=_LINE, margin="10")
+                    self._place(cluster, key)
+            elif is_end and box:
+                width = "0.17" if self.middleware[key] else "0.11"
+                canvas.node(element, "", id=element, shape="circle", width=width, height=width, margin="0")
+            elif is_end:
+                canvas.node(element, self._text(key), id=element, style="rounded", width="0.5", height="0.3")
             else:
-                canvas.node(ids[name], label, id=ids[name])
+                canvas.node(element, self._text(key), id=element)
 
-    dot = graphviz.Digraph(
-        graph_attr={"rankdir": "LR", "bgcolor": "transparent", "compound": "true", "fontname": _FONT},
-        node_attr={"shape": "box", "style": "rounded,filled", "fillcolor": _FILL, "height": "0.36"},
-        edge_attr={"color": _LINE, "fontname": _FONT, "fontsize": "9", "arrowsize": "0.6"},
-    )
-    dot.attr(nodesep="0.22", ranksep="0.34", fontsize="11", pad="0.08")
-    dot.node_attr.update(fontname=_FONT, fontsize="12", color=_LINE, fontcolor=_INK)
-    place(dot, "")
-    edge_ids: dict[tuple[str, str], str] = {}
-    for edge in topology.edges:
-        if edge.start not in ids or edge.end not in ids or (edge.start, edge.end) in edge_ids:
-            continue
-        edge_ids[edge.start, edge.end] = f"fp-e{len(edge_ids)}"
-        twins = [e.label for e in topology.edges if (e.start, e.end) == (edge.start, edge.end) and e.label]
-        style = {"edge": "solid", "join": "bold", "seen": "dotted"}.get(edge.kind, "dashed")
-        attributes = {"id": edge_ids[edge.start, edge.end], "style": style}
-        tail, head = ids.get(f"{edge.start}:{END}"), ids.get(f"{edge.end}:{START}")
-        attributes |= {"ltail": f"cluster_{ids[edge.start]}"} if tail else {}
-        attributes |= {"lhead": f"cluster_{ids[edge.end]}"} if head else {}
-        label = _label(" / ".join(twins)) if twins else None
-        dot.edge(tail or ids[edge.start], head or ids[edge.end], label, **attributes)
-    return Diagram(dot.source, ids, edge_ids)
+    def _anchor(self, key: str, gate: str) -> str:
+        """Graphviz joins only nodes, so an edge to an open box goes to one inside and is cut at the border."""
+        while key in self.open:
+            inside = self._inside[key]
+            key = key_of(key, gate) if key_of(key, gate) in inside else inside[0 if gate == START else -1]
+        return self.ids[key]
+
+    def _joined(self, edges: Iterable[Edge]) -> dict[tuple[str, str], list[Edge]]:
+        """By the shapes at their ends. Those within one shape are left out, unless a node leads to itself."""
+        found: dict[tuple[str, str], list[Edge]] = {}
+        for edge in edges:
+            if edge.start in self.ids and edge.end in self.ids:
+                start, end = self.shown[edge.start], self.shown[edge.end]
+                if start != end or edge.start == edge.end == start:
+                    found.setdefault((start, end), []).append(edge)
+        return found
+
+    def _draw(self, edges: Iterable[Edge]) -> str:
+        dot = graphviz.Digraph(
+            graph_attr={"rankdir": "LR", "bgcolor": "transparent", "compound": "true", **_FONT},
+            node_attr={"shape": "box", "style": "rounded,filled", "fillcolor": _FILL, "color": _LINE, **_FONT},
+            edge_attr={"color": _LINE, "arrowsize": "0.6", **_FONT},
+        )
+        dot.attr(nodesep="0.2", ranksep="0.34", pad="0.16", labeljust="l")
+        dot.node_attr.update(height="0.38", margin="0.13,0.05")
+        self._place(dot, "")
+        for (start, end), twins in self._joined(edges).items():
+            element = self.edge_ids[self.ids[start], self.ids[end]] = f"fp-e{len(self.edge_ids)}"
+            attributes = {"id": element, "style": _STYLES.get(twins[0].kind, "dashed")}
+            if start in self.open and start != end:
+                attributes["ltail"] = f"cluster_{self.ids[start]}"
+            if end in self.open and start != end:
+                attributes["lhead"] = f"cluster_{self.ids[end]}"
+            label = " / ".join(dict.fromkeys(edge.label for edge in twins if edge.label))
+            dot.edge(self._anchor(start, END), self._anchor(end, START), _label(label) or None, **attributes)
+        return str(dot.source)

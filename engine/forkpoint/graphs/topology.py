@@ -1,12 +1,23 @@
-"""Which node leads to which: from the graph's definition, from recorded steps, or both."""
+"""Which node leads to which: from the graph's definition, from recorded steps, or both.
 
-from collections.abc import Collection, Iterable, Iterator
+A subgraph or subagent is a box. A key names a node with the boxes around it: `research:search` is a node
+of the subgraph `research`, and `tools|ops:model` is one of the subagent `ops` that the node `tools` calls.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
+from urllib.parse import quote, unquote
 
-from langgraph.pregel import Pregel
-
-from forkpoint.graphs.program import Graph, Path, Program, node_names, qualified
+from forkpoint.graphs.callees import callees
+from forkpoint.graphs.program import Graph, Program, node_names
 from forkpoint.pregel.layout import END, START
+
+Succession: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
+"""The nodes of a step, and those of the next."""
+
+_DEEPEST = 5
 
 
 @dataclass(frozen=True)
@@ -14,14 +25,13 @@ class Edge:
     start: str
     end: str
     kind: str
-    """`edge`, `join`, `router`, `command`, or `seen` for one that only recorded steps show."""
+    """`edge`, `join`, `router`, `command`, `call` to a subagent, or `seen` if only recorded steps show it."""
     label: str = ""
 
 
 @dataclass(frozen=True)
 class Node:
-    name: str
-    """With the nodes that enclose it, as in `research:search`."""
+    key: str
     pauses_before: bool = False
     pauses_after: bool = False
 
@@ -30,6 +40,24 @@ class Node:
 class Topology:
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
+
+
+def key_of(box: str, node: str, agent: str = "") -> str:
+    """With `agent`, the key of that subagent's box. LangGraph allows no `:` or `|` in a node's name."""
+    own = f"{node}|{quote(agent, errors='replace')}" if agent else node
+    return f"{box}:{own}" if box else own
+
+
+def parts_of(key: str) -> tuple[str, str, str]:
+    """What `key_of` was given."""
+    box, _, own = key.rpartition(":")
+    node, _, agent = own.partition("|")
+    return box, node, unquote(agent)
+
+
+def name_of(key: str) -> str:
+    """The node's name for a breakpoint, which holds for every subagent that has such a node."""
+    return re.sub(r"\|[^:]*", "", key)
 
 
 def edges_of(graph: Graph) -> list[Edge]:
@@ -62,36 +90,61 @@ def reaches(edges: Iterable[Edge], start: str, avoiding: Collection[str]) -> set
     return found
 
 
-def _drawn(path: Path, graph: Graph) -> Iterator[Node | Edge]:
-    edges = edges_of(graph)
-    leaving = {edge.start for edge in edges}
+def boxes(program: Program) -> dict[str, Graph]:
+    """The root graph and all that its code shows it can run, by key."""
+
+    def walk(box: str, chain: list[Graph]) -> Iterator[tuple[str, Graph]]:
+        yield box, chain[-1]
+        for node in node_names(chain[-1]) if len(chain) < _DEEPEST else ():
+            for name, inner in callees(program, chain[-1], node):
+                if not any(inner is outer for outer in chain):
+                    yield from walk(key_of(box, node, name), [*chain, inner])
+
+    return dict(walk("", [program.graph]))
+
+
+def _defined(box: str, graph: Graph) -> tuple[list[Node], list[Edge]]:
+    edges, nodes = edges_of(graph), [Node(key_of(box, START))]
+    routed = getattr(getattr(graph, "builder", None), "branches", {})
+    leaving = {edge.start for edge in edges} | {node for node, routers in routed.items() if routers}
     edges += [Edge(node, END, "edge") for node in node_names(graph) if node not in leaving]
-    for name in (START, *node_names(graph), END):
+    for name in node_names(graph):
         before, after = (
-            name not in (START, END) and (pauses == "*" or name in pauses)
+            pauses == "*" or name in pauses
             for pauses in (graph.interrupt_before_nodes, graph.interrupt_after_nodes)
         )
-        yield Node(qualified(path, name), before, after)
-        inner = graph.nodes[name].subgraphs if name in graph.nodes else ()
-        if inner and isinstance(inner[0], Pregel) and inner[0] is not graph and len(path) < 4:
-            yield from _drawn((*path, name), inner[0])
-    for edge in edges:
-        yield Edge(qualified(path, edge.start), qualified(path, edge.end), edge.kind, edge.label)
+        nodes.append(Node(key_of(box, name), before, after))
+    nodes.append(Node(key_of(box, END)))
+    return nodes, [Edge(key_of(box, e.start), key_of(box, e.end), e.kind, e.label) for e in edges]
 
 
-def topology(program: Program | None, seen: Iterable[tuple[tuple[str, ...], tuple[str, ...]]]) -> Topology:
-    """`seen` pairs the nodes of a step with those of the next. It adds what a definition leaves open."""
-    parts = [*_drawn((), program.graph)] if program else []
-    nodes = {part.name: part for part in parts if isinstance(part, Node)}
-    edges = [part for part in parts if isinstance(part, Edge)]
+def topology(program: Program | None, seen: Mapping[str, Iterable[Succession]]) -> Topology:
+    """`seen` holds a thread's steps by box. It adds the edges and the boxes that the code leaves open."""
+    defined = boxes(program) if program else {}
+    nodes: dict[str, Node] = {}
+    edges: list[Edge] = []
+    for box, graph in defined.items():
+        own_nodes, own_edges = _defined(box, graph)
+        nodes |= {node.key: node for node in own_nodes}
+        edges += own_edges
     known = {(edge.start, edge.end) for edge in edges}
-    # Steps with one maker are certain, so they come first and explain the parallel ones.
-    for starts, ends in sorted(set(seen), key=lambda pair: (len(pair[0]), pair)):
-        for end in ends:
-            if program and not {*starts, end} <= nodes.keys():
-                continue
-            if not any((start, end) in known for start in starts):
-                known.update((start, end) for start in starts)
-                edges += [Edge(start, end, "seen") for start in starts]
-                nodes.update({name: Node(name) for name in (*starts, end) if name not in nodes})
+    for box in sorted({*defined, *seen}, key=len):
+        outer, caller, agent = parts_of(box)
+        if box and outer in defined and key_of(outer, caller) not in nodes:
+            continue
+        # A node that has not finished yet is known only by the subgraph that it runs.
+        for key in filter(None, (key_of(outer, caller), box)):
+            nodes.setdefault(key, Node(key))
+        if agent:
+            edges.append(Edge(key_of(outer, caller), box, "call"))
+        # Steps with one maker are certain, so they come first and explain the parallel ones.
+        for before, after in sorted({*seen.get(box, ())}, key=lambda pair: (len(pair[0]), pair)):
+            starts = [key_of(box, node) for node in before]
+            for end in (key_of(box, node) for node in after):
+                if box in defined and not {*starts, end} <= nodes.keys():
+                    continue
+                if not any((start, end) in known for start in starts):
+                    known.update((start, end) for start in starts)
+                    edges += [Edge(start, end, "seen") for start in starts]
+                    nodes.update({key: Node(key) for key in (*starts, end) if key not in nodes})
     return Topology(tuple(nodes.values()), tuple(edges))

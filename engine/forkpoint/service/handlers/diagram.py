@@ -1,29 +1,70 @@
-"""The graph as a picture."""
+"""The graph as a picture, and a snapshot's place in it."""
 
-from forkpoint.graphs import diagram, topology
-from forkpoint.history import timeline
-from forkpoint.history.point import History
-from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram
+from forkpoint.graphs.diagram import Diagram, title_of
+from forkpoint.graphs.topology import Topology, key_of, name_of, parts_of, topology
+from forkpoint.history import lanes, status, timeline, visits
+from forkpoint.history.point import History, Point
+from forkpoint.pregel.layout import END
+from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram, Shape, Trail
 from forkpoint.service.service import Service, handles
 
 
-def _travelled(history: History) -> topology.Topology:
-    """The graph with the edges that this thread took. With no graph, only what its steps show."""
-    steps = {step.id: step for step in timeline.timeline(history)}
-    pairs = {
-        (steps[step.parent_id].nodes, step.nodes)
-        for step in steps.values()
-        if step.kind == "loop" and step.parent_id in steps and steps[step.parent_id].kind == "loop"
-    }
-    return topology.topology(history.program, pairs)
+def _travelled(history: History) -> tuple[Topology, set[str]]:
+    seen = visits.successions(history)
+    return topology(history.program, seen), {*seen}
+
+
+def topology_for(service: Service, thread: str | None) -> tuple[Topology, set[str] | None]:
+    """The graph as far as the code and the thread show it, and the boxes that the thread entered."""
+    if thread is None:
+        return topology(service.opened.loaded.program, {}), None
+    history = service.opened.history(thread, is_urgent=True)
+    return history.derived("topology", lambda: _travelled(history))
+
+
+def full_title(key: str) -> str:
+    box = parts_of(key)[0]
+    return f"{full_title(box)} › {title_of(key)}" if box else title_of(key)
 
 
 @handles
 def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
-    if request.thread is None:
-        drawn = diagram.draw(topology.topology(service.opened.loaded.program, ()))
-    else:
-        history = service.opened.history(request.thread, is_urgent=True)
-        drawn = history.derived("diagram", lambda: diagram.draw(_travelled(history)))
+    drawn = Diagram(*topology_for(service, request.thread), dict(request.boxes))
+    boxes = dict.fromkeys(drawn.boxes, "closed") | dict.fromkeys(drawn.open, "open")
+    shapes = (
+        Shape(
+            key,
+            element,
+            node="" if parts_of(key)[2] else name_of(key),
+            title=full_title(key),
+            is_folded=drawn.shown[key] != key,
+            box=boxes.get(key, ""),
+        )
+        for key, element in drawn.ids.items()
+    )
     edges = tuple((start, end, element) for (start, end), element in drawn.edge_ids.items())
-    return DiagramDrawing(drawn.dot, dict(drawn.ids), edges)
+    return DiagramDrawing(drawn.dot, tuple(shapes), edges)
+
+
+def _fails_later(point: Point) -> tuple[str, ...]:
+    history, steps = point.history, timeline.timeline(point.history)
+    failures = history.derived("failed steps", lambda: {step.id for step in steps if step.mark == "error"})
+    root = point.nesting[0].entry
+    if not failures or history.is_hidden(root) or (tip := lanes.tip_below(steps, root.id)) not in failures:
+        return ()
+    return tuple(key for key, how in visits.stuck(history.at(history.entry(tip))) if how == "failed")
+
+
+def trail(point: Point, *, is_saved: bool = True) -> Trail:
+    """A preview gets only its place, since the rest would read the thread anew at each change of the form."""
+    boxes = [visits.box_of(point.history, each.entry) for each in point.nesting]
+    stuck = dict(visits.stuck(point))
+    return Trail(
+        ran=tuple(key_of(boxes[-1], node) for node in timeline.step_of(point).nodes),
+        due=tuple(key_of(boxes[-1], node) for node in dict.fromkeys(status.next_nodes(point) or [END])),
+        around=tuple({key: None for box in boxes if box for key in (key_of(*parts_of(box)[:2]), box)}),
+        failed=tuple(key for key, how in stuck.items() if how == "failed"),
+        asking=tuple(key for key, how in stuck.items() if how == "asks"),
+        fails_later=_fails_later(point) if is_saved else (),
+        visits=tuple(visits.visits(point).items()) if is_saved else (),
+    )

@@ -1,20 +1,39 @@
-"""The graph as a picture."""
+"""The graph as a picture, and a snapshot's place in it.
+
+A key names a node with the subgraphs and subagents around it, which are boxes. Only the engine takes one apart.
+"""
 
 from forkpoint.service.records import Record, Request
 
 
+class Shape(Record):
+    """What the diagram draws for a key. A folded node shares the element of its node, or its closed box."""
+
+    key: str
+    element: str
+    """The id of the SVG element."""
+    node: str
+    """Its name for a breakpoint. Empty for a subagent, which is no node."""
+    title: str
+    """With the boxes around it, as in `researcher › model`."""
+    is_folded: bool = False
+    box: str = ""
+    """`open` or `closed`, if there is a graph inside."""
+
+
 class DiagramDrawing(Record):
     dot: str
-    ids: dict[str, str]
-    """The SVG element id of each node, by its full name."""
+    shapes: tuple[Shape, ...]
     edges: tuple[tuple[str, str, str], ...]
-    """Each edge's start, end and element id."""
+    """The element ids of each edge's start and end, and its own."""
 
 
 class DrawDiagram(Request[DiagramDrawing]):
-    """The graph, with the edges that a thread took. With no graph, only what its steps show."""
+    """The graph, with the edges and subagents that a thread took. With no graph, only what its steps show."""
 
     thread: str | None = None
+    boxes: tuple[tuple[str, bool], ...] = ()
+    """Those that the user has opened or closed."""
 
 
 class Trail(Record):
