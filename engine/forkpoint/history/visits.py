@@ -128,7 +128,7 @@ def visits(point: Point) -> Counter[str]:
 
     def count(box: str, steps: Sequence[Step]) -> None:
         for nodes, times in Counter(s.nodes for s in steps if s.kind in ("loop", "act_as")).items():
-            counts.update(dict.fromkeys((key_of(box, node) for node in nodes), times))
+            counts.update({key_of(box, node): times for node in nodes if node != layout.START})
         if known.is_whole and parts_of(box)[2]:
             counts[box] += 1
         for step in steps if known.found else ():

@@ -1,19 +1,27 @@
-"""Clicks on the diagram's nodes."""
+"""Clicks on the diagram's nodes and boxes."""
 
-from forkpoint.service.requests.diagram import (
-    DrawDiagram,
-)
 from forkpoint_ui.page.events.navigating import show
-from forkpoint_ui.page.events.registry import handles_in_inspector
-from forkpoint_ui.page.session import Session
+from forkpoint_ui.page.events.registry import handles
+from forkpoint_ui.page.panes import diagram
+from forkpoint_ui.page.session import Form, Session
 
 
-@handles_in_inspector
-def _node(session: Session, name: str) -> None:
-    show(session, "node", name)
+@handles
+def _node(session: Session, key: str) -> None:
+    shape = next((shape for shape in diagram.drawing(session).shapes if shape.key == key), None)
+    if shape and shape.box == "closed":
+        session.browsing.boxes[key] = True
+    if session.thread_id is None:
+        session.form = Form("node", "", key)
+    else:
+        show(session, "node", shape.title.rpartition(" › ")[2] if shape else key, key)
 
 
-@handles_in_inspector
-def _diagram(session: Session, element_id: str) -> None:
-    ids = session.recall(DrawDiagram(session.thread_id)).ids
-    _node(session, next((name for name, each in ids.items() if each == element_id), ""))
+@handles
+def _open_box(session: Session, key: str) -> None:
+    session.browsing.boxes[key] = True
+
+
+@handles
+def _close_box(session: Session, key: str) -> None:
+    session.browsing.boxes[key] = False

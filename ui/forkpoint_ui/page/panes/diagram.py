@@ -1,18 +1,33 @@
-"""The graph, in whatever box the frame gives it."""
+"""The graph, in whatever box the frame gives it.
+
+Streamlit's chart only lays the DOT out, unseen. `diagram.js` copies the result into a view that zooms and pans.
+"""
 
 import zlib
 
 import streamlit as st
 
-from forkpoint.service.requests.diagram import DrawDiagram
+from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram
+from forkpoint_ui.page import components
 from forkpoint_ui.page.session import Session
 
 
+def drawing(session: Session) -> DiagramDrawing:
+    return session.recall(DrawDiagram(session.thread_id, tuple(sorted(session.browsing.boxes.items()))))
+
+
 def draw(session: Session) -> None:
-    diagram = session.recall(DrawDiagram(session.thread_id))
-    if diagram.ids:
-        # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
-        with st.container(key="diagram").container(
-            key=f"fitted-{zlib.crc32(diagram.dot.encode(errors='replace'))}"
-        ):
-            st.graphviz_chart(diagram.dot, width="content", alt="The graph")
+    drawn = drawing(session)
+    if not drawn.shapes:
+        return
+    # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
+    layout = f"layout-{zlib.crc32(drawn.dot.encode(errors='replace'))}"
+    shapes = {
+        shape.element: {"key": shape.key, "title": shape.title, "box": shape.box}
+        for shape in drawn.shapes
+        if not shape.is_folded
+    }
+    with st.container(key="diagram"):
+        components.diagram({"graph": session.graph, "layout": layout, "shapes": shapes})
+    with st.container(key=layout):
+        st.graphviz_chart(drawn.dot, width="content")
