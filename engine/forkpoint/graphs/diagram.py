@@ -39,7 +39,9 @@ def folded(keys: Collection[str]) -> dict[str, str]:
 
 
 class Diagram:
-    def __init__(self, topology: Topology, entered: Collection[str] | None, chosen: Mapping[str, bool]) -> None:
+    def __init__(
+        self, topology: Topology, entered: Collection[str] | None, chosen: Mapping[str, bool]
+    ) -> None:
         """`entered` are the boxes that the thread ran, and `chosen` those that the user opened or closed."""
         self._nodes = {node.key: node for node in topology.nodes}
         self._folded = folded(self._nodes)
@@ -123,7 +125,13 @@ class Diagram:
     def _draw(self, edges: Iterable[Edge]) -> str:
         dot = graphviz.Digraph(
             graph_attr={"rankdir": "LR", "bgcolor": "transparent", "compound": "true", **_FONT},
-            node_attr={"shape": "box", "style": "rounded,filled", "fillcolor": _FILL, "color": _LINE, **_FONT},
+            node_attr={
+                "shape": "box",
+                "style": "rounded,filled",
+                "fillcolor": _FILL,
+                "color": _LINE,
+                **_FONT,
+            },
             edge_attr={"color": _LINE, "arrowsize": "0.6", **_FONT},
         )
         dot.attr(nodesep="0.2", ranksep="0.34", pad="0.16", labeljust="l")

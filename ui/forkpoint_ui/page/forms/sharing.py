@@ -7,7 +7,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from forkpoint.service.requests.diagram import DrawDiagram
 from forkpoint.service.requests.keeping import (
     DescribeExport,
     ExportThread,
@@ -18,7 +17,7 @@ from forkpoint.service.requests.keeping import (
 )
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import tag
-from forkpoint_ui.page.panes import values
+from forkpoint_ui.page.panes import diagram, values
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
 
@@ -78,7 +77,7 @@ def export(session: Session, form: Form) -> None:
     row.download_button(
         f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
     )
-    dot = session.recall(DrawDiagram(thread)).dot
+    dot = diagram.drawing(session).dot
     row.download_button("Download the diagram as DOT", dot, "graph.dot", on_click="ignore")
 
 

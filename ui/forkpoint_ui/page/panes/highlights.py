@@ -89,5 +89,7 @@ def marks(
 
 def style(session: Session, position: Position | None = None, compared: SideBySide | None = None) -> Markup:
     """An unseen element, which brings the marks along with whichever pane follows the selection."""
-    found = marks(diagram.drawing(session), session.breakpoints, position.trail if position else Trail(), compared)
+    found = marks(
+        diagram.drawing(session), session.breakpoints, position.trail if position else Trail(), compared
+    )
     return tag("span.unseen", data_marks=json.dumps(asdict(found)))
