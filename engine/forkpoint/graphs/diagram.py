@@ -106,7 +106,7 @@ class Diagram:
                 canvas.node(element, self._text(key), id=element)
 
     def _anchor(self, key: str, gate: str) -> str:
-        """Graphviz joins only nodes, so an edge to an open box goes to one inside and is cut at the border."""
+        """Graphviz joins only nodes, so an edge to an open box ends inside and is cut at the border."""
         while key in self.open:
             inside = self._inside[key]
             key = key_of(key, gate) if key_of(key, gate) in inside else inside[0 if gate == START else -1]

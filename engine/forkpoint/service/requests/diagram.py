@@ -1,6 +1,6 @@
 """The graph as a picture, and a snapshot's place in it.
 
-A key names a node with the subgraphs and subagents around it, which are boxes. Only the engine takes one apart.
+A key names a node with the subgraphs and subagents around it. Only the engine takes one apart.
 """
 
 from forkpoint.service.records import Record, Request

@@ -1,6 +1,6 @@
 """The graph, in whatever box the frame gives it.
 
-Streamlit's chart only lays the DOT out, unseen. `diagram.js` copies the result into a view that zooms and pans.
+Streamlit's chart only lays the DOT out, unseen. `diagram.js` copies that into a view that zooms and pans.
 """
 
 import zlib

@@ -1,4 +1,4 @@
-"""The passing tab of one node or subagent: its breakpoints, what is folded into it, its steps and its code."""
+"""The passing tab of one node or subagent: its breakpoints, its middleware, its steps and its code."""
 
 from collections.abc import Iterator
 
