@@ -147,9 +147,9 @@ def test_without_the_graph_it_shows_diffs_searches_and_draws(debug, source, ids)
     assert [step.nodes for step in thread.find("basket.total == 30")] == [("add_up",)]
     assert [hit.step.nodes for hit in thread.search("welcome")] == [("greet",)]
     assert end.blame("basket.total").nodes == ("taxing",)
-    assert ("add_up", "taxing") in [
-        edge[:2] for edge in internals.ask(debugger, DrawDiagram(thread.id)).edges
-    ]
+    drawing = internals.ask(debugger, DrawDiagram(thread.id))
+    ids = {shape.key: shape.element for shape in drawing.shapes}
+    assert (ids["add_up"], ids["taxing"]) in [edge[:2] for edge in drawing.edges]
     with pytest.raises(ForkpointError, match="needs the graph"):
         end.edit({"items": 1})
 

@@ -11,7 +11,6 @@ import internals
 from agents.catalog import AGENTS, REQUEST
 from agents.model import Scripted, call
 from forkpoint import ForkpointError
-from forkpoint.service.records import Place
 from forkpoint.service.requests.node import DescribeNode
 from graphs import before, build, texts
 
@@ -50,7 +49,7 @@ def test_each_deep_subagent_is_checked_with_its_own_model(debug, tmp_path):
         name = step.metadata["lc_agent_name"]
         edited = step.edit({"messages": step.values["messages"][:1]}, preview=True)
         assert step._point.graph.name == edited._point.graph.name == edited.metadata["lc_agent_name"] == name
-        node = internals.ask(debugger, DescribeNode(Place(step.thread.id, step.id), "tools:tools", 0))
+        node = internals.ask(debugger, DescribeNode(step.thread.id, f"tools|{name}:tools", 0))
         assert any("def restart" in each.text for each in node.sources) == (name == "ops")
 
 

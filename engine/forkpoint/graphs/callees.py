@@ -13,6 +13,8 @@ class Callee(NamedTuple):
     name: str
     """Empty for the graph that is all the node runs. That one goes by the node's name."""
     graph: Graph
+    only_offered: bool = False
+    """The node shows a model the tool that runs it, and probably does not run that tool itself."""
 
 
 def same_code(graph: Graph) -> tuple[int, ...]:
@@ -35,11 +37,13 @@ def callees(program: Program, graph: Graph, node: str) -> list[Callee]:
                 through.setdefault(same_code(inner), set()).add(name)
     if len(found) == 1 and not through:
         return [Callee("", found[0])]
-    named: dict[str, Graph] = {}
+    offers = not hasattr(bound, "tools_by_name") and "bind_tools" in program.names_in(graph, node)
+    named: dict[str, Callee] = {}
     for inner in found:
         callers = through.get(same_code(inner), set())
         own = agent_name(inner) or ("" if inner.name == _DEFAULT_NAME else inner.name)
         name = own or (min(callers) if len(callers) == 1 else UNNAMED)
         free = (each for n in range(len(found)) if (each := f"{name} {n + 1}" if n else name) not in named)
-        named[next(free)] = inner
-    return [Callee(*pair) for pair in named.items()]
+        name = next(free)
+        named[name] = Callee(name, inner, only_offered=offers and bool(callers))
+    return [*named.values()]

@@ -25,7 +25,7 @@ def _label(*lines: str) -> str:
 
 def title_of(key: str) -> str:
     _, node, agent = parts_of(key)
-    return agent or (node.strip("_") if node in (START, END) else node)
+    return agent or (node.strip("_") if _is_gate(key) else node)
 
 
 def folded(keys: Collection[str]) -> dict[str, str]:
@@ -36,6 +36,14 @@ def folded(keys: Collection[str]) -> dict[str, str]:
         if (hook := hook_of(node)) and not agent and key_of(box, hook.wrapped) in keys:
             found[key] = key_of(box, hook.wrapped)
     return found
+
+
+def _is_gate(key: str) -> bool:
+    return parts_of(key)[1] in (START, END)
+
+
+def _is_tool_loop(keys: Iterable[str]) -> bool:
+    return {parts_of(key)[1] for key in keys} - {START, END} in ({"model", "tools"}, {"agent", "tools"})
 
 
 class Diagram:
@@ -50,6 +58,10 @@ class Diagram:
             if key not in self._folded:
                 self._inside.setdefault(parts_of(key)[0], []).append(key)
         self.boxes = {*self._inside} - {""}
+        self._loops = {box for box in self.boxes if _is_tool_loop(self._inside[box])}
+        """These are so familiar that they are drawn as two nodes, with no start or end."""
+        for box in self._loops:
+            self._inside[box] = [key for key in self._inside[box] if not _is_gate(key)]
         by_default = self._open_by_default(entered)
         self.open = {box for box in self.boxes if chosen.get(box, box in by_default)}
         self._elements = {key: f"fp-n{number}" for number, key in enumerate(self._nodes)}
@@ -78,6 +90,8 @@ class Diagram:
 
     def _shown_as(self, key: str) -> str:
         shape = box = self._folded.get(key, key)
+        if _is_gate(shape) and parts_of(shape)[0] in self._loops:
+            shape = parts_of(shape)[0]
         while box := parts_of(box)[0]:
             if box not in self.open:
                 shape = self._folded.get(box, box)
@@ -92,23 +106,23 @@ class Diagram:
 
     def _place(self, canvas: graphviz.Digraph, box: str) -> None:
         for key in self._inside.get(box, ()):
-            element, is_end = self.ids[key], parts_of(key)[1] in (START, END)
+            element = self.ids[key]
             if key in self.open:
                 with canvas.subgraph(name=f"cluster_{element}") as cluster:
                     cluster.attr(label=self._text(key), id=element, style="rounded", color=_LINE, margin="10")
                     self._place(cluster, key)
-            elif is_end and box:
+            elif _is_gate(key) and box:
                 width = "0.17" if self.middleware[key] else "0.11"
                 canvas.node(element, "", id=element, shape="circle", width=width, height=width, margin="0")
-            elif is_end:
-                canvas.node(element, self._text(key), id=element, style="rounded", width="0.5", height="0.3")
+            elif _is_gate(key):
+                canvas.node(element, self._text(key), id=element, width="0.5", **{"class": "gate"})
             else:
                 canvas.node(element, self._text(key), id=element)
 
     def _anchor(self, key: str, gate: str) -> str:
         """Graphviz joins only nodes, so an edge to an open box ends inside and is cut at the border."""
         while key in self.open:
-            inside = self._inside[key]
+            inside = [each for each in self._inside[key] if not parts_of(each)[2]] or self._inside[key]
             key = key_of(key, gate) if key_of(key, gate) in inside else inside[0 if gate == START else -1]
         return self.ids[key]
 
@@ -118,6 +132,10 @@ class Diagram:
         for edge in edges:
             if edge.start in self.ids and edge.end in self.ids:
                 start, end = self.shown[edge.start], self.shown[edge.end]
+                if parts_of(edge.start)[0] in self._loops and edge.start == edge.end:
+                    continue
+                if start == parts_of(end)[0] or end == parts_of(start)[0]:
+                    continue
                 if start != end or edge.start == edge.end == start:
                     found.setdefault((start, end), []).append(edge)
         return found
@@ -140,6 +158,8 @@ class Diagram:
         for (start, end), twins in self._joined(edges).items():
             element = self.edge_ids[self.ids[start], self.ids[end]] = f"fp-e{len(self.edge_ids)}"
             attributes = {"id": element, "style": _STYLES.get(twins[0].kind, "dashed")}
+            if twins[0].kind in ("call", "seen"):
+                attributes["penwidth"] = "1.5"
             if start in self.open and start != end:
                 attributes["ltail"] = f"cluster_{self.ids[start]}"
             if end in self.open and start != end:

@@ -90,15 +90,16 @@ def reaches(edges: Iterable[Edge], start: str, avoiding: Collection[str]) -> set
     return found
 
 
-def boxes(program: Program) -> dict[str, Graph]:
-    """The root graph and all that its code shows it can run, by key."""
+def boxes(program: Program, entered: Collection[str]) -> dict[str, Graph]:
+    """The root graph and all that its code shows it can run, by key. `entered` are known to have run."""
 
     def walk(box: str, chain: list[Graph]) -> Iterator[tuple[str, Graph]]:
         yield box, chain[-1]
         for node in node_names(chain[-1]) if len(chain) < _DEEPEST else ():
-            for name, inner in callees(program, chain[-1], node):
-                if not any(inner is outer for outer in chain):
-                    yield from walk(key_of(box, node, name), [*chain, inner])
+            for name, inner, only_offered in callees(program, chain[-1], node):
+                key = key_of(box, node, name)
+                if (key in entered or not only_offered) and not any(inner is outer for outer in chain):
+                    yield from walk(key, [*chain, inner])
 
     return dict(walk("", [program.graph]))
 
@@ -120,7 +121,7 @@ def _defined(box: str, graph: Graph) -> tuple[list[Node], list[Edge]]:
 
 def topology(program: Program | None, seen: Mapping[str, Iterable[Succession]]) -> Topology:
     """`seen` holds a thread's steps by box. It adds the edges and the boxes that the code leaves open."""
-    defined = boxes(program) if program else {}
+    defined = boxes(program, seen) if program else {}
     nodes: dict[str, Node] = {}
     edges: list[Edge] = []
     for box, graph in defined.items():

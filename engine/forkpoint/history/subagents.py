@@ -34,4 +34,6 @@ def _name(history: History, first: Entry) -> str:
     if not known:
         return ""
     author = history.author(first).graph
-    return next((name for name, each in known if author and same_code(each) == same_code(author)), UNNAMED)
+    return next(
+        (each.name for each in known if author and same_code(each.graph) == same_code(author)), UNNAMED
+    )

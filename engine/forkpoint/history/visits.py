@@ -3,13 +3,14 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from forkpoint.graphs.topology import Succession, key_of, parts_of
-from forkpoint.history import status, timeline
+from forkpoint.history import questions, status, timeline
+from forkpoint.history.failures import failures
 from forkpoint.history.point import History, Point
 from forkpoint.history.subagents import subagent_name
-from forkpoint.history.tasks import inner_heads, is_open, tasks_of
+from forkpoint.history.tasks import is_open
 from forkpoint.history.timeline import Step
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
@@ -145,17 +146,12 @@ def visits(point: Point) -> Counter[str]:
     return counts
 
 
-def stuck(point: Point) -> Iterator[tuple[str, Literal["failed", "asks"]]]:
-    """The nodes that failed or asked in the step from here. For a subgraph, the node inside it that did."""
-    if not any(write.channel in (layout.ERROR, layout.INTERRUPT) for write in point.writes):
-        return
-    box = box_of(point.history, point.entry)
-    for task in tasks_of(point):
-        if task.finished:
-            continue
-        if inner := [found for head in inner_heads(point, task) for found in stuck(head)]:
-            yield from inner
-        elif task.control(layout.ERROR) and status.report(point, task).error:
-            yield key_of(box, task.node), "failed"
-        elif task.control(layout.INTERRUPT):
-            yield key_of(box, task.node), "asks"
+def failed(point: Point) -> list[str]:
+    """The innermost nodes that failed in the step from here."""
+    return [key_of(box_of(point.history, each.point.entry), each.node) for each in failures(point)]
+
+
+def asking(point: Point) -> list[str]:
+    """The innermost nodes that wait for an answer in the step from here."""
+    waiting = (each for each in questions.askings(point) if each.question.pending)
+    return [key_of(box_of(point.history, each.point.entry), each.task.node) for each in waiting]

@@ -52,20 +52,19 @@ def _fails_later(point: Point) -> tuple[str, ...]:
     root = point.nesting[0].entry
     if not failures or history.is_hidden(root) or (tip := lanes.tip_below(steps, root.id)) not in failures:
         return ()
-    return tuple(key for key, how in visits.stuck(history.at(history.entry(tip))) if how == "failed")
+    return tuple(history.derived(("failed", tip), lambda: visits.failed(history.at(history.entry(tip)))))
 
 
 def trail(point: Point) -> Trail:
     """A preview gets only its place, since the rest would read the thread anew at each change of the form."""
     is_saved = len(point.ledger.layers) == 1
     boxes = [visits.box_of(point.history, each.entry) for each in point.nesting]
-    stuck = dict(visits.stuck(point))
     return Trail(
         ran=tuple(key_of(boxes[-1], node) for node in timeline.step_of(point).nodes),
         due=tuple(key_of(boxes[-1], node) for node in dict.fromkeys(status.due_nodes(point) or [END])),
         around=tuple({key: None for box in boxes if box for key in (key_of(*parts_of(box)[:2]), box)}),
-        failed=tuple(key for key, how in stuck.items() if how == "failed"),
-        asking=tuple(key for key, how in stuck.items() if how == "asks"),
+        failed=tuple(dict.fromkeys(visits.failed(point))),
+        asking=tuple(dict.fromkeys(visits.asking(point))),
         fails_later=_fails_later(point) if is_saved else (),
         visits=tuple(visits.visits(point).items()) if is_saved else (),
     )

@@ -19,7 +19,7 @@ from forkpoint.service.service import Service, handles
 def _sources(program: Program | None, key: str) -> Iterator[NodeSource]:
     """The user's own code comes first."""
     box, node, agent = parts_of(key)
-    graph = topology.boxes(program).get(box) if program and not agent else None
+    graph = topology.boxes(program, [box]).get(box) if program and not agent else None
     if graph and node in node_names(graph):
         for each in sorted(code.source_of(graph.nodes[node].bound), key=lambda s: code.is_installed(s.file)):
             yield NodeSource(str(each.file), each.line, each.text)
