@@ -11,6 +11,7 @@ from langgraph.graph import END
 
 from forkpoint import ForkpointError
 from forkpoint.demos import approval, support
+from forkpoint.history import batches
 from graphs import before, build, snapshots, texts
 from weather_agent import weather_agent
 
@@ -140,9 +141,10 @@ def test_repeats_run_at_once_and_are_grouped(debug):
     table = repeats.table()
     assert sorted(table.x) == [0, 0, 1, 1, 2, 2]
     assert [start.thread.snapshot(key).values["x"] for key in table.index] == [*table.x]
-    assert [(how.path, how.value, len(ends)) for how, ends in repeats.outcomes("x > 0").items()] == [
-        ("toss", "True", 4),
-        ("toss → win", "False", 2),
+    groups = batches.by_value(start._point.history, repeats.batch, "x > 0")
+    assert [(each.path, each.label, len(each.ends)) for each in groups] == [
+        ("toss", "true", 4),
+        ("toss → win", "false", 2),
     ]
     assert len(start.repeat(3)) == 3
 

@@ -1,15 +1,15 @@
 """Where a value came from: the steps of a branch that changed it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import state
+from forkpoint.history import state, writers
 from forkpoint.history.point import Point
 from forkpoint.history.scanning import scan
-from forkpoint.history.tasks import inner_entries, tasks_of
+from forkpoint.history.tasks import Task, inner_entries, runs_in, tasks_of
 from forkpoint.history.timeline import Step, step_of
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
@@ -24,7 +24,7 @@ class Revision:
 
     step: Step
     nodes: tuple[str, ...]
-    """Of the nodes that made the step, those that wrote this key."""
+    """Of the nodes that made the step, those that wrote this value."""
     value: Any
     """`NOTHING` if the step removed it."""
     inner: Step | None = None
@@ -67,36 +67,59 @@ def _changing(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Entry, 
         yield later
 
 
-def _revision(point: Point, entry: Entry, value: Any, segments: tuple[Any, ...], *, deep: bool) -> Revision:
-    here = point.history.at(entry)
-    step, parent, inner = step_of(here), here.parent, None
-    nodes = step.nodes
-    if parent and step.kind == "loop" and len(nodes) > 1:
-        wrote = [
-            t.node
-            for t in tasks_of(parent)
-            if any(layout.state_key(w.channel) == segments[0] for w in t.writes)
-        ]
-        nodes = tuple(dict.fromkeys(wrote)) or nodes
-    if deep and parent and step.nested and step.kind == "loop":
-        ends = {e.ns: e for node in nodes for e in inner_entries(parent, node)}
-        for end in reversed(ends.values()):
-            for changed, inner_value in _changing(point.history.at(end), segments):
-                if diff.same(inner_value, value) and step_of(point.history.at(changed)).nodes != (
-                    layout.START,
-                ):
-                    deeper = _revision(point, changed, value, segments, deep=True)
-                    inner = inner or deeper.inner or deeper.step._replace(nodes=deeper.nodes)
-                break
+def _inner(start: Point, tasks: Sequence[Task], value: Any, segments: tuple[Any, ...]) -> Step | None:
+    """The step that made this value, in a subgraph that one of these tasks ran."""
+    history = start.history
+    entries = (entry for node in dict.fromkeys(t.node for t in tasks) for entry in inner_entries(start, node))
+    ends = {entry.ns: entry for entry in entries}
+    own = [end for end in ends.values() if any(runs_in(task, end.ns) for task in tasks)]
+    for end in reversed(own):
+        changed, inner_value = next(_changing(history.at(end), segments), (None, None))
+        if changed and diff.same(inner_value, value):
+            found = _revision(history.at(changed), value, segments, deep=True)
+            if found.nodes != (layout.START,):
+                return found.inner or found.step._replace(nodes=found.nodes)
+    return None
+
+
+def _revision(here: Point, value: Any, segments: tuple[Any, ...], *, deep: bool) -> Revision:
+    step, parent = step_of(here), here.parent
+    looks_inside = deep and step.nested
+    if parent is None or step.kind != "loop" or not (looks_inside or len(step.nodes) > 1):
+        return Revision(step, step.nodes, value)
+    tasks = writers.of(parent, here, segments)
+    nodes = tuple(dict.fromkeys(task.node for task in tasks)) or step.nodes
+    inner = _inner(parent, tasks or tasks_of(parent), value, segments) if looks_inside else None
     return Revision(step, nodes, value, inner)
+
+
+def _handed_in(here: Point, value: Any, segments: tuple[Any, ...]) -> Point | None:
+    """The snapshot around a subgraph's start, if the subgraph only took the value over from it."""
+    outer = here.enclosing
+    if outer is None or value is NOTHING:
+        return None
+    if (step := step_of(here)).kind != "loop" or step.nodes != (layout.START,):
+        return None
+    around = paths.follow(state.keyed(outer), segments, here.codec.thaw)
+    return None if diff.differ(around, value, here.codec) else outer
+
+
+def _changes(point: Point, segments: tuple[Any, ...]) -> Iterator[tuple[Point, Any]]:
+    """As `_changing`, and on through each subgraph's start."""
+    for entry, value in _changing(point, segments):
+        here = point.history.at(entry)
+        if outer := _handed_in(here, value, segments):
+            yield from _changes(outer, segments)
+            return
+        yield here, value
 
 
 def revisions(point: Point, path: str, limit: int | None = None) -> list[Revision]:
     """The path's history up to this snapshot, newest first. Values are left packed."""
     segments = _anchor(point, path)
     found: list[Revision] = []
-    for entry, value in _changing(point, segments):
-        found.append(_revision(point, entry, value, segments, deep=len(found) < 20))
+    for here, value in _changes(point, segments):
+        found.append(_revision(here, value, segments, deep=len(found) < 20))
         if len(found) == limit:
             break
     if not found:

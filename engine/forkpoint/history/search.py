@@ -1,5 +1,6 @@
 """Finds the steps that bring a text into the state."""
 
+import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from langchain_core.messages import BaseMessage
 from forkpoint.errors import DamagedError
 from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
+from forkpoint.history.needles import Needle
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
@@ -17,10 +19,10 @@ from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.values import diff
 from forkpoint.values.codec import Packed, fingerprint, one_of_many
-from forkpoint.values.plain import DEEPEST, parts_of, plain, shorten
+from forkpoint.values.plain import DEEPEST, parts_of, plain
 
 _CHUNK = 32
-_ASCII = bytes(range(128))
+_FIELD = re.compile(r"[a-z_0-9]+")
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,10 @@ def watch(history: History, expression: str, known: dict[str, Any], show: Any) -
     return condition_search.watch(history, kept, show)
 
 
-def _may_hold(data: bytes, needle: str) -> bool:
-    """Text is stored as it is. Numbers, ids and constants are not, so the bytes say nothing of those."""
-    if re.fullmatch(r"[\da-f.+-]+", needle) or needle in "true false none":
-        return True
-    # Folding bytes is much quicker. It will do unless a letter such as ß folds to ASCII ones.
-    others = data.translate(None, _ASCII).decode(errors="ignore").casefold()
-    if needle.isascii() and not others.encode("ascii", "ignore"):
-        return needle.encode() in data.lower()
-    return needle in data.decode(errors="ignore").casefold()
-
-
-def _texts(value: Any, needle: str, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
+def _texts(value: Any, needle: Needle, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
     if type(value) is Packed:
         # Some nodes hand back every earlier message. Only its first step brought one in.
-        if value in seen or not _may_hold(value.data, needle):
+        if value in seen or not needle.may_be_in(value.data):
             return
         seen.add(value)
         value = history.codec.thaw(value)
@@ -66,16 +57,22 @@ def _texts(value: Any, needle: str, history: History, seen: set[Packed], depth: 
         value = [message.text, calls, [part.text for part in message.parts if part.kind != "image"]]
     parts = parts_of(value)
     if parts is None:
-        yield from (text for text in [str(plain(value))] if needle in text.casefold())
+        yield from (text for text in [str(plain(value))] if needle.is_in(text))
     elif depth < DEEPEST:
-        items = parts if isinstance(parts, list) else [*parts.values()]
+        # A key such as a file's path is content. A field's name is not.
+        names = (
+            [key for key in parts if type(key) is str and not _FIELD.fullmatch(key)]
+            if type(value) is dict
+            else []
+        )
+        items = parts if isinstance(parts, list) else [*names, *parts.values()]
         for start in range(0, len(items), _CHUNK):
             chunk = items[start : start + _CHUNK]
-            if len(items) <= _CHUNK or _may_hold(fingerprint(chunk), needle):
+            if len(items) <= _CHUNK or needle.may_be_in(fingerprint(chunk)):
                 yield from (text for item in chunk for text in _texts(item, needle, history, seen, depth + 1))
 
 
-def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator[tuple[str, Any]]:
+def _brought(history: History, step: Step, writes: Any, needle: Needle) -> Iterator[tuple[str, Any]]:
     """What a step brought into the state, by key."""
     entry = history.entry(step.id, step.ns)
     parent = history.ledger.parent(entry)
@@ -83,7 +80,7 @@ def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator
     if own and parent and len(history.ledger.children(parent)) == 1:
         for write in (write for task in own.values() for write in task if layout.is_state(write.channel)):
             kind, data = write.blob
-            if kind != "msgpack" or _may_hold(data, needle):
+            if kind != "msgpack" or needle.may_be_in(data):
                 value = one_of_many(history.codec.packed, write.blob)
                 yield layout.state_key(write.channel), history.codec.masked(value, write.channel)
     elif step.kind != "input":
@@ -93,28 +90,42 @@ def _brought(history: History, step: Step, writes: Any, needle: str) -> Iterator
                 yield change.path, change.new
 
 
+def _inherited(history: History, step: Step, needle: Needle) -> set[str]:
+    """The matching texts that a subgraph's start may merely have taken over from the state around it."""
+    outer = history.at(history.entry(step.id, step.ns)).enclosing
+    return {*_texts(state.keyed(outer), needle, history, set())} if outer else set()
+
+
+def _hits(history: History, ns: str, needle: Needle) -> Iterator[Hit]:
+    ledger = history.ledger
+    writes = ledger.all_writes(ns)
+    seen: set[Packed] = set()
+    last: dict[str | None, set[tuple[str, str]]] = {}
+    for step in steps(history, ledger.ordered(ns)) if ns else timeline(history):
+        try:
+            brought = [*_brought(history, step, writes, needle)]
+            matches = [(key, text) for key, value in brought for text in _texts(value, needle, history, seen)]
+            is_start = bool(matches and ns) and step.nodes == (layout.START,)
+            inherited = _inherited(history, step, needle) if is_start else set()
+        except DamagedError:
+            continue
+        # A node that rewrites a long list to change one item does not bring in the others again.
+        is_rewrite = any(len(parts_of(value) or ()) > _CHUNK for _, value in brought)
+        earlier = last.get(step.parent_id, set())
+        last[step.id] = {*matches} or earlier
+        for key, text in matches:
+            if text not in inherited and not (is_rewrite and (key, text) in earlier):
+                yield Hit(step, key, needle.excerpt(text))
+                break
+
+
 def search(history: History, text: str) -> Iterator[Hit]:
-    """The steps that bring this text into the state, in any letter case; subgraph steps last."""
-    needle, ledger = text.strip().casefold(), history.ledger
-    root = timeline(history)
-    for ns in ledger.namespaces() if needle else ():
-        writes = ledger.all_writes(ns)
-        seen: set[Packed] = set()
-        last: dict[str | None, set[tuple[str, str]]] = {}
-        for step in steps(history, [*ledger.entries(ns).values()]) if ns else root:
-            if ns and step.nodes == (layout.START,):
-                continue
-            try:
-                brought = [*_brought(history, step, writes, needle)]
-                matches = [
-                    (key, text) for key, value in brought for text in _texts(value, needle, history, seen)
-                ]
-            except DamagedError:
-                continue
-            # A node that rewrites a long list to change one item does not bring in the others again.
-            is_rewrite = any(len(parts_of(value) or ()) > _CHUNK for _, value in brought)
-            earlier = last.get(step.parent_id, set())
-            last[step.id] = {*matches} or earlier
-            for key, found in [match for match in matches if not is_rewrite or match not in earlier][:1]:
-                start = max(found.casefold().find(needle) - 30, 0)
-                yield Hit(step, key, ("…" if start else "") + shorten(found[start:], 100))
+    """The steps that bring this text into the state, oldest first, also inside subgraphs."""
+    needle = Needle(text)
+    history.refresh()
+    places = history.ledger.namespaces() if needle.text else []
+    return heapq.merge(*(_hits(history, ns, needle) for ns in places), key=lambda hit: hit.step.id)
+
+
+def mentions(history: History, needle: Needle) -> bool:
+    return any(any(_hits(history, ns, needle)) for ns in history.ledger.namespaces())

@@ -1,15 +1,19 @@
 """Tables of many runs or calls: repeats, and the totals of tokens and time."""
 
-from forkpoint.errors import GoneError
-from forkpoint.history import usage
-from forkpoint.running.repeat import Repeats
+from collections.abc import Iterator, Sequence
+
+from forkpoint.errors import ForkpointError
+from forkpoint.history import batches, outcomes, usage
+from forkpoint.history.batches import Group
+from forkpoint.running import repeat
 from forkpoint.service.handlers.runs import options_of
 from forkpoint.service.requests.measuring import (
     AddUpUsage,
-    AreRepeatsDone,
     CallsAsCsv,
     CancelRepeats,
     FollowRepeats,
+    ListBatches,
+    ListedBatch,
     RepeatOutcome,
     RepeatsAsCsv,
     RepeatsState,
@@ -18,43 +22,72 @@ from forkpoint.service.requests.measuring import (
     UsageTotals,
 )
 from forkpoint.service.service import Service, handles
+from forkpoint.values.plain import shorten
+
+_WIDTH = 240
 
 
 @handles
 def start_repeats(service: Service, request: StartRepeats) -> str:
-    snapshot = service.snapshot(request.place)
-    return service.hold(snapshot._launch_repeats(request.count, options_of(request.setup)))
+    repeats = service.snapshot(request.place)._launch_repeats(request.count, options_of(request.setup))
+    return repeats.id
+
+
+@handles
+def list_batches(service: Service, request: ListBatches) -> list[ListedBatch]:
+    root = service.point(request.place).nesting[0]
+    own = [batch for batch in batches.batches(root.history) if batch.start_id == root.entry.id]
+    return [ListedBatch(batch.id, batch.label) for batch in reversed(own)]
+
+
+def _outcomes(groups: Sequence[Group]) -> Iterator[RepeatOutcome]:
+    texts = [(g.outcome.error, g.outcome.calls_text, g.outcome.reply, g.outcome.value) for g in groups]
+    excerpts = [outcomes.apart(column, _WIDTH) for column in zip(*texts, strict=True)]
+    for group, own in zip(groups, texts, strict=True):
+        error, calls, reply, value = (cut[text] for cut, text in zip(excerpts, own, strict=True))
+        yield RepeatOutcome(
+            label=group.label,
+            ends=group.ends,
+            status=group.outcome.status,
+            path=shorten(group.path, _WIDTH),
+            error=error,
+            calls=calls,
+            reply=reply,
+            value=value,
+        )
 
 
 @handles
 def follow_repeats(service: Service, request: FollowRepeats) -> RepeatsState:
-    repeats = service.held(request.handle, Repeats)
-    is_done, groups = repeats.is_done, repeats.outcomes(request.expression)
-    outcomes = tuple(
-        RepeatOutcome(runs=len(ends), snapshot=ends[0], **outcome._asdict())
-        for outcome, ends in groups.items()
+    # Asked first, so that a batch which is called done is read with all its runs.
+    live = repeat.going_on(request.batch)
+    history = service.opened.history(request.thread, is_urgent=True)
+    batch, problem = batches.named(history, request.batch), repeat.failures.get(request.batch, "")
+    groups = batches.by_calls(batch) if request.ignores_reply else batch.groups
+    if request.expression.strip():
+        try:
+            groups = batches.by_value(history, batch, request.expression)
+        except ForkpointError as error:
+            problem = str(error)
+    return RepeatsState(
+        count=live.count if live else len(batch.runs) + batch.under_way,
+        finished=len(batch.runs),
+        is_done=not live and not batch.under_way,
+        outcomes=tuple(_outcomes(groups)),
+        problem=problem,
     )
-    # Waiting raises what kept further runs from starting.
-    ends = tuple(repeats.wait().end_ids()) if is_done else ()
-    return RepeatsState(repeats.count, repeats.finished, is_done, outcomes, ends)
-
-
-@handles
-def are_repeats_done(service: Service, request: AreRepeatsDone) -> bool:
-    try:
-        return service.held(request.handle, Repeats).is_done
-    except GoneError:
-        return True
 
 
 @handles
 def cancel_repeats(service: Service, request: CancelRepeats) -> None:
-    service.held(request.handle, Repeats).cancel()
+    if live := repeat.going_on(request.batch):
+        live.cancel()
 
 
 @handles
 def repeats_as_csv(service: Service, request: RepeatsAsCsv) -> str:
-    rows = service.held(request.handle, Repeats).rows()
+    history = service.opened.history(request.thread, is_urgent=True)
+    rows = repeat.rows(history, batches.named(history, request.batch))
     columns = [*dict.fromkeys(key for row in rows.values() for key in row)]
     return usage.csv_of(["snapshot", *columns], ([end, *map(row.get, columns)] for end, row in rows.items()))
 

@@ -67,7 +67,7 @@ class CheckCondition(Request[str]):
 
 class ValueHistory(Record):
     revisions: tuple[FoundStep, ...]
-    """Newest first. Each step names only the nodes that wrote the key."""
+    """Newest first. Each step names only the nodes that wrote the value."""
     has_more: bool = False
 
 

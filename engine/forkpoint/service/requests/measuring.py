@@ -7,22 +7,37 @@ from forkpoint.service.requests.runs import RunSetup
 
 
 class StartRepeats(Request[str]):
-    """Run from a snapshot many times at once. Gives the handle of those runs."""
+    """Run from a snapshot many times at once. Gives the id of that batch."""
 
     place: Place
     count: int
     setup: RunSetup
 
 
-class RepeatOutcome(Record):
-    """The runs that ended alike."""
+class ListedBatch(Record):
+    id: str
+    label: str
 
-    runs: int
-    path: str
+
+class ListBatches(Request[list[ListedBatch]]):
+    """Those that ran from a snapshot, newest first. The workspace keeps them."""
+
+    place: Place
+
+
+class RepeatOutcome(Record):
+    """The runs that ended alike. Each long text is cut to where it differs from the other outcomes'."""
+
+    label: str
+    ends: tuple[str, ...]
+    """Each run's last snapshot."""
     status: str
-    value: str
-    snapshot: str
-    """Where one of them ended."""
+    path: str
+    """Empty if the runs took several."""
+    error: str = ""
+    calls: str = ""
+    reply: str = ""
+    value: str = ""
 
 
 class RepeatsState(Record):
@@ -31,28 +46,25 @@ class RepeatsState(Record):
     is_done: bool
     outcomes: tuple[RepeatOutcome, ...] = ()
     """The commonest first."""
-    ends: tuple[str, ...] = ()
-    """Each run's last snapshot, once all are done."""
+    problem: str = ""
+    """What kept further runs from starting, or what is wrong with the expression."""
 
 
 class FollowRepeats(Request[RepeatsState]):
-    handle: str
+    thread: str
+    batch: str
     expression: str = ""
-    """Its value also tells outcomes apart."""
-
-
-class AreRepeatsDone(Request[bool]):
-    """Those that the engine no longer holds are done."""
-
-    handle: str
+    """Runs are grouped by its value. With none, by their tool calls and their final reply."""
+    ignores_reply: bool = False
 
 
 class CancelRepeats(Request[None]):
-    handle: str
+    batch: str
 
 
 class RepeatsAsCsv(Request[str]):
-    handle: str
+    thread: str
+    batch: str
 
 
 class UsageTotal(Record):

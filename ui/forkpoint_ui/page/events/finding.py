@@ -1,20 +1,17 @@
 """Search, blame and compare."""
 
-import streamlit as st
-
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.finding import ClassifySearch, FindBecameTrue, FindMention
 from forkpoint.service.requests.threads import FindThread
 from forkpoint_ui.page.events.navigating import close, jump, show
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
-from forkpoint_ui.page.panes import threads
 from forkpoint_ui.page.session import Session
 
 
 @handles
 def _thread(session: Session, thread_id: str) -> None:
     session.open_thread(session.ask(FindThread(thread_id)))
-    search = st.session_state.get(threads.SEARCH, "").strip()
+    search = session.browsing.search.strip()
     if search and (first := session.ask(FindMention(thread_id, search))):
         search_for(session, search, "text")
         session.select(first)

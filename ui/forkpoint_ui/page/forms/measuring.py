@@ -6,78 +6,77 @@ from typing import Literal
 
 import streamlit as st
 
-from forkpoint.errors import GoneError
+from forkpoint.service.records import Place
 from forkpoint.service.requests.measuring import (
     AddUpUsage,
-    AreRepeatsDone,
     CallsAsCsv,
     CancelRepeats,
     FollowRepeats,
+    ListBatches,
     RepeatsAsCsv,
+    RepeatsState,
     StartRepeats,
 )
 from forkpoint_ui.page.forms import fields
 from forkpoint_ui.page.forms.fields import KEPT
-from forkpoint_ui.page.markup import button, empty, more, tag
+from forkpoint_ui.page.markup import empty
+from forkpoint_ui.page.panes import repeats
 from forkpoint_ui.page.session import Form, Session
-from forkpoint_ui.page.tab_state import Repeating
 
 _TOTALS_BY: tuple[Literal["node", "branch"], ...] = ("node", "branch")
 
 
-def _outcomes(session: Session, handle: str, expression: str) -> None:
-    try:
-        state = session.ask(FollowRepeats(handle, expression))
-    except GoneError:
-        fields.say("outcomes", empty("The engine has restarted. The runs that it made are in the timeline."))
-        return
-    st.progress(state.finished / state.count, f"{state.finished} of {state.count} runs finished")
-    size = session.folds.window("outcomes", 30)
-    columns = ["runs", "path", "status", "value"] if expression.strip() else ["runs", "path", "status"]
-    rows = [
-        tag(
-            "tr",
-            (tag("td", str(getattr(outcome, name))[:300]) for name in columns),
-            tag("td", button("Open", "jump", outcome.snapshot, look="link")),
-        )
-        for outcome in state.outcomes[:size]
-    ]
-    heading = tag("tr.dim", (tag("th", name) for name in columns))
-    fields.say("outcomes", tag("table.outcomes", heading, rows), more("outcomes", len(state.outcomes) - size))
-    if state.ends:
-        with st.expander("Each run"):
-            ends = [button(f"run {n}", "jump", end, look="quiet") for n, end in enumerate(state.ends, 1)]
-            fields.say("runs", tag(".line.wrap", ends))
-            table = partial(session.ask, RepeatsAsCsv(handle))
-            st.download_button("Download as CSV", table, "repeats.csv", on_click="ignore")
+def _batch(session: Session, form: Form, place: Place) -> str | None:
+    """The one on show: the newest from this snapshot, unless the user has picked an earlier one."""
+    labels = {batch.id: batch.label for batch in session.ask(ListBatches(place))}
+    newest = next(iter(labels), None)
+    if len(labels) < 2:
+        return newest
+    names = {key: f"{len(labels) - n}. {text}" for n, (key, text) in enumerate(labels.items())}
+    picked: str = st.selectbox(
+        "Batch", [*names], format_func=names.__getitem__, key=form.key("batch", newest)
+    )
+    return picked
+
+
+def _results(session: Session, form: Form, batch: str) -> RepeatsState:
+    thread, row = session.place.thread, st.container(horizontal=True, vertical_alignment="bottom")
+    hint = "Tool calls and final reply, or an expression"
+    expression = row.text_input("Group by", key=form.key("by"), placeholder=hint, **KEPT) or ""
+    ignores_reply = row.checkbox(
+        "Ignore the reply", key=form.key("calls only"), disabled=bool(expression.strip()), **KEPT
+    )
+    state = session.ask(FollowRepeats(thread, batch, expression, ignores_reply))
+    if not state.is_done:
+        st.progress(state.finished / state.count, f"{state.finished} of {state.count} runs finished")
+    fields.say("outcomes", repeats.table(state, session.folds, has_expression=bool(expression.strip())))
+    return state
 
 
 def repeat(session: Session, form: Form) -> None:
-    last = session.running.repeats
-    handle = last.handle if last and last.start == form.snapshot_id else None
+    place = Place(session.place.thread, form.snapshot_id)
     fields.say(
         "repeat",
         "Each run is a branch of its own, and calls the model for real. A recorded tool call answers from "
         "the recording. At a new one the run stops, unless its tool is allowed.",
     )
-    hint = "Names with commas between, or * for all"
-    allow = st.text_input("Tools that act in every run", key=form.key("allow"), placeholder=hint, **KEPT)
-    row = st.container(horizontal=True)
+    row, hint = st.container(horizontal=True), "Names with commas between, or * for all"
     count = row.number_input("Runs", 1, 1000, 5, key=form.key("count"), width=140, **KEPT)
-    hint = "messages[-1].content, or a condition"
-    expression = row.text_input("Also group by", key=form.key("by"), placeholder=hint, **KEPT) or ""
-    place, buttons = st.container(), fields.actions()
-    if handle and not session.ask(AreRepeatsDone(handle)):
+    allow = row.text_input("Tools that act in every run", key=form.key("allow"), placeholder=hint, **KEPT)
+    batch = _batch(session, form, place)
+    state = _results(session, form, batch) if batch else None
+    buttons = fields.actions()
+    if batch and state and not state.is_done:
         if buttons.button("Cancel", key="cancel"):
-            session.ask(CancelRepeats(handle))
-    elif buttons.button("Run", type="primary", key="start"):
+            session.ask(CancelRepeats(batch))
+        return
+    if buttons.button("Run", type="primary", key="start"):
         setup = replace(session.setup(stream=False), allow=(allow or "",))
-        handle = session.ask(StartRepeats(session.place, int(count), setup))
-        session.running.repeats = Repeating(handle, form.snapshot_id)
+        session.ask(StartRepeats(place, int(count), setup))
         st.rerun()
-    if handle:
-        with place:
-            _outcomes(session, handle, expression)
+    if batch:
+        table = partial(session.ask, RepeatsAsCsv(place.thread, batch))
+        buttons.download_button("Download as CSV", table, "repeats.csv", on_click="ignore")
 
 
 def totals(session: Session, form: Form) -> None:

@@ -1,0 +1,72 @@
+"""A text to look for: in any letter case, across line breaks, and inside JSON that escapes it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from forkpoint.values.plain import shorten
+
+_ASCII = bytes(range(128))
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
+_ESCAPE_OF_ASCII = re.compile(rb"\\u(?:00[2-7]|00df|01[347f]|1e9|212a|fb0)")
+"""Covers every character that is ASCII or folds to it, as ß does."""
+_LAYERS = 3
+"""JSON often holds JSON."""
+_BEFORE, _WIDTH = 30, 100
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The text, and then what it says with each layer of JSON's escapes undone."""
+    yield text
+    for _ in range(_LAYERS):
+        text, count = _ESCAPES.subn(lambda run: json.loads(f'"{run[0]}"'), text)
+        if not count:
+            return
+        yield text
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+class Needle:
+    def __init__(self, text: str) -> None:
+        words = _folded(text).split()
+        self.text = " ".join(words)
+        self._pattern = re.compile(r"\s+".join(map(re.escape, words)))
+        self._runs = [run.encode() for run in re.findall(r"[a-z\d]+", self.text, re.ASCII)]
+        """No escape changes these, so stored bytes that hold the text hold them as they are."""
+        self._may_be_no_text = bool(re.fullmatch(r"[\da-f.+-]+", self.text)) or self.text in "true false none"
+        """Numbers, ids and constants are not stored as text."""
+
+    @property
+    def word(self) -> str:
+        """ASCII letters that the bytes of any thread which mentions it hold. There may be none."""
+        # What folds to `ss` may be stored as ß.
+        runs = re.findall(r"[a-z]+", self.text.replace("ss", " "))
+        return "" if self.text in "true false none" else max(runs, key=len, default="")
+
+    def is_in(self, text: str) -> bool:
+        return any(self._pattern.search(_folded(reading)) for reading in _readings(text))
+
+    def may_be_in(self, data: bytes) -> bool:
+        """Whether these encoded bytes are worth decoding."""
+        if self._may_be_no_text:
+            return True
+        # Folding bytes is much quicker than folding text, and rules out nearly all.
+        lowered = data.lower()
+        if not all(run in lowered for run in self._runs):
+            others = data.translate(None, _ASCII).decode(errors="ignore").casefold()
+            if not others.encode("ascii", "ignore") and not _ESCAPE_OF_ASCII.search(lowered):
+                return False
+        return self.is_in(data.decode(errors="ignore"))
+
+    def excerpt(self, text: str) -> str:
+        """One line around its first place in a text that holds it, with escapes undone."""
+        for reading in reversed([*_readings(text)]):
+            if found := self._pattern.search(_folded(reading)):
+                start = max(found.start() - _BEFORE, 0)
+                line = shorten(reading[start:], _WIDTH).encode(errors="replace").decode()
+                return f"…{line}" if start else line
+        return ""

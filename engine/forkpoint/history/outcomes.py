@@ -1,0 +1,144 @@
+"""What a run came to, and labels that say how the outcomes of several runs differ."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import state
+from forkpoint.history.point import Point
+from forkpoint.messages import chat
+from forkpoint.values import diff, paths
+from forkpoint.values.plain import essence, plain, shorten
+
+_LEAD = 24
+"""How much of what texts share is shown before the place where they part."""
+
+
+class Outcome(NamedTuple):
+    """Runs ended alike if these are equal. Each text is whole, and holds no id of a message or call."""
+
+    status: str = "done"
+    error: str = ""
+    calls: tuple[tuple[str, str], ...] = ()
+    """Each tool call's name and arguments."""
+    reply: str = ""
+    value: str = ""
+    """That of the expression to group by; with none, what a run that added no reply or call changed."""
+
+    @property
+    def calls_text(self) -> str:
+        return ", ".join(f"{name}({arguments})" for name, arguments in self.calls)
+
+
+def whole(value: Any) -> str:
+    """Equal for values that differ only in message ids or in the order of their keys."""
+    return "nothing" if value is NOTHING else _written(essence(value))
+
+
+def _written(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, sort_keys=True)
+
+
+def _arguments(call: chat.ToolCall) -> str:
+    given = plain(call.args)
+    if not isinstance(given, dict):
+        return _written(given)
+    return ", ".join(f"{name}={_written(given[name])}" for name in sorted(given))
+
+
+def _added(before: Any, after: list[Any], end: Point) -> list[chat.Message]:
+    """The model's new messages. What the lists share is decoded only if a node has rewritten it."""
+    old = before if type(before) is list else []
+    shared = diff.common_start(old, after)
+    known = {paths.id_of(end.codec.thaw(item)) for item in old[shared:]} - {None}
+    read = (chat.read(end.codec.thaw(item)) for item in after[shared:])
+    return [each for each in read if each and each.role == "ai" and each.id not in known]
+
+
+def outcome_of(start: Point, end: Point) -> Outcome:
+    """What happened between two snapshots of a branch."""
+    before, after, thaw = state.keyed(start), state.keyed(end), end.codec.thaw
+    chats = {key: value for key, value in after.items() if chat.is_chat(value, thaw)}
+    said = [message for key, value in chats.items() for message in _added(before.get(key), value, end)]
+    if not said:
+        changed = (key for key in sorted(after) if not diff.same(before.get(key, NOTHING), after[key]))
+        return Outcome(value=", ".join(f"{key}={_written(essence(after[key], thaw))}" for key in changed))
+    # The calls of one message run at once, so their order means nothing.
+    calls = [call for each in said for call in sorted((c.name, _arguments(c)) for c in each.calls)]
+    return Outcome(calls=tuple(calls), reply=next((each.text for each in reversed(said) if each.text), ""))
+
+
+def _from(text: str, position: int, width: int, lead: int) -> str:
+    """The text from the start of a word shortly before this position."""
+    if position < width // 2:
+        return shorten(text, width)
+    start = text.rfind(" ", max(position - lead - _LEAD, 0), max(position - lead, 0)) + 1
+    return "…" + shorten(text[start or max(position - lead, 0) :], width - 1)
+
+
+def apart(texts: Iterable[str], width: int, lead: int = _LEAD) -> dict[str, str]:
+    """An excerpt of each text, which shows where it parts from all the others and from the likest."""
+    ordered = sorted({*texts})
+    shared = [0, *(diff.common_start(*pair) for pair in itertools.pairwise(ordered)), 0]
+    first, found = min(shared[1:-1], default=0), {}
+    for n, text in enumerate(ordered):
+        last = max(shared[n : n + 2])
+        if len(text) <= width:
+            found[text] = shorten(text, width)
+        elif last - first < width // 4:
+            found[text] = _from(text, first, width, lead)
+        else:
+            parts = (_from(text, position, width // 2, lead // 2) for position in (first, last))
+            found[text] = " ".join(parts).replace("… …", " … ")
+    return found
+
+
+def headlines(outcomes: Sequence[Outcome]) -> list[str]:
+    """For each, how it stopped short, or else the tools that not all have called. It may be empty."""
+    names = [dict.fromkeys(name for name, _ in each.calls) for each in outcomes]
+    done = [own for own, each in zip(names, outcomes, strict=True) if each.status == "done"]
+    disputed = {name: None for own in done for name in own if not all(name in other for other in done)}
+    without = f"no {next(iter(disputed))}" if len(disputed) == 1 else "no other call" if disputed else ""
+    return [
+        each.status
+        if each.status != "done"
+        else " + ".join(name for name in own if name in disputed)
+        or (without if own or not disputed else "no call")
+        for own, each in zip(names, outcomes, strict=True)
+    ]
+
+
+def labels(outcomes: Sequence[Outcome], width: int = 40) -> list[str]:
+    """A short and distinct name for each outcome: its headline, and what tells it from others with that."""
+    heads = headlines(outcomes)
+    found = [*heads]
+    for head in {*heads}:
+        places = [n for n, each in enumerate(heads) if each == head]
+        if len(places) > 1 or not head:
+            for n, detail in zip(places, _details([outcomes[n] for n in places], width), strict=True):
+                found[n] = ": ".join(filter(None, (head, detail))) or "done"
+    counts, seen = Counter(found), Counter[str]()
+    for n, label in enumerate(found):
+        seen[label] += 1
+        found[n] = f"{label} ({seen[label]})" if counts[label] > 1 else label
+    return found
+
+
+def _details(outcomes: Sequence[Outcome], width: int) -> list[str]:
+    """Excerpts of as few aspects as tell these outcomes from each other."""
+    rows = [(each.error, each.value, each.calls_text, each.reply) for each in outcomes]
+    if len(rows) == 1:
+        return [shorten(outcomes[0].value or outcomes[0].reply or outcomes[0].calls_text, width)]
+    told: list[tuple[str, ...]] = [()] * len(rows)
+    details: list[list[str]] = [[] for _ in rows]
+    for texts in zip(*rows, strict=True):
+        more = [(*earlier, text) for earlier, text in zip(told, texts, strict=True)]
+        if len({*more}) > len({*told}):
+            excerpts = apart(texts, width, lead=0)
+            for detail, text in zip(details, texts, strict=True):
+                detail.append(excerpts[text])
+        told = more
+    return [", ".join(filter(None, detail)) for detail in details]
