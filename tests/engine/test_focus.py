@@ -10,6 +10,7 @@ import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, TodoListMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
@@ -19,9 +20,9 @@ from agents.catalog import AGENTS, APPROVAL, REQUEST
 from agents.model import Scripted, call
 from agents.world import refund, search
 from forkpoint.graphs.tracebacks import raised_at
-from forkpoint.history import focus
 from forkpoint.service.handlers.focus import branch_end, focused
 from forkpoint.service.records import Place
+from forkpoint.service.requests.inspector import ReadChanges
 from forkpoint.service.requests.standing import ReadStanding
 from forkpoint.service.requests.threads import FindSnapshot, PageThreads
 from forkpoint.service.service import LocalEngine
@@ -112,9 +113,8 @@ def test_a_subagents_failure_is_named_by_its_call_everywhere(page):
         assert (failure.names, failure.snapshot) == (("reader", 'fetch("down.example")'), shown.id)
     assert not shown.step.ours or standing(ask, shown).kept == ('task("finder", "go")',)
     assert ask(PageThreads(1)).threads[0].failure == 'reader › fetch("down.example")'
-    assert focus.last_change(shown._point).entry.id in [
-        each.id for each in end.inner("tools") if each.nodes == ("model",)
-    ]
+    changed = ask(ReadChanges(Place(end.thread.id, shown.id)))
+    assert changed.since.nodes == ("model",) and len(changed.changes.changes) == 1
 
 
 def test_retrying_from_the_inner_step_finishes_the_thread_and_repeats_no_sibling(page, effects):
@@ -208,3 +208,44 @@ def test_a_subagents_traceback_has_no_frames_of_the_framework(debug):
     failed = debug(team(reader=call("fetch", url="down.example"))).start(REQUEST)
     assert re.findall(r", in (\w+)", failed.traceback) == ["fetch"]
     assert re.fullmatch(r"test_focus.py:\d+ in fetch: `raise ConnectionError.*`", raised_at(failed.traceback))
+
+
+@pytest.mark.parametrize("name", ["deep", "supervisor"])
+def test_stepping_from_each_focus_ends_like_one_run_and_makes_no_branch(debug, effects, name):
+    end = debug(AGENTS[name].graph).start(REQUEST, single_step=True)
+    while end.status.name != "done":
+        assert branch_end(focused(end)) == end
+        end = focused(end).run(single_step=True)
+    parents = [step.parent_id for step in end.thread.timeline()]
+    assert len({*parents}) == len(parents) and len(effects) == {"deep": 3, "supervisor": 2}[name]
+
+
+def test_a_call_held_in_a_subgraph_is_selected_and_runs_once_from_there(opened, effects):
+    def ask(state):
+        query = state["messages"][-1].text
+        return {"messages": [AIMessage("", tool_calls=[call("search", query=query) | {"id": query}])]}
+
+    inner = (
+        StateGraph(MessagesState).add_sequence([ask, ("tools", ToolNode([search]))]).add_edge(START, "ask")
+    )
+    _, end = opened(
+        StateGraph(MessagesState).add_node("sub", inner.compile()).add_edge(START, "sub").compile()
+    )
+    shown = focused(end.run("new"))
+    assert shown.path == ("sub",) and [each.held for each in shown.upcoming_calls()] == [True]
+    assert shown.run().status.name == "done" and effects == ["search new"]
+
+
+def test_without_the_graph_a_failure_is_still_found_inside(app, debug):
+    own = app(team(reader=call("fetch", url="down.example")))
+    with pytest.raises(ConnectionError):
+        own.run(REQUEST)
+    thread = debug(None, own.path).threads()[0]
+    assert focused(thread.snapshot()).path == ("tools",)
+    assert thread.overview().failure.endswith('fetch("down.example")')
+
+
+def test_a_last_node_that_changes_nothing_is_shown_with_the_change_before_it(page):
+    builder = StateGraph(Log).add_sequence([("write", logging("a")), ("notify", lambda state: None)])
+    end, shown, ask = page(builder.add_edge(START, "write").compile(), {"log": []})
+    assert shown == end and ask(ReadChanges(Place(end.thread.id, end.id))).since.nodes == ("write",)

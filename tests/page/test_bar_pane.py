@@ -8,13 +8,13 @@ from forkpoint.service.records import Folds
 from forkpoint.service.requests.standing import DueCall, DueCalls, FailedTask, Outlook, Position, Standing
 from forkpoint.service.requests.threads import GraphFacts
 from forkpoint.service.requests.timeline import TimelineStep
-from forkpoint.service.requests.values import CallText, ChangeList, Excerpt
+from forkpoint.service.requests.values import CallArgument, CallText, ChangeList, Excerpt
 from forkpoint_ui.page.panes import bar, outlook
 from forkpoint_ui.page.panes.controls import Controls
 from markup_reading import buttons, text_of
 
 HERE = Position(TimelineStep("s1", nodes=("model",)), next=("tools",))
-REFUND = DueCall(CallText("refund", Excerpt('order="77"'), "c1"), "ops:tools", "inner")
+REFUND = DueCall(CallText("refund", (CallArgument("order", Excerpt('"77"')),), "c1"), "ops:tools", "inner")
 RUNNING = {"Stop", "Answer", "Retry", "Replay", "Continue", "Decline", "Step"}
 
 

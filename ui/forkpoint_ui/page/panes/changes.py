@@ -18,15 +18,19 @@ def _printed(found: StepChanges) -> Iterator[Child]:
     yield more("printed", found.printed_hidden)
 
 
-def changes(found: StepChanges) -> Markup:
+def changes(found: StepChanges, can_run: bool = True) -> Markup:
     parts: list[Child] = []
     if base := found.base:
         text = tag("span", "Changes from ", tag("b", title_of(base)), f" {base.summary}")
         parts.append(tag(".note.line", text, button("Back to the parent", "baseline", look="link")))
+    if since := found.since:
+        maker = button(title_of(since), "jump", since.id, look="link", title="Select that step")
+        parts.append(tag("p.dim", "Changes by ", maker, " and the quiet steps after it:"))
     parts += map(note, found.explanation)
     if found.input:
         parts += [tag("h3", "Input, not yet in the state"), values.tree(found.input)]
     elif not found.changes.changes:
         same = "The state is the same as at the diff base." if base else "This step left the state as it was."
         parts.append(empty(same))
-    return join(parts, values.changes(found.changes, blames=True), _printed(found) if found.printed else None)
+    parts.append(values.changes(found.changes, blames=True, edits=can_run))
+    return join(parts, _printed(found) if found.printed else None)
