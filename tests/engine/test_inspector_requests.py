@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import StateGraph, add_messages
 
 from agents.catalog import AGENTS
-from forkpoint.history import search
+from forkpoint.history import condition_search
 from forkpoint.service import wire
 from forkpoint.service.records import Folds, Place
 from forkpoint.service.requests import finding, inspector
@@ -126,8 +126,8 @@ def test_a_failed_step_has_its_error_and_what_it_printed(ran):
 
 def test_a_search_reads_the_thread_again_only_when_it_has_changed(ran, monkeypatch):
     engine, end, place = ran(lambda state: {"data": 5})
-    reads, find = [], search.find
-    monkeypatch.setattr(search, "find", lambda *arguments: reads.append(1) or find(*arguments))
+    reads, find = [], condition_search.find
+    monkeypatch.setattr(condition_search, "find", lambda *arguments: reads.append(1) or find(*arguments))
     for limit in (1, 3):
         assert engine.ask(finding.SearchSteps(place.thread, "condition", "data > 1", limit)).ids == (end.id,)
     assert len(reads) == 1

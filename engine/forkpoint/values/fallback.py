@@ -51,10 +51,10 @@ def _blob(data: bytes) -> Blob:
     return kind.decode(errors="replace"), body
 
 
-def inert(data: bytes) -> Inert:
+def inert(data: bytes, *, in_full: bool = False) -> Inert:
     (kind, body), stored = _blob(data), Packed(FALLBACK, data)
     try:
-        seen = pickles.described(body) if kind == "pickle" else f"{len(body)} bytes"
+        seen = pickles.described(body, in_full=in_full) if kind == "pickle" else f"{len(body)} bytes"
     except Exception:  # A damaged pickle can raise any error.
         seen = f"{len(body)} bytes"
     seen = seen if isinstance(seen, Inert) else Inert(kind, f"opaque {kind}", seen)

@@ -4,12 +4,14 @@ The layout is pandas' own and may change, so a column that is not understood say
 """
 
 import csv
+import functools
 import io
 import struct
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from forkpoint.values import fallback
 from forkpoint.values.encoding import Inert
 from forkpoint.values.json_text import Literal
 
@@ -41,8 +43,17 @@ def is_frame(value: Any) -> bool:
 def read(value: Any) -> Frame | None:
     if not is_frame(value):
         return None
+    return _stored(value.stored.data) if value.stored else _described(value)
+
+
+@functools.lru_cache(4)
+def _stored(data: bytes) -> Frame | None:
+    return _described(fallback.inert(data, in_full=True))
+
+
+def _described(frame: Inert) -> Frame | None:
     try:
-        blocks, axes = value.data["_mgr"].data["from"]
+        blocks, axes = frame.data["_mgr"].data["from"]
         (width, names), (length, labels) = map(_index, axes)
         cells: dict[int, Cells] = {}
         for block in blocks:
@@ -142,10 +153,10 @@ def _numpy(data: Any, dtype: Inert, shape: list[int], *, is_by_column: bool) -> 
     code, settings = dtype.data["from"][0], dtype.data["state"]
 
     def cell(position: int) -> Any:
+        if code.startswith("O"):
+            return data[position]  # Objects are pickled row after row, however they lay.
         if is_by_column:
             position = position % width * height + position // width
-        if code.startswith("O"):
-            return data[position]
         layout = struct.Struct(settings[1].replace("|", "=") + _NUMBERS[code])
         (number,) = layout.unpack_from(data, position * layout.size)
         return _time(number, code, settings[-1][1][0]) if code in ("M8", "m8") else number

@@ -182,9 +182,10 @@ def _known(recipe: _Recipe, own: classes.Classes, convert: Callable[[Any], Any])
     return Inert(module, name, convert(fields), code)
 
 
-def described(data: bytes) -> Any:
+def described(data: bytes, *, in_full: bool = False) -> Any:
     """What the pickle holds, for showing: each object as its class's name and its attributes."""
-    room = _MOST_PARTS_SHOWN
+    # Only a pickle that holds one object many times over can have more parts than bytes.
+    room = _MOST_PARTS_SHOWN + (len(data) if in_full else 0)
 
     def describe(value: Any, enclosing: tuple[int, ...]) -> Any:
         nonlocal room
