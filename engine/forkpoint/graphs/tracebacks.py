@@ -33,7 +33,7 @@ def _is_beyond_the_framework(frame: FrameSummary) -> bool:
 class _Stack(StackSummary):
     """Library frames are shown only after the user's last one, where they lead to the `raise`."""
 
-    def format(self) -> list[str]:  # type: ignore[override]
+    def format(self) -> list[str]:
         return [*_lines(self, _is_users if any(map(_is_users, self)) else _is_beyond_the_framework)]
 
 

@@ -12,6 +12,7 @@ from forkpoint.history.questions import Question
 from forkpoint.history.tasks import is_open
 from forkpoint.messages import calls
 from forkpoint.running.upcoming import Upcoming
+from forkpoint.service.handlers.diagram import trail
 from forkpoint.service.handlers.questions import question_list
 from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.handlers.timeline import step_record
@@ -42,7 +43,7 @@ _LONGEST_ERROR = 2000
 
 
 def _position(point: Point) -> Position:
-    return Position(step_record(timeline.step_of(point)), status.due_nodes(point), point.path)
+    return Position(step_record(timeline.step_of(point)), status.due_nodes(point), point.path, trail(point))
 
 
 def _detail(found: status.Status, asked: Sequence[Question]) -> str:
