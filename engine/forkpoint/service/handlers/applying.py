@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from forkpoint.errors import GoneError
+from forkpoint.history.status import due_nodes
 from forkpoint.history.timeline import Step
 from forkpoint.service.handlers.focus import branch_end
 from forkpoint.service.handlers.timeline import step_record
@@ -34,7 +35,7 @@ def plan_apply(service: Service, request: PlanApply) -> ApplyPlan:
         checkpoints=plan.checkpoints,
         is_encrypted=plan.is_encrypted,
         warnings=tuple(plan.warnings),
-        next=root.next,
+        next=due_nodes(root._point),
         calls=tuple(
             AppCall(c.call.name, brief(c.call.args, 200), c.already_ran) for c in root.upcoming_calls()
         ),
