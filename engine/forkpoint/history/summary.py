@@ -68,6 +68,7 @@ def of_writes(writes: Sequence[Written], codec: Codec, signs: Mapping[str, str])
     first: list[str] = []
     rest: list[str] = []
     routes: list[str] = []
+    empty: list[str] = []
     for write in writes:
         if len(first) + len(rest) >= 5:
             break
@@ -84,7 +85,9 @@ def of_writes(writes: Sequence[Written], codec: Codec, signs: Mapping[str, str])
         elif write.channel != layout.PREVIOUS:
             sign = signs.get(write.channel, "←")
             text = brief(codec.masked(write.value, write.channel), 40, codec.thaw)
-            rest.append(f"{layout.state_key(write.channel)} {sign} {text}")
+            (empty if text in ("{}", "[]") else rest).append(f"{layout.state_key(write.channel)} {sign} {text}")
+    # Beside a message, an empty value is only noise.
+    rest += [] if first else empty
     return shorten(", ".join(first + rest) or ("→ " + ", ".join(routes) if routes else NO_CHANGE), WIDTH)
 
 

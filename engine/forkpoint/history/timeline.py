@@ -103,15 +103,6 @@ def agents_of(history: History, entry: Entry) -> tuple[str, ...]:
     return history.derived(("agents", first.id), names)
 
 
-def steps_inside(point: Point) -> list[Step]:
-    """The subgraph steps that led to this one, then those under way from it if it is a tip."""
-    parent, ledger = point.parent, point.ledger
-    led = inner_entries(parent) if parent and ledger.kind(point.entry) == "loop" else []
-    origin = point.entry.origin
-    is_under_way = not ledger.children(point.entry) or (origin and origin.action == "inside")
-    return steps(point.history, led + (inner_entries(point) if is_under_way else []))
-
-
 class _Reading:
     def __init__(self, history: History, entries: Sequence[Entry]) -> None:
         self.history, self.ledger, self.facts = history, history.ledger, history.facts

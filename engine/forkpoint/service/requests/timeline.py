@@ -1,6 +1,7 @@
 """A thread's steps."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -23,62 +24,49 @@ class TimelineStep(Record):
     agents: tuple[str, ...] = ()
 
 
-class GraphDrawing(Record):
-    dot: str
-    ids: dict[str, str]
-    """The SVG element id of each node, by its full name."""
-    edges: tuple[tuple[str, str, str], ...]
-    """Each edge's start, end and element id."""
-
-
-class DrawGraph(Request[GraphDrawing]):
-    """The graph, with the edges that a thread took. With no graph, only what its steps show."""
-
-    thread: str | None = None
-
-
-class TreeRow(NamedTuple):
-    """A step in its place in the branch tree. It crosses as a plain list, since there may be 10,000."""
+class StoryRow(NamedTuple):
+    """A line of the story in its place. It crosses as a plain list, since there may be 10,000."""
 
     id: str
+    """The snapshot that it selects. An open fold's heading has none."""
     parent_id: str | None
     lane: int
-    passing: int
-    """How many lanes pass by on the way to later steps."""
     opens: int
-    """1 for the first step of a side branch."""
-    is_first: int
-    is_tip: int
-    is_inner: int
-    nested: int
+    """1 where it leaves the lane to its left."""
+    look: str
+    title: str
+    """Empty for a step that goes by its `kind` and `nodes`."""
     kind: str
+    """Empty unless the row is one step's own."""
     nodes: Sequence[str]
     summary: str
-    mark: str
+    detail: str
+    badges: Sequence[Sequence[str]]
+    """Each one's kind, text and hint."""
+    seconds: float | None
+    """How long it took."""
     second: int | None
     """When it was made, as Unix time."""
+    fold: str
+    is_open: int
+    within: str
+    """The innermost open fold around it."""
 
 
-class BranchTree(Record):
-    rows: list[Any]
-    """Each has the fields of a `TreeRow`."""
-    names: dict[str, str]
-    """The names given to branches, each by its branch's last step."""
-    noted: list[str]
-    """The steps that have a note."""
+class ReadStory(Request[list[Any]]):
+    """Each item has the fields of a `StoryRow`."""
 
-
-class ReadBranchTree(Request[BranchTree]):
     thread: str
-    expanded: tuple[str, ...] = ()
-    """The steps whose subgraph steps follow them."""
+    folds: dict[str, bool] = field(default_factory=dict)
+    """Whether each fold is open, where that is not left to the default."""
+    shows_all: bool = False
 
 
-class StepsAround(Request[list[str]]):
-    """The steps to expand so that a snapshot inside a subgraph has a row. It prefers those that are."""
+class FoldsAround(Request[list[str]]):
+    """The folds to open so that each of some snapshots has a row of its own."""
 
-    place: Place
-    expanded: tuple[str, ...] = ()
+    story: ReadStory
+    wanted: tuple[str, ...]
 
 
 class WatchSteps(Request[dict[str, tuple[str, float | None]]]):

@@ -1,4 +1,4 @@
-"""What the timeline shows: open rows, the diff's base and pinned expressions."""
+"""What the timeline shows: open folds, the diff's base and pinned expressions."""
 
 from forkpoint.service.requests.timeline import (
     WatchSteps,
@@ -10,9 +10,19 @@ MOST_PINS = 4
 
 
 @handles
-def _expand(session: Session, step_id: str) -> None:
-    session.browsing.expanded ^= {step_id}
-    session.select(step_id)
+def _unfold(session: Session, key: str) -> None:
+    session.browsing.folds[key] = True
+
+
+@handles
+def _refold(session: Session, key: str) -> None:
+    session.browsing.folds[key] = False
+
+
+@handles
+def _show_all(session: Session, _: str) -> None:
+    browsing = session.browsing
+    browsing.shows_all, browsing.revealed = not browsing.shows_all, None
 
 
 @handles

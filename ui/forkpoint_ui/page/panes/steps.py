@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.timeline import TimelineStep, TreeRow
+from forkpoint.service.requests.timeline import StoryRow, TimelineStep
 from forkpoint_ui.page.markup import Child, button, clock, tag
 
 _ACTIONS = {"goto": "go to", "inside": "edit", "fork": "replay"}
@@ -12,7 +12,7 @@ def node_name(node: str) -> str:
     return {"__start__": "start", "__end__": "end"}.get(node, node)
 
 
-def title_of(step: TimelineStep | TreeRow) -> str:
+def title_of(step: TimelineStep | StoryRow) -> str:
     nodes = " + ".join(map(node_name, step.nodes))
     if step.kind == "loop":
         return nodes or "step"

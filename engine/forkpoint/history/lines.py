@@ -1,0 +1,186 @@
+"""The lines of a thread's story, and what each says. `story.py` decides which there are."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from forkpoint.errors import DamagedError
+from forkpoint.graphs.middleware import hook_of
+from forkpoint.history import durations, groups, questions, status
+from forkpoint.history.groups import Group
+from forkpoint.history.point import History
+from forkpoint.history.summary import WIDTH
+from forkpoint.history.tasks import tasks_of
+from forkpoint.history.timeline import Step, gist_of
+from forkpoint.pregel import layout
+from forkpoint.values.plain import brief, shorten
+
+Look = Literal["step", "input", "action", "quiet", "loop", "group", "branch", "batch"]
+
+_MARKS = {"question": "asks", "pause": "paused"}
+_OUTCOMES = {"waits": "waits for an answer"}
+
+
+class Badge(NamedTuple):
+    kind: str
+    text: str
+    hint: str = ""
+
+
+class Line(NamedTuple):
+    id: str
+    """The snapshot that it stands for: its step, or the last of a closed fold. An open fold has none."""
+    look: Look
+    title: str = ""
+    """Empty for a step that goes by its nodes or its action."""
+    summary: str = ""
+    detail: str = ""
+    """A second line: an error, a question, or what a subagent was given and gave back."""
+    badges: tuple[Badge, ...] = ()
+    seconds: float | None = None
+    step: Step | None = None
+    """Set if the line is that step's own."""
+    fold: str = ""
+    """The key that opens and closes it."""
+    is_open: bool = False
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def is_quiet(history: History, step: Step) -> bool:
+    """It changed nothing, or it is middleware that left the messages alone."""
+    if step.kind != "loop" or step.nodes == (layout.START,) or step.mark == "damaged":
+        return False
+    gist = gist_of(history, step)
+    return not gist.speaks and (not gist.changes or _is_middleware(step))
+
+
+def _is_middleware(step: Step) -> bool:
+    return bool(step.nodes) and all(map(hook_of, step.nodes))
+
+
+def marks(step: Step) -> tuple[Badge, ...]:
+    return (Badge(step.mark, _MARKS.get(step.mark, step.mark)),) if step.mark else ()
+
+
+def of_step(history: History, step: Step, badges: tuple[Badge, ...]) -> Line:
+    gist = gist_of(history, step)
+    look: Look = "step" if step.kind in ("loop", "fork", "replay", "answer") else "action"
+    if step.kind == "input":
+        look = "input"
+    elif is_quiet(history, step):
+        look = "quiet"
+    if gist.failed_results:
+        badges = (Badge("error", counted(gist.failed_results, "failed call")), *badges)
+    has_called = gist.calls and look == "step" and not step.summary.startswith("answered ")
+    line = Line(
+        step.id,
+        look,
+        summary=f"→ {step.summary}" if has_called else step.summary,
+        badges=(*marks(step), *badges),
+        seconds=durations.seconds_of(history, step),
+        step=step,
+    )
+    # A group says for itself where it failed or asked.
+    if step.mark in ("error", "question") and not groups.left_at(history, step):
+        return _with_trouble(history, step, line)
+    return line
+
+
+def _with_trouble(history: History, step: Step, line: Line) -> Line:
+    """The error or question belongs to a node that ran from the step. On a quiet line it takes over."""
+    if step.mark == "question" and any(
+        not child.is_fork for child in history.ledger.children(history.entry(step.id, step.ns))
+    ):
+        return line
+    point = history.at(history.entry(step.id, step.ns))
+    try:
+        if step.mark == "error":
+            reports = (status.report(point, task) for task in tasks_of(point) if task.control(layout.ERROR))
+            said = [(report.node, report.error) for report in reports if report.error]
+        else:
+            asked = (each for each in questions.askings(point) if each.question.pending)
+            said = [(each.task.node, _asked(each.question.value)) for each in asked]
+    except DamagedError:
+        return line
+    if not said:
+        return line
+    node, text = said[0]
+    if line.look == "quiet":
+        return line._replace(look="step", title=node, summary="", detail=shorten(text, 300), seconds=None)
+    return line._replace(detail=shorten(f"{node}: {text}", 300))
+
+
+def _asked(value: object) -> str:
+    requests = value.get("action_requests") if isinstance(value, dict) else None
+    if isinstance(requests, list) and requests and all(isinstance(each, dict) for each in requests):
+        return f"approve {', '.join(str(each.get('name')) for each in requests)}?"
+    return brief(value, WIDTH)
+
+
+def of_input(history: History, start: Line, given: Step) -> Line:
+    """An input and the `start` step that took it, as one."""
+    assert start.step
+    title = "input"
+    if gist_of(history, start.step).role == "human":
+        is_delegated = given.ns and given.agents[-1] != layout.node_path(given.ns)[-1]
+        title = "task" if is_delegated else "input" if given.ns else "user"
+    return start._replace(look="input", title=title, summary=start.summary.removeprefix("→ "))
+
+
+def of_quiet(history: History, steps: Sequence[Step]) -> Line:
+    hooks = sum(map(_is_middleware, steps))
+    others = [node for step in steps if not _is_middleware(step) for node in step.nodes]
+    title = counted(len(steps), "middleware step" if hooks == len(steps) else "quiet step")
+    return Line(steps[-1].id, "quiet", title, ", ".join(dict.fromkeys(others)), seconds=_sum(history, steps))
+
+
+def of_loop(history: History, steps: Sequence[Step]) -> Line:
+    """The later rounds of a loop."""
+    gists = [gist_of(history, step) for step in steps]
+    calls = len({(call.id or n) for n, gist in enumerate(gists) for call in gist.calls})
+    failed = sum(gist.failed_results for gist in gists)
+    title = f"{counted(calls, 'more call')} like {'it' if calls == 1 else 'that'}"
+    badges = (Badge("error", counted(failed, "failed call")),) if failed else ()
+    return Line(
+        steps[-1].id,
+        "loop",
+        title if calls else counted(len(steps), "step"),
+        badges=badges,
+        seconds=_sum(history, steps),
+    )
+
+
+def of_group(history: History, group: Group) -> Line:
+    tally = groups.tally(history, group)
+    facts = [counted(tally.calls, "call")] if tally.calls else []
+    if tally.tokens is not None:
+        facts.append(counted(tally.tokens, "token"))
+    badges = [Badge("flaw", kind) for kind in tally.flaws]
+    if tally.has_loop:
+        badges.append(Badge("loop", "loop", "It made the same calls again and again."))
+    if tally.failed_calls:
+        badges.append(Badge("error", counted(tally.failed_calls, "failed call")))
+    badges.append(Badge(group.outcome, _OUTCOMES.get(group.outcome, group.outcome)))
+    own = [step for step in group.steps if step.kind != "input" and step.nodes != (layout.START,)]
+    said = [step.summary for step in own if not is_quiet(history, step)]
+    start = next((step for step in group.steps if step.nodes == (layout.START,)), group.steps[0])
+    # An agent that is handed a whole chat was given no task of its own.
+    has_task = not said or gist_of(history, start).role in ("human", "")
+    told = [shorten(start.summary, 60)]
+    return Line(
+        group.steps[-1].id,
+        "group",
+        group.name,
+        " · ".join(facts or [counted(len(own), "step")]),
+        " → ".join((told if has_task else []) + said[-1:]),
+        tuple(badges),
+        _sum(history, own),
+    )
+
+
+def _sum(history: History, steps: Sequence[Step]) -> float | None:
+    """None unless every step's time is known."""
+    known = [seconds for step in steps if (seconds := durations.seconds_of(history, step)) is not None]
+    return sum(known) if steps and len(known) == len(steps) else None
