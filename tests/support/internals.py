@@ -2,7 +2,7 @@
 
 from forkpoint.graphs import schema
 from forkpoint.graphs.program import node_names
-from forkpoint.history import branches, lanes, state, status, timeline
+from forkpoint.history import branches, groups, lanes, state, status
 from forkpoint.history.tasks import tasks_of
 from forkpoint.service.service import Service
 from forkpoint.values.plain import plain
@@ -25,7 +25,10 @@ def rows(thread):
 
 
 def rows_inside(thread, step_id):
-    return lanes.rows(timeline.steps_inside(thread.snapshot(step_id)._point))
+    snapshot = thread.snapshot(step_id)
+    history, step = snapshot._point.history, snapshot.step
+    found = groups.leading_to(history, step) + groups.left_at(history, step)
+    return lanes.rows([each for group in found for each in group.steps])
 
 
 def branch(thread, step_id):

@@ -38,7 +38,7 @@ def _waited_at(history: History, parent: Entry, step: Step) -> bool:
     if "*" in before | after or not before.isdisjoint(step.nodes):
         return True
     earlier = made_of(history, parent.id)
-    return earlier.kind != "loop" or not after.isdisjoint(earlier.nodes)
+    return earlier.kind not in ("loop", "input") or not after.isdisjoint(earlier.nodes)
 
 
 def _compiled_pauses(history: History) -> tuple[set[str], set[str]]:

@@ -5,17 +5,18 @@ from typing import Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.middleware import hook_of
-from forkpoint.history import durations, groups, questions, status
+from forkpoint.history import durations, groups, questions
+from forkpoint.history.failures import failures
 from forkpoint.history.groups import Group
 from forkpoint.history.point import History
 from forkpoint.history.summary import WIDTH
-from forkpoint.history.tasks import tasks_of
-from forkpoint.history.timeline import Step, gist_of
+from forkpoint.history.timeline import Step, agents_of, gist_of
 from forkpoint.pregel import layout
 from forkpoint.values.plain import brief, shorten
 
 Look = Literal["step", "input", "action", "quiet", "loop", "group", "branch", "batch"]
 
+_LONGEST_DETAIL = 300
 _MARKS = {"question": "asks", "pause": "paused"}
 _OUTCOMES = {"waits": "waits for an answer"}
 
@@ -82,34 +83,49 @@ def of_step(history: History, step: Step, badges: tuple[Badge, ...]) -> Line:
         seconds=durations.seconds_of(history, step),
         step=step,
     )
-    # A group says for itself where it failed or asked.
-    if step.mark in ("error", "question") and not groups.left_at(history, step):
-        return _with_trouble(history, step, line)
-    return line
-
-
-def _with_trouble(history: History, step: Step, line: Line) -> Line:
-    """The error or question belongs to a node that ran from the step. On a quiet line it takes over."""
-    if step.mark == "question" and any(
-        not child.is_fork for child in history.ledger.children(history.entry(step.id, step.ns))
-    ):
+    trouble = _trouble(history, step)
+    if trouble is None:
         return line
-    point = history.at(history.entry(step.id, step.ns))
+    if look != "quiet":
+        return line._replace(detail=str(trouble))
+    # The step that made the checkpoint had no part in it, so a quiet line goes by what ran from there.
+    name, bracket, arguments = trouble.subject.partition("(")
+    return line._replace(look="step", title=name, summary=bracket + arguments, detail=trouble.text, seconds=None)
+
+
+class _Trouble(NamedTuple):
+    """An error, or a question that waits."""
+
+    subject: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text if hook_of(self.subject) else f"{self.subject}: {self.text}"
+
+
+def _trouble(history: History, step: Step) -> _Trouble | None:
+    if step.mark not in ("error", "question"):
+        return None
+    entry = history.entry(step.id, step.ns)
+    if step.mark == "question" and not all(child.is_fork for child in history.ledger.children(entry)):
+        return None
+    point = history.at(entry)
     try:
         if step.mark == "error":
-            reports = (status.report(point, task) for task in tasks_of(point) if task.control(layout.ERROR))
-            said = [(report.node, report.error) for report in reports if report.error]
+            found = [(each.point, each.subject, each.error) for each in failures(point)]
         else:
-            asked = (each for each in questions.askings(point) if each.question.pending)
-            said = [(each.task.node, _asked(each.question.value)) for each in asked]
+            waiting = (each for each in questions.askings(point) if each.question.pending)
+            found = [(each.point, each.task.node, _asked(each.question.value)) for each in waiting]
     except DamagedError:
-        return line
-    if not said:
-        return line
-    node, text = said[0]
-    if line.look == "quiet":
-        return line._replace(look="step", title=node, summary="", detail=shorten(text, 300), seconds=None)
-    return line._replace(detail=shorten(f"{node}: {text}", 300))
+        return None
+    if not found:
+        return None
+    inner, subject, text = found[0]
+    names = (*agents_of(history, inner.entry)[len(step.agents) :], subject)
+    if len(names) > 1:
+        node = inner.path[len(point.path)]
+        return _Trouble(node, shorten(f"{' › '.join(names[names[0] == node :])}: {text}", _LONGEST_DETAIL))
+    return _Trouble(subject, shorten(text, _LONGEST_DETAIL))
 
 
 def _asked(value: object) -> str:
@@ -165,16 +181,18 @@ def of_group(history: History, group: Group) -> Line:
     badges.append(Badge(group.outcome, _OUTCOMES.get(group.outcome, group.outcome)))
     own = [step for step in group.steps if step.kind != "input" and step.nodes != (layout.START,)]
     said = [step.summary for step in own if not is_quiet(history, step)]
+    if trouble := _trouble(history, group.steps[-1]):
+        said.append(str(trouble))
     start = next((step for step in group.steps if step.nodes == (layout.START,)), group.steps[0])
     # An agent that is handed a whole chat was given no task of its own.
     has_task = not said or gist_of(history, start).role in ("human", "")
-    told = [shorten(start.summary, 60)]
+    task = [shorten(start.summary, 60)] if has_task else []
     return Line(
         group.steps[-1].id,
         "group",
         group.name,
         " · ".join(facts or [counted(len(own), "step")]),
-        " → ".join((told if has_task else []) + said[-1:]),
+        " → ".join(task + said[-1:]),
         tuple(badges),
         _sum(history, own),
     )

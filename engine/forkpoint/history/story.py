@@ -77,11 +77,10 @@ class _Tree:
     def __init__(self, history: History, steps: Sequence[Step], wanted: Iterable[str]) -> None:
         by_id = {step.id: step for step in steps}
         self.roots: list[Step] = []
-        self.children: dict[str, list[Step]] = {}
+        self.children: dict[str | None, list[Step]] = {}
         for step in steps:
             # In a damaged file, parents may form a circle. It is cut where a child comes first.
-            siblings = self.children[step.parent_id] if step.parent_id in self.children else self.roots
-            siblings.append(step)
+            self.children.get(step.parent_id, self.roots).append(step)
             self.children[step.id] = []
         self.flaws = remarks.flaws_by_step(history, steps)
         self.on_the_way: set[str] = set()
@@ -208,7 +207,9 @@ class _Telling:
     def _branch(self, tree: _Tree, chain: list[Step], lane: _Lane, outcome: str | None = None) -> _Part:
         """`outcome` is that of a repeat."""
         heading = self._heading(tree, chain, 0, by_default=outcome is None)
-        yield lane.add(heading._replace(badges=(*heading.badges, Badge("name", outcome))) if outcome else heading)
+        yield lane.add(
+            heading._replace(badges=(*heading.badges, Badge("name", outcome))) if outcome else heading
+        )
         if heading.is_open:
             lane.within = heading.fold
             yield self._lane(tree, chain, lane)
@@ -222,7 +223,9 @@ class _Telling:
             runs.append((next((ranks[s.id] for s in chain if s.id in ranks), (len(ranks), "")), chain))
         runs.sort(key=lambda run: run[0])
         is_open = self._is_open(key, holds_wanted=any(first.id in tree.on_the_way for first in firsts))
-        yield lane.add(Line("" if is_open else runs[0][1][-1].id, "batch", batch.label, fold=key, is_open=is_open))
+        yield lane.add(
+            Line("" if is_open else runs[0][1][-1].id, "batch", batch.label, fold=key, is_open=is_open)
+        )
         for (_, outcome), chain in runs if is_open else ():
             yield self._branch(tree, chain, lane.beside(key), outcome)
 
@@ -233,7 +236,9 @@ class _Telling:
         for loop in loops.loops_in([gist_of(self.history, step) for step in chain]):
             badge = Badge("loop", f"loop ×{loop.rounds}", f"The same calls were made {loop.rounds} times.")
             found |= {chain[position].id: (badge,) for position in loop.callers[: loop.period]}
-            in_loop.update(step.id for step in chain[loop.callers[loop.period - 1] + 1 : loop.callers[-1] + 1])
+            in_loop.update(
+                step.id for step in chain[loop.callers[loop.period - 1] + 1 : loop.callers[-1] + 1]
+            )
         for step in chain:
             own = [Badge("flaw", flaw.kind, flaw.text) for flaw in tree.flaws.get(step.id, ())]
             if step.id in self.names:
@@ -281,7 +286,9 @@ class _Telling:
 
     def _fold(self, line: Line, steps: list[Step]) -> Line:
         key = f"{line.look} {steps[0].id}"
-        is_open = self._is_open(key, holds_wanted=any(s.id in self.wanted or s.id in self.hosts for s in steps))
+        is_open = self._is_open(
+            key, holds_wanted=any(s.id in self.wanted or s.id in self.hosts for s in steps)
+        )
         return line._replace(id="" if is_open else line.id, fold=key, is_open=is_open)
 
     def _steps(

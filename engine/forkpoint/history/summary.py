@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -50,7 +51,8 @@ def of_messages(value: Any, codec: Codec) -> str | None:
     if message.role == "remove":
         return "removed messages"
     if message.calls:
-        return shorten(", ".join(map(_call, message.calls[:8])), WIDTH)
+        counts = Counter(map(_call, message.calls))
+        return shorten(", ".join(call if n == 1 else f"{call} ×{n}" for call, n in counts.items()), WIDTH)
     return _result(message) if message.role == "tool" else brief(message.text, WIDTH)
 
 
@@ -85,7 +87,9 @@ def of_writes(writes: Sequence[Written], codec: Codec, signs: Mapping[str, str])
         elif write.channel != layout.PREVIOUS:
             sign = signs.get(write.channel, "←")
             text = brief(codec.masked(write.value, write.channel), 40, codec.thaw)
-            (empty if text in ("{}", "[]") else rest).append(f"{layout.state_key(write.channel)} {sign} {text}")
+            (empty if text in ("{}", "[]") else rest).append(
+                f"{layout.state_key(write.channel)} {sign} {text}"
+            )
     # Beside a message, an empty value is only noise.
     rest += [] if first else empty
     return shorten(", ".join(first + rest) or ("→ " + ", ".join(routes) if routes else NO_CHANGE), WIDTH)

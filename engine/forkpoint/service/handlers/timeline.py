@@ -1,21 +1,14 @@
 """A thread's steps."""
 
-from collections.abc import Iterator
-
-from forkpoint.graphs import diagram, topology
-from forkpoint.history import search, story
+from forkpoint.history import story
 from forkpoint.history.conditions import Condition
-from forkpoint.history.point import History
 from forkpoint.history.timeline import Step
 from forkpoint.service.requests.timeline import (
     FoldsAround,
-    FirstMention,
     ParseCondition,
     ReadStory,
     StoryRow,
     TimelineStep,
-    WatchSteps,
-    WhereBecameTrue,
 )
 from forkpoint.service.service import Service, handles
 
@@ -59,24 +52,6 @@ def folds_around(service: Service, request: FoldsAround) -> list[str]:
     shown = request.story
     history = service.opened.history(shown.thread, is_urgent=True)
     return story.folds_around(history, request.wanted, shown.folds, shows_all=shown.shows_all)
-
-
-@handles
-def watch_steps(service: Service, request: WatchSteps) -> dict[str, tuple[str, float | None]]:
-    watched = service.thread(request.thread).watch(request.expression)
-    return {step: (value.text, value.number) for step, value in watched.items()}
-
-
-@handles
-def first_mention(service: Service, request: FirstMention) -> str | None:
-    history = service.opened.history(request.thread, is_urgent=True)
-    return next((hit.step.id for hit in search.search(history, request.text)), None)
-
-
-@handles
-def where_became_true(service: Service, request: WhereBecameTrue) -> str | None:
-    step = search.became_true(service.point(request.place), request.expression)
-    return step.id if step else None
 
 
 @handles

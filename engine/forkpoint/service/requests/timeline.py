@@ -5,7 +5,7 @@ from dataclasses import field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from forkpoint.service.records import Place, Record, Request
+from forkpoint.service.records import Record, Request
 
 
 class TimelineStep(Record):
@@ -67,27 +67,6 @@ class FoldsAround(Request[list[str]]):
 
     story: ReadStory
     wanted: tuple[str, ...]
-
-
-class WatchSteps(Request[dict[str, tuple[str, float | None]]]):
-    """An expression's value at each step, by step id: as text, and as a number if it is one."""
-
-    thread: str
-    expression: str
-
-
-class FirstMention(Request[str | None]):
-    """The first step that brings a text into the state."""
-
-    thread: str
-    text: str
-
-
-class WhereBecameTrue(Request[str | None]):
-    """Where on a snapshot's branch, up to it, a condition last turned true."""
-
-    place: Place
-    expression: str
 
 
 class ParseCondition(Request[str]):

@@ -1,8 +1,6 @@
 """What the timeline shows: open folds, the diff's base and pinned expressions."""
 
-from forkpoint.service.requests.timeline import (
-    WatchSteps,
-)
+from forkpoint.service.requests.finding import WatchExpression
 from forkpoint_ui.page.events.registry import handles
 from forkpoint_ui.page.session import Session
 
@@ -35,5 +33,5 @@ def _pin(session: Session, expression: str) -> None:
     if expression in session.browsing.pins:
         session.browsing.pins.remove(expression)
     else:
-        session.ask(WatchSteps(session.place.thread, expression))
+        session.ask(WatchExpression(session.place.thread, expression))
         session.browsing.pins = [*session.browsing.pins, expression][-MOST_PINS:]

@@ -10,8 +10,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.finding import WatchExpression
 from forkpoint.service.requests.threads import ThreadFacts
-from forkpoint.service.requests.timeline import FoldsAround, ReadStory, StoryRow, WatchSteps
+from forkpoint.service.requests.timeline import FoldsAround, ReadStory, StoryRow
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import button, clock, empty, tag
 from forkpoint_ui.page.panes import finding
@@ -143,7 +144,9 @@ def _request(session: Session) -> ReadStory:
 
 def _story(session: Session) -> list[StoryRow]:
     request = _request(session)
-    return session.memo("story", (session.revision, request), lambda: [*map(StoryRow._make, session.ask(request))])
+    return session.memo(
+        "story", (session.revision, request), lambda: [*map(StoryRow._make, session.ask(request))]
+    )
 
 
 def _reveal(session: Session) -> None:
@@ -164,7 +167,7 @@ def _reveal(session: Session) -> None:
 def _rows(session: Session) -> str:
     thread, browsing = session.place.thread, session.browsing
     try:
-        pinned = [session.ask(WatchSteps(thread, pin)) for pin in browsing.pins]
+        pinned = [session.ask(WatchExpression(thread, pin)) for pin in browsing.pins]
     except ForkpointError:
         # The pins were set on another thread, or before the graph changed.
         browsing.pins, pinned = [], []
