@@ -7,8 +7,9 @@ from langgraph.graph import START, StateGraph
 
 from forkpoint import Debugger, ForkpointError
 from forkpoint.service.records import Place
+from forkpoint.service.requests.finding import WatchExpression
 from forkpoint.service.requests.threads import FindSnapshot, FindThread, PageThreads, TakePulse
-from forkpoint.service.requests.timeline import ReadBranchTree, StepsAround, TreeRow, WatchSteps
+from forkpoint.service.requests.timeline import FoldsAround, ReadStory, StoryRow
 from forkpoint.service.service import LocalEngine
 
 
@@ -34,27 +35,27 @@ def ask(debugger):
     return LocalEngine(debugger).ask
 
 
-def rows(ask, *expanded):
-    return [TreeRow(*row) for row in ask(ReadBranchTree("First", expanded)).rows]
+def rows(ask, *opened):
+    return [StoryRow(*row) for row in ask(ReadStory("First", dict.fromkeys(opened, True)))]
 
 
-def test_a_snapshot_two_subgraphs_deep_gets_a_row_once_the_steps_around_it_are_expanded(debugger, ask):
+def test_a_snapshot_two_subgraphs_deep_gets_a_row_once_the_folds_around_it_are_open(debugger, ask):
     (step,) = debugger.thread("First").steps_of("outer:middle:add")
     assert step.id not in [row.id for row in rows(ask)]
-    enclosing = ask(StepsAround(Place("First", step.id)))
+    enclosing = ask(FoldsAround(ReadStory("First"), (step.id,)))
     (found,) = [row for row in rows(ask, *enclosing) if row.id == step.id]
-    assert (found.nodes, found.lane, found.is_inner) == (["add"], 2, 1)
-    assert ask(StepsAround(Place("First"))) == []
+    assert (found.nodes, found.lane) == (["add"], 2)
+    assert ask(FoldsAround(ReadStory("First"), (rows(ask)[-1].id,))) == []
 
 
 def test_an_edit_opens_a_lane_and_changes_the_pulse_which_reading_does_not(debugger, ask):
     before = ask(TakePulse("First", 5))
-    middle = rows(ask)[1]
+    middle = rows(ask)[0]
     assert ask(TakePulse("First", 5)) == before
     edited = debugger.thread("First").snapshot(middle.id).edit({"n": 7})
     assert ask(TakePulse("First", 5)).thread != before.thread
-    assert [(row.id, row.kind) for row in rows(ask) if row.opens] == [(edited.id, "edit")]
-    assert ask(WatchSteps("First", "n"))[edited.id] == ["7", 7]
+    assert [(row.id, row.kind) for row in rows(ask) if row.lane and row.id] == [(edited.id, "edit")]
+    assert ask(WatchExpression("First", "n"))[edited.id] == ["7", 7]
 
 
 def test_threads_come_a_page_at_a_time(debugger, ask):

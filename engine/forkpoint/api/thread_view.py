@@ -1,5 +1,6 @@
 """One thread: the source's checkpoints and the workspace's, as one tree. `Thread` adds its snapshots."""
 
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import branches, lanes, search, timeline, usage
+from forkpoint.history import branches, condition_search, lanes, search, timeline, usage
+from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
 from forkpoint.history.search import Hit
 from forkpoint.history.timeline import Step
@@ -99,8 +101,11 @@ class ThreadView:
         return history.entry(ends[0] if len(ends) == 1 else key)
 
     def find(self, expression: str) -> list[Step]:
-        """The steps where a condition holds, oldest first. A missing key is no match."""
-        return search.find(self._history, expression)
+        """The steps where a condition holds, oldest first, also inside subgraphs."""
+        found = condition_search.find(self._history, expression)
+        for doubt in found.doubts:
+            logging.getLogger("forkpoint").warning(doubt)
+        return found.steps
 
     def search(self, text: str) -> list[Hit]:
         """The steps that bring this text into the state, in any letter case."""
@@ -115,10 +120,11 @@ class ThreadView:
 
         history = self._history
         watches = history.facts.setdefault("watches", {})
-        known = watches[expression] = watches.pop(expression, {})
+        kept = watches.pop(expression, None) or condition_search.Watch[Watched](Condition(expression))
+        watches[expression] = kept
         while len(watches) > _WATCHES_KEPT:
             del watches[next(iter(watches))]
-        return search.watch(history, expression, known, show)
+        return condition_search.watch(history, kept, show)
 
     def calls(self) -> "pandas.DataFrame":
         """A row for each model and tool call: step, node, kind, name, tokens and seconds."""

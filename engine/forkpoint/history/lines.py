@@ -54,10 +54,10 @@ def is_quiet(history: History, step: Step) -> bool:
     if step.kind != "loop" or step.nodes == (layout.START,) or step.mark == "damaged":
         return False
     gist = gist_of(history, step)
-    return not gist.speaks and (not gist.changes or _is_middleware(step))
+    return not gist.speaks and (not gist.changes or is_middleware(step))
 
 
-def _is_middleware(step: Step) -> bool:
+def is_middleware(step: Step) -> bool:
     return bool(step.nodes) and all(map(hook_of, step.nodes))
 
 
@@ -146,8 +146,8 @@ def of_input(history: History, start: Line, given: Step) -> Line:
 
 
 def of_quiet(history: History, steps: Sequence[Step]) -> Line:
-    hooks = sum(map(_is_middleware, steps))
-    others = [node for step in steps if not _is_middleware(step) for node in step.nodes]
+    hooks = sum(map(is_middleware, steps))
+    others = [node for step in steps if not is_middleware(step) for node in step.nodes]
     title = counted(len(steps), "middleware step" if hooks == len(steps) else "quiet step")
     return Line(steps[-1].id, "quiet", title, ", ".join(dict.fromkeys(others)), seconds=_sum(history, steps))
 

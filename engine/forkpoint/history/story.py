@@ -276,7 +276,7 @@ class _Telling:
                 within = fold.fold
             for are_quiet, part in itertools.groupby(own, is_quiet):
                 alike = [*part]
-                if are_quiet and len(alike) > 1:
+                if are_quiet and (len(alike) > 1 or lines.is_middleware(alike[0])):
                     fold = self._fold(lines.of_quiet(self.history, alike), alike)
                     yield lane.add(fold, within)
                     if fold.is_open:
