@@ -90,7 +90,9 @@ def of_step(history: History, step: Step, badges: tuple[Badge, ...]) -> Line:
         return line._replace(detail=str(trouble))
     # The step that made the checkpoint had no part in it, so a quiet line goes by what ran from there.
     name, bracket, arguments = trouble.subject.partition("(")
-    return line._replace(look="step", title=name, summary=bracket + arguments, detail=trouble.text, seconds=None)
+    return line._replace(
+        look="step", title=name, summary=bracket + arguments, detail=trouble.text, seconds=None
+    )
 
 
 class _Trouble(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import state
+from forkpoint.history.gist import IDLE
 from forkpoint.history.point import History
 from forkpoint.history.tasks import tasks_of
 from forkpoint.history.timeline import Step, gist_of
@@ -26,7 +27,9 @@ def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Fla
     doubts: list[tuple[Step, tuple[ToolCall, ...]]] = []
     parents = {step.parent_id for step in steps}
     for step in steps:
-        gist, calls = gist_of(history, step), waiting.get(step.parent_id, ())
+        # An input reaches the state only in the step after it.
+        gist = IDLE if step.kind == "input" else gist_of(history, step)
+        calls = waiting.get(step.parent_id, ())
         if gist.flaws:
             found[step.id] = [*gist.flaws]
         if gist.role:
