@@ -34,6 +34,8 @@ class Field:
     default: Any = NOTHING
     channel: str = ""
     """The channel's class, for a key of the state."""
+    is_optional: bool = False
+    """Its type names None."""
 
 
 def bare(hint: Any) -> Any:
@@ -106,7 +108,8 @@ def field(name: str, hint: Any, channel: Any = None, default: Any = NOTHING) -> 
     if holds_messages(hint, channel) or (name == "messages" and kind == "json"):
         kind = "messages"
     label = type(channel).__name__ if channel else ""
-    return Field(name, kind, type_name(hint), choices, reducer_name(channel), default, label)
+    is_optional = type(None) in arms(hint)
+    return Field(name, kind, type_name(hint), choices, reducer_name(channel), default, label, is_optional)
 
 
 def state_channels(graph: Pregel[Any, Any, Any, Any]) -> dict[str, BaseChannel[Any, Any, Any]]:

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from forkpoint.errors import ForkpointError
@@ -48,6 +49,13 @@ def _choice_box(name: str, value: Any, choices: Sequence[Any]) -> Box:
 
 def value_box(name: str, value: Any = NOTHING, field: Field | None = None) -> Box:
     """The box that suits the value, or else its field."""
+    box = _suited_box(name, value, field)
+    if field and field.is_optional and box.kind not in ("json", "huge"):
+        return replace(box, is_optional=True, is_none=value is None)
+    return box
+
+
+def _suited_box(name: str, value: Any, field: Field | None) -> Box:
     declared = field.kind if field else "json"
     if encoding.is_secret(value) or declared == "secret":
         return _secret_box(name, value, "Not set")
@@ -66,9 +74,11 @@ def value_box(name: str, value: Any = NOTHING, field: Field | None = None) -> Bo
 
 
 def setting_box(name: str, value: Any = NOTHING, field: Field | None = None) -> Box:
-    """A setting is also a secret by its name or its look."""
-    if secrets.is_secret(name, "" if _is_unset(value) else value):
-        return _secret_box(name, value, "Kept in memory only")
+    """A setting is also a secret by its name or its look, unless it is picked from a list."""
+    is_picked = field and field.kind in ("boolean", "choice")
+    if not is_picked and secrets.is_secret(name, "" if _is_unset(value) else value):
+        box = _secret_box(name, value, "Kept in memory only")
+        return replace(box, is_optional=bool(field and field.is_optional), is_none=value is None)
     return value_box(name, value, field)
 
 
@@ -129,9 +139,22 @@ def read(typed: Typed | None, old: Any = NOTHING) -> Any:
         return typed.text.strip() or old
     if typed.kind in ("integer", "number"):
         return _number(typed, old)
+    if typed.kind == "message":
+        return [{"role": "user", "content": typed.text}] if typed.text.strip() else NOTHING
     if typed.kind != "text":
         return _json(typed)
-    return with_line_ends_of(old, typed.text) if isinstance(old, str) else typed.text or old
+    if isinstance(old, str):
+        return with_line_ends_of(old, typed.text)
+    return typed.text if typed.text or old is not NOTHING else NOTHING
+
+
+def read_required(typed: Typed | None, old: Any) -> Any:
+    """For a value that cannot be left out."""
+    value = read(typed, old)
+    if typed and value is NOTHING and old is not NOTHING:
+        like = "{}" if isinstance(plain(old), dict) else "[]" if isinstance(plain(old), list) else '""'
+        raise ForkpointError(f"`{typed.name}` is empty. For an empty value type {like}, and for None, null.")
+    return value
 
 
 def read_setting(typed: Typed, old: Any = NOTHING) -> Any:
@@ -143,8 +166,9 @@ def read_setting(typed: Typed, old: Any = NOTHING) -> Any:
 
 def read_parts(typed: TypedParts, old: Any) -> Any:
     """`old` with what was typed into its `Boxes`. A part that was blanked is left out."""
-    if typed.whole or not typed.parts:
-        return read(typed.whole, old)
+    old = read(typed.whole, old)
+    if not typed.parts:
+        return old
     values = dict(old) if isinstance(old, Mapping) else {}
     keys = {text_of(key): key for key in values}
     for part in typed.parts:

@@ -25,6 +25,12 @@ _SECRET_NAME = re.compile(
     r"(^|_)(api_?keys?|passw(or)?ds?|pwd|passphrase|secrets?|authorization|credentials?|cookies?|bearer|jwt)"
     r"(_|$)|(^|_)(token|auth)$|(^|_)(access|aes|encryption|private|signing)_keys?$"
 )
+_ABOUT_A_SECRET = re.compile(
+    r"(.*_)?(max|maximum|min|minimum|num|total|per|eos|bos|pad|unk|sep|stop)"
+    r"(_(new|input|output|prompt|completion|context))?_token"
+    r"|.*_(count|length|limit|size|ttl|timeout|algorithm|policy|enabled|required)"
+)
+"""A model's tokens, or a setting about secrets. As with `_ANY_KEY`, only the value can make it a secret."""
 _ANY_KEY = re.compile(r".*keys?")
 """Such a name is a secret's only if its value is long and has no spaces, and it is no `_IDENTIFIER`."""
 _IDENTIFIER = re.compile(
@@ -62,9 +68,12 @@ def _is_secret_whole(name: str, value: Any) -> bool:
     """Whether all of the value is secret, and not only a piece of its text."""
     if value is None or isinstance(value, bool):
         return False
-    if _is_wrapped(value) or is_secret_name(name):
+    if _is_wrapped(value):
         return True
-    if not _ANY_KEY.fullmatch(_words(name)) or _IDENTIFIER.fullmatch(_words(name)):
+    if is_secret_name(name):
+        if not _ABOUT_A_SECRET.fullmatch(_words(name)):
+            return True
+    elif not _ANY_KEY.fullmatch(_words(name)) or _IDENTIFIER.fullmatch(_words(name)):
         return False
     items = value if isinstance(value, list | tuple) else [value]
     return any(isinstance(item, str) and len(item) >= 16 and " " not in item for item in items)

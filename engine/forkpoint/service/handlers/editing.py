@@ -14,7 +14,7 @@ from forkpoint.history.point import Point
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.service import boxes
-from forkpoint.service.alterations import previewed, value_at
+from forkpoint.service.alterations import Values, edited, previewed, starting_values, value_at
 from forkpoint.service.records import Place
 from forkpoint.service.requests.boxes import Box, Boxes
 from forkpoint.service.requests.editing import (
@@ -43,10 +43,10 @@ def _graph(point: Point) -> Graph:
     return point.graph
 
 
-def _state_boxes(point: Point, fields: list[schema.Field]) -> Iterator[Box | ChatBox]:
-    stored = state.editable(point)
+def _state_boxes(point: Point, stored: Values) -> Iterator[Box | ChatBox]:
+    fields = schema.state_fields(_graph(point))
     if stored.get(layout.START) is not None:
-        yield boxes.json_box(layout.START, value_at(point, [layout.START]))
+        yield boxes.json_box(layout.START, value_at(point, [layout.START], stored))
     for field in fields:
         value = stored.get(field.name, NOTHING)
         if chat.is_chat(value, point.codec.thaw):
@@ -54,19 +54,20 @@ def _state_boxes(point: Point, fields: list[schema.Field]) -> Iterator[Box | Cha
         elif field.kind == "messages" and not value:
             yield ChatBox(field.name, 0)
         elif field.channel != "UntrackedValue":
-            yield boxes.value_box(field.name, value_at(point, [field.name]), field)
+            yield boxes.value_box(field.name, value_at(point, [field.name], stored), field)
 
 
 @handles
 def offer_edit(service: Service, request: OfferEdit) -> list[Box | ChatBox]:
     point = service.point(request.place)
-    return [*_state_boxes(point, schema.state_fields(_graph(point)))]
+    return [*_state_boxes(point, starting_values(request.whole, point))]
 
 
 @handles
 def offer_state(service: Service, request: OfferState) -> Box:
     point = service.point(request.place)
-    return boxes.json_box("state", point.codec.copy(state.editable(point)))
+    changed = edited(request.edit, service.snapshot(request.place), point)
+    return boxes.json_box("state", point.codec.copy(state.editable(point) | changed))
 
 
 @handles
@@ -87,7 +88,7 @@ def _message_box(value: Any) -> MessageBox | None:
 @handles
 def offer_messages(service: Service, request: OfferMessages) -> list[MessageBox | None]:
     point = service.point(request.place)
-    stored = state.keyed(point).get(request.key) or []
+    stored = starting_values(request.whole, point).get(request.key) or []
     return [_message_box(point.codec.thaw(stored[position])) for position in request.positions]
 
 

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from forkpoint.service.records import Record
+from forkpoint.service.records import Record, Request
 
-BoxKind = Literal["text", "integer", "number", "choice", "secret", "json", "huge"]
+BoxKind = Literal["text", "integer", "number", "choice", "secret", "json", "huge", "message"]
+"""A `message` is the text of a chat's only message, which is the user's."""
 
 
 class Box(Record):
@@ -17,6 +18,9 @@ class Box(Record):
     hint: str = ""
     choices: tuple[tuple[str, str], ...] = ()
     """Each one's label and JSON."""
+    is_optional: bool = False
+    """It can be set to None, which its text cannot say. That is typed as the JSON `null`."""
+    is_none: bool = False
 
 
 class Typed(Record):
@@ -37,4 +41,24 @@ class Boxes(Record):
 class TypedParts(Record):
     parts: tuple[Typed, ...] = ()
     whole: Typed | None = None
-    """Given in place of the parts."""
+    """Given in place of the stored value. Any parts then change this."""
+
+
+class CheckTyped(Request[list[str]]):
+    """Why each text is not what its kind asks for, or nothing if it is."""
+
+    typed: tuple[Typed, ...]
+
+
+class JoinParts(Request[str]):
+    """The JSON text of an object, with what was typed into its parts."""
+
+    text: str
+    parts: tuple[Typed, ...]
+
+
+class SplitWhole(Request[list[Box]]):
+    """The reverse: a box for each part of the object. Those that were offered keep their kind if they can."""
+
+    whole: Typed
+    offered: tuple[Box, ...]

@@ -15,12 +15,8 @@ class OfferEdit(Request[list[Box | ChatBox]]):
     """A box for each key, and for `__start__` if an input waits."""
 
     place: Place
-
-
-class OfferState(Request[Box]):
-    """One box for the whole state."""
-
-    place: Place
+    whole: Typed | None = None
+    """The state as it was typed in JSON, to start from."""
 
 
 class OfferValue(Request[Box]):
@@ -45,6 +41,8 @@ class OfferMessages(Request[list[MessageBox | None]]):
     place: Place
     key: str
     positions: tuple[int, ...]
+    whole: Typed | None = None
+    """As for `OfferEdit`."""
 
 
 class TypedCall(Record):
@@ -72,7 +70,7 @@ class NewMessage(Record):
     text: str = ""
     calls: tuple[TypedCall, ...] = ()
     answers: int | None = None
-    """Which of the key's upcoming calls it is the result of."""
+    """Which of the key's open calls it is the result of."""
 
 
 class TypedChat(Record):
@@ -85,6 +83,14 @@ class TypedChat(Record):
 class EditState(Record):
     values: TypedParts = TypedParts()
     chats: tuple[TypedChat, ...] = ()
+
+
+class OfferState(Request[Box]):
+    """One box for the whole state."""
+
+    place: Place
+    edit: EditState = EditState()
+    """What has been typed so far."""
 
 
 class EditValue(Record):

@@ -2,38 +2,39 @@
 
 from collections.abc import Callable
 
-import streamlit as st
-
-from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.service.requests.keeping import StepAt
-from forkpoint.service.requests.threads import WhatLacks
 from forkpoint_ui.page import components
+from forkpoint_ui.page.address import address
 from forkpoint_ui.page.forms import (
     answer,
     apply,
+    breakpoints,
     edit,
     guides,
     keeping,
     measuring,
+    message,
     options,
     resume,
     sharing,
+    sheet,
     start,
 )
-from forkpoint_ui.page.markup import button, note, tag
-from forkpoint_ui.page.panes import bar, highlights, inspector, needs
+from forkpoint_ui.page.markup import button, tag
+from forkpoint_ui.page.panes import bar, highlights, node
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
 
 _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "new": ("New thread", start.new_thread),
     "input": ("Send new input", start.new_input),
+    "message": ("Send a message", message.draw),
     "edit": ("Edit", edit.whole),
     "set": ("Edit one value", edit.one_value),
     "resume": ("Resume as node", resume.as_node),
     "goto": ("Go to a node", resume.go_to),
     "answer": ("Answer", answer.draw),
-    "options": ("Breakpoints and context", options.draw),
+    "options": ("Breakpoints and context", breakpoints.draw),
     "context": ("Context", options.context),
     "repeat": ("Repeat", measuring.repeat),
     "totals": ("Tokens and time", measuring.totals),
@@ -45,6 +46,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "apply": ("Apply to source", apply.draw),
     "services": ("Model and search", options.services),
     "lessons": ("Lessons", guides.lessons),
+    "node": ("Node", node.as_form),
     "keys": ("Keys and help", guides.keys),
 }
 _OF_THE_THREAD = ("totals", "export", "options", "context")
@@ -63,16 +65,8 @@ def draw(session: Session, form: Form) -> None:
     components.pane(
         "form-head",
         tag("", highlights.style(session), head, tag(".banners", bar.general(session))),
-        url=inspector.address(session),
+        url=address(session),
         handled=session.drawing.handled,
     )
-    with st.container(key="form"):
-        try:
-            body(session, form)
-        except MissingSettingsError as error:
-            components.pane(
-                "form-error",
-                needs.note_on(session.ask(WhatLacks(session.place))) or note(str(error), "error"),
-            )
-        except ForkpointError as error:
-            components.pane("form-error", note(str(error), "error"))
+    with sheet.drawn(session, form):
+        body(session, form)

@@ -1,10 +1,9 @@
 """Edit: set a snapshot's values exactly."""
 
-import re
+from dataclasses import replace
 
-import streamlit as st
-
-from forkpoint.service.requests.boxes import TypedParts
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.boxes import Typed, TypedParts
 from forkpoint.service.requests.editing import (
     ChatBox,
     EditState,
@@ -13,33 +12,63 @@ from forkpoint.service.requests.editing import (
     OfferState,
     OfferValue,
 )
-from forkpoint_ui.page.forms import chat, fields, preview
+from forkpoint_ui.page.forms import as_json, chat, fields, preview, sheet
+from forkpoint_ui.page.forms.as_json import Switch
 from forkpoint_ui.page.session import Form, Session
 
 _LABELS = {"__start__": "The input that waits here"}
 
 
-def _by_key(session: Session, form: Form) -> EditState:
-    focus = re.fullmatch(r"(.*)\[(\d+)\]", form.argument)
+def _by_key(session: Session, switch: Switch, wanted: str) -> EditState:
     values, chats = [], []
-    for box in session.ask(OfferEdit(session.place)):
-        key = form.key(box.name)
+    for box in session.ask(OfferEdit(session.place, switch.whole)):
+        key = f"{switch.side}|{box.name}"
         if isinstance(box, ChatBox):
-            position = int(focus[2]) if focus and focus[1] == box.name else None
-            chats.append(chat.editor(session, key, box, position))
-        else:
-            values.append(fields.typed(box, key, _LABELS.get(box.name, "")))
-    return EditState(TypedParts(tuple(filter(None, values))), tuple(filter(None, chats)))
+            chats.append(chat.editor(session, key, box, switch.whole, wanted))
+            continue
+        values.append(fields.typed(box, key, _LABELS.get(box.name, "")))
+        if wanted and sheet.current().slots[key].reach(wanted) >= 0:
+            sheet.focus(key)
+    parts = switch.with_secrets([*filter(None, values)])
+    edit = EditState(TypedParts(parts, switch.whole), tuple(filter(None, chats)))
+    switch.flip(lambda: _as_json(session, edit), parts)
+    return edit
+
+
+def _as_json(session: Session, edit: EditState) -> Typed | None:
+    shown = replace(edit, values=replace(edit.values, parts=as_json.without_secrets(edit.values.parts)))
+    if not (shown.values.parts or shown.chats):
+        return shown.values.whole
+    box = session.ask(OfferState(session.place, shown))
+    if box.kind == "huge":
+        raise ForkpointError("The state is too large to edit as JSON. What you typed is kept.")
+    return Typed(box.name, "json", box.text)
+
+
+def _in_json(session: Session, switch: Switch, wanted: str) -> EditState:
+    typed = switch.draw_whole(session.ask(OfferState(session.place)))
+
+    def checked() -> Typed | None:
+        session.ask(OfferEdit(session.place, typed))
+        return typed
+
+    if wanted:
+        sheet.focus(switch.side)
+    switch.flip(checked)
+    return EditState(TypedParts(switch.secrets, typed))
 
 
 def whole(session: Session, form: Form) -> None:
-    if st.toggle("Edit as JSON", key=form.key("as json"), **fields.KEPT):
-        edit = EditState(fields.as_whole(session.ask(OfferState(session.place)), form.key("state")))
-    else:
-        edit = _by_key(session, form)
-    preview.conclude(session, form, edit)
+    """The form's argument is the path to start at. A snapshot has one draft, wherever it was opened."""
+    wanted = form.argument if sheet.current().is_new else ""
+    form = replace(form, argument="")
+    switch = as_json.switch("Edit as JSON", form.key())
+    preview.conclude(session, form, (_in_json if switch.is_json else _by_key)(session, switch, wanted))
 
 
 def one_value(session: Session, form: Form) -> None:
     box = session.ask(OfferValue(session.place, form.argument))
-    preview.conclude(session, form, EditValue(form.argument, fields.typed(box, form.key())))
+    typed = fields.typed(box, form.key())
+    if sheet.current().is_new:
+        sheet.focus(form.key())
+    preview.conclude(session, form, EditValue(form.argument, typed))

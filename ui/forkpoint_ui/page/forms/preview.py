@@ -8,7 +8,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.editing import Alteration, Preview, Previewed, SavePreview
 from forkpoint.service.requests.runs import Launch
 from forkpoint_ui.page import components
-from forkpoint_ui.page.forms import fields
+from forkpoint_ui.page.forms import fields, sheet
 from forkpoint_ui.page.markup import note, tag
 from forkpoint_ui.page.panes import outlook
 from forkpoint_ui.page.session import Form, Session
@@ -35,8 +35,7 @@ def _save(session: Session, form: Form, preview: Previewed, *, runs: bool) -> No
 
 
 def conclude(session: Session, form: Form, alteration: Alteration) -> None:
-    dock = st.container(key="dock", gap=None)
-    place, row = dock.container(), fields.actions(dock)
+    place, row = sheet.current().dock.container(key="outlook"), fields.actions()
     with place, st.spinner("Working out the preview"):
         preview, has_changed = _previewed(session, form, alteration)
     # Never disabled: the click that ends the typing may also be the one that makes the form valid.
@@ -49,6 +48,7 @@ def conclude(session: Session, form: Form, alteration: Alteration) -> None:
     with_code = row.toggle("Show the code", key="with-code", **fields.KEPT)
     with place:
         if preview.place is None:
+            sheet.current().fault = preview.refusal
             components.pane("preview", tag(".preview", tag("p"), note(preview.refusal, "error")))
             return
         warning = None
