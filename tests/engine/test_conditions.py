@@ -189,3 +189,25 @@ def test_a_breakpoint_on_a_mistyped_key_is_refused(refund):
     assert refund.ask(CheckCondition(" refund > 1 ")) == "refund > 1"
     with pytest.raises(ForkpointError, match="Did you mean `refund`"):
         refund.ask(CheckCondition("refnd > 1", "t"))
+
+
+def test_a_run_pauses_once_at_the_subgraph_step_that_makes_it_true(refund):
+    paused = before(refund, "pricing").run(pause_when="order.total < 0")
+    assert (paused.status.detail, paused.inner("pricing")[-1].next) == (
+        "order.total < 0 became true",
+        ("add_tax",),
+    )
+    assert paused.run(pause_when="order.total < 0").status.name == "done"
+
+
+def test_a_run_pauses_on_a_subgraphs_own_key(debug):
+    paused = debug(drafting()).start({"x": 0, "name": "Ada"}, pause_when="draft == 'bad' and name == 'Ada'")
+    assert paused.inner("sub")[-1].next == ("mend",)
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"), [("order.totl < 0", "Did you mean `total`"), ("coupon < 'a'", "not supported")]
+)
+def test_a_run_pauses_to_name_a_condition_that_cannot_work(debug, expression, cause):
+    paused = debug(support.graph).start("Refund 1002", pause_when=expression)
+    assert (paused.next, cause in paused.status.detail) == (("pricing",), True)

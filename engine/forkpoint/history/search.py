@@ -12,7 +12,7 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.needles import Needle
-from forkpoint.history.point import History, Point
+from forkpoint.history.point import History
 from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.messages import chat
@@ -34,10 +34,6 @@ class Hit:
 
 def find(history: History, expression: str) -> list[Step]:
     return condition_search.find(history, expression).steps
-
-
-def became_true(point: Point, expression: str) -> Step | None:
-    return condition_search.became_true(point, expression)
 
 
 def watch(history: History, expression: str, known: dict[str, Any], show: Any) -> dict[str, Any]:
