@@ -6,10 +6,17 @@ from dataclasses import dataclass
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import lanes, state
-from forkpoint.history.point import Point
+from forkpoint.history.point import History, Point
+from forkpoint.history.summary import NO_CHANGE
 from forkpoint.history.timeline import Step, timeline
+from forkpoint.pregel import layout
+from forkpoint.sources.rows import Blob
 from forkpoint.values import diff
+from forkpoint.values.codec import one_of_many
 from forkpoint.values.plain import essence
+
+_Output = list[tuple[str, Blob]]
+"""What a step wrote to each key."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,11 @@ class Pair:
     left: Step | None
     right: Step | None
     alike: bool
+
+    @property
+    def is_quiet(self) -> bool:
+        """Neither step changed the state, as with most middleware."""
+        return self.alike and self.left is not None and self.left.summary.startswith((NO_CHANGE, "→ "))
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,7 @@ def compare(left: Point, right: Point) -> Comparison:
     start = diff.common_start(*labels)
     blocks = difflib.SequenceMatcher(None, labels[0][start:], labels[1][start:], autojunk=len(first) > 1000)
     spans = [(0, start, 0, start), *(tuple(n + start for n in block[1:]) for block in blocks.get_opcodes())]
+    outputs = _outputs(left.history, first), _outputs(right.history, second)
     parted = False
     for left_from, left_to, right_from, right_to in spans:
         for one, other in itertools.zip_longest(first[left_from:left_to], second[right_from:right_to]):
@@ -64,6 +77,8 @@ def compare(left: Point, right: Point) -> Comparison:
             if alike and one and other and not parted:
                 # A summary is short, so the first difference is looked for in the states themselves.
                 alike = _same_state(left, one, right, other)
+            elif alike and one and other:
+                alike = _same_output(left, outputs[0].get(one.id), right, outputs[1].get(other.id))
             parted = parted or not alike
             pairs.append(Pair(one, other, alike))
     divergence = next((position for position, pair in enumerate(pairs) if not pair.alike), None)
@@ -77,3 +92,33 @@ def _same_state(left: Point, one: Step, right: Point, other: Step) -> bool:
         )
     except DamagedError:
         return False
+
+
+def _outputs(history: History, branch: list[Step]) -> dict[str, _Output]:
+    """By step id. A step that ran twice from one checkpoint is left out: only one run's writes are stored."""
+    ledger = history.ledger
+    parents = {step.id: ledger.parent(history.entry(step.id, "")) for step in branch if step.kind == "loop"}
+    sole = {
+        key: parent
+        for key, parent in parents.items()
+        if parent and sum(not child.is_fork for child in ledger.children(parent)) == 1
+    }
+    writes = ledger.writes_of(sole.values())
+    return {
+        key: [(w.channel, w.blob) for w in writes.get(parent.id, ()) if layout.is_state(w.channel)]
+        for key, parent in sole.items()
+    }
+
+
+def _same_output(left: Point, one: _Output | None, right: Point, other: _Output | None) -> bool:
+    """Once branches have parted their states always differ, so each step is judged by what it wrote."""
+    if one is None or other is None or one == other:
+        return True
+    try:
+        first, second = (
+            [(channel, essence(one_of_many(point.codec.shared, blob))) for channel, blob in output]
+            for point, output in ((left, one), (right, other))
+        )
+    except DamagedError:
+        return False
+    return diff.same(first, second)

@@ -9,8 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import condition_search, state
-from forkpoint.history.conditions import Condition
+from forkpoint.history import state
 from forkpoint.history.needles import Needle
 from forkpoint.history.point import History
 from forkpoint.history.tasks import by_task
@@ -30,15 +29,6 @@ class Hit:
     step: Step
     key: str
     excerpt: str
-
-
-def find(history: History, expression: str) -> list[Step]:
-    return condition_search.find(history, expression).steps
-
-
-def watch(history: History, expression: str, known: dict[str, Any], show: Any) -> dict[str, Any]:
-    kept = known.setdefault("watch", condition_search.Watch(Condition(expression)))
-    return condition_search.watch(history, kept, show)
 
 
 def _texts(value: Any, needle: Needle, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:

@@ -21,6 +21,8 @@ Thaw = Callable[[Any], Any]
 
 BYTES_PREFIX = "base64:"
 DEEPEST = 100
+_FILE_TIMES = ("created_at", "modified_at")
+"""`deepagents` stores them with each file."""
 _BRACKETS: dict[type, str] = {list: "[]", dict: "{}", tuple: "()", set: "{}"}
 
 
@@ -106,7 +108,9 @@ def essence(value: Any, thaw: Thaw = untouched) -> Any:
     if parts is None:
         return plain(value)
     is_call = parts.get("type") == "tool_call" if isinstance(parts.get("type"), str) else False
-    return {text_of(key): essence(item, thaw) for key, item in parts.items() if not (is_call and key == "id")}
+    is_file = parts.keys() - {"encoding"} == {"content", *_FILE_TIMES}
+    skipped = ("id",) if is_call else _FILE_TIMES if is_file else ()
+    return {text_of(key): essence(item, thaw) for key, item in parts.items() if key not in skipped}
 
 
 def shorten(text: str, width: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from forkpoint.api.thread import Thread
-from forkpoint.history import branches, lanes, state, timeline
+from forkpoint.history import branches, lanes, state, status, timeline
 from forkpoint.history.timeline import Step
 from forkpoint.messages import chat
 from forkpoint.opening.listing import has_seen_other_graphs
@@ -124,7 +124,7 @@ def report_snapshot(service: Service, request: ReportSnapshot) -> SnapshotReport
     return SnapshotReport(
         step=_step(timeline.step_of(point)),
         status=snapshot.status.name,
-        next=snapshot.next,
+        next=status.due_nodes(point),
         error=snapshot.error,
         interrupts=tuple(ReportedInterrupt(item.id, _value(item.value, 300)) for item in snapshot.interrupts),
         inexact=tuple(state.inexact(point)),

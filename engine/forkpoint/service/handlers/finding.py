@@ -15,6 +15,7 @@ from forkpoint.service.handlers.timeline import step_record
 from forkpoint.service.handlers.values import change_list
 from forkpoint.service.records import Place
 from forkpoint.service.requests.finding import (
+    QUIET_PAIRS,
     BlameValue,
     CheckCondition,
     ClassifySearch,
@@ -173,18 +174,18 @@ def compare_branches(service: Service, request: CompareBranches) -> SideBySide:
         names = [f"thread {place.thread}" for place in (request.place, request.other)]
     ends = left.entry.id, request.other.thread, right.entry.id
     result = _remembered(left.history, "compare", ends, lambda: compare.compare(left, right))
-    parting = len(result.pairs) if result.divergence is None else result.divergence
+    shows_quiet = folds.is_open(QUIET_PAIRS)
+    pairs = [pair for pair in result.pairs if shows_quiet or not pair.is_quiet]
+    parting = next((position for position, pair in enumerate(pairs) if not pair.alike), len(pairs))
     start = max(parting - folds.window("shared", _ALIKE_SHOWN), 0)
     shown = [
         StepPair(
             step_record(pair.left) if pair.left else None,
             step_record(pair.right) if pair.right else None,
             alike=pair.alike,
-            is_first_difference=position == result.divergence,
+            is_first_difference=position == parting,
         )
-        for position, pair in enumerate(
-            result.pairs[start : parting + folds.window("apart", _APART_SHOWN)], start
-        )
+        for position, pair in enumerate(pairs[start : parting + folds.window("apart", _APART_SHOWN)], start)
     ]
     return SideBySide(
         _route(names[0], (pair.left for pair in result.pairs)),
@@ -192,6 +193,8 @@ def compare_branches(service: Service, request: CompareBranches) -> SideBySide:
         tuple(shown),
         change_list(folds, result.changes),
         earlier=start,
-        later=len(result.pairs) - start - len(shown),
+        later=len(pairs) - start - len(shown),
+        quiet=sum(pair.is_quiet for pair in result.pairs),
+        shows_quiet=shows_quiet,
         is_one_thread=is_one_thread,
     )

@@ -4,6 +4,9 @@ from forkpoint.service.records import Folds, Place, Record, Request
 from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.requests.values import ChangeList
 
+QUIET_PAIRS = "quiet pairs"
+"""The fold that holds the steps of a comparison which changed nothing."""
+
 
 class FoundStep(Record):
     step: TimelineStep
@@ -124,6 +127,9 @@ class SideBySide(Record):
     earlier: int = 0
     later: int = 0
     is_one_thread: bool = True
+    quiet: int = 0
+    """How many pairs changed nothing on either side."""
+    shows_quiet: bool = False
 
 
 class CompareBranches(Request[SideBySide]):

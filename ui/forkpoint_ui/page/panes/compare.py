@@ -5,11 +5,18 @@ from collections.abc import Iterator
 from markupsafe import Markup
 
 from forkpoint.service.records import Place
-from forkpoint.service.requests.finding import CompareBranches, ListOtherEnds, OtherEnd, OtherEnds, SideBySide
+from forkpoint.service.requests.finding import (
+    QUIET_PAIRS,
+    CompareBranches,
+    ListOtherEnds,
+    OtherEnd,
+    OtherEnds,
+    SideBySide,
+)
 from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint_ui.page.markup import Child, button, empty, join, more, tag
 from forkpoint_ui.page.panes import values
-from forkpoint_ui.page.panes.steps import link, title_of
+from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Session
 
 _CHOICES = 15
@@ -33,11 +40,16 @@ def choices(ends: OtherEnds) -> Iterator[Child]:
 
 def side_by_side(compared: SideBySide, selected: str) -> Iterator[Child]:
     def cell(step: TimelineStep | None, *, is_here: bool) -> Markup:
-        if step and not is_here:
-            return tag(".item.line", tag("b.cut", title_of(step)), tag("span.grow", step.summary))
-        return link(step, selected=selected) if step else tag("span")
+        if step is None:
+            return tag("span")
+        title = title_of(step)
+        text = tag("span.step", tag("b", title), tag("span", step.summary), title=f"{title}: {step.summary}")
+        if not is_here:
+            return tag(".item", text)
+        return button(text, "jump", step.id, look="item.on" if step.id == selected else "item")
 
-    yield tag(".pair", tag("b.left.cut", compared.left.name), tag("b.right.cut", compared.right.name))
+    sides = (("left", compared.left), ("right", compared.right))
+    yield tag(".pair", (tag(f"b.{side}.cut", route.name, title=route.name) for side, route in sides))
     yield more("shared", compared.earlier, "earlier steps that are alike")
     for pair in compared.pairs:
         if pair.is_first_difference:
@@ -45,6 +57,10 @@ def side_by_side(compared: SideBySide, selected: str) -> Iterator[Child]:
         cells = cell(pair.left, is_here=True), cell(pair.right, is_here=compared.is_one_thread)
         yield tag(".pair" if pair.alike else ".pair.differs", cells)
     yield more("apart", compared.later)
+    if compared.quiet:
+        verb = "Hide" if compared.shows_quiet else "Show"
+        text = f"{verb} the steps that changed nothing ({compared.quiet:,})"
+        yield button(text, "flip", QUIET_PAIRS, look="link.more")
     yield tag("h3", "From the left end's state to the right one's")
     yield values.changes(compared.changes) or empty("Both end in the same state.")
 
