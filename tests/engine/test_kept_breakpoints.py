@@ -96,7 +96,7 @@ def test_a_type_error_in_a_condition_pauses_the_run_and_is_named(debug):
     LocalEngine(debugger).ask(PauseWhen("log > 3"))
     paused = debugger.launch({"log": ["first"]}, options=KEPT).wait()
     assert "charge" not in paused.values["log"]
-    assert "`log > 3` cannot work" in paused.reason
+    assert "`log > 3` cannot work" in paused.status.detail
 
 
 def test_a_kept_condition_on_a_key_that_is_gone_is_named_and_nothing_runs(debug):

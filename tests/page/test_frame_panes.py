@@ -1,4 +1,4 @@
-"""The timeline, the thread list, the lesson and the notes on what is missing, drawn from records."""
+"""The thread's heading, the thread list, the lesson and the notes on what is missing, drawn from records."""
 
 import sys
 from dataclasses import replace
@@ -7,38 +7,11 @@ import pytest
 
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import Lack, ListedThread, ThreadFacts, ThreadPage
-from forkpoint.service.requests.timeline import BranchTree
 from forkpoint_ui.lessons.files import bundled
 from forkpoint_ui.page.panes import lesson, needs, threads, timeline
 
 STATUS = EngineStatus("/app/.venv/bin/python", "3.11.9", "1.0.10", generation="1", has_graph=True)
 HOSTILE = "<img src=x>"
-
-
-def row(id, kind="loop", nodes=("model",), mark="", nested=0):
-    return [id, None, 0, 0, 0, 1, 1, 0, nested, kind, [*nodes], "n = 1", mark, None]
-
-
-def drawn(tree, **shown):
-    return [dict(zip(timeline.COLUMNS, each, strict=True)) for each in timeline.cells(tree, **shown)]
-
-
-def test_a_row_is_titled_by_its_nodes_or_by_the_action_that_made_it():
-    rows = [row("a", "input", ()), row("b", nodes=("__start__",)), row("c", "act_as"), row("d", "goto")]
-    assert [(each["node"], each["look"]) for each in drawn(BranchTree(rows, {}, []))] == [
-        ("input", "input"),
-        ("start", "step"),
-        ("as model", "action"),
-        ("go to", "action"),
-    ]
-
-
-def test_a_row_carries_its_badges_pins_fold_and_search_hit():
-    tree = BranchTree([row("a", mark="question", nested=1), row("b", nested=1)], {"a": "fix"}, ["a"])
-    first, second = drawn(tree, expanded={"a"}, hits={"b"}, baseline="a", pinned=[{"b": ["3", 3.0]}])
-    assert [text for _, text in first["badges"]] == ["asks", "fix", "note", "diff base"]
-    assert (first["fold"], first["hit"], first["pinned"]) == ("▾", 0, [])
-    assert (second["fold"], second["hit"], second["pinned"], second["badges"]) == ("▸", 1, [["3", 3.0]], [])
 
 
 def test_the_heading_offers_a_deleted_branch_back_only_if_there_is_one():

@@ -12,8 +12,7 @@ from forkpoint.api.thread import Run, Snapshot, Thread
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import modules
 from forkpoint.history.point import History
-from forkpoint.history.search import search as search_in
-from forkpoint.opening import importing, listing
+from forkpoint.opening import importing, listing, thread_search
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
 from forkpoint.opening.opened import Opened
@@ -99,24 +98,9 @@ class Debugger:
         `search` keeps those whose id or content has that text, in any letter case.
         """
         opened = self._opened
-        heads: Iterable[listing.Head] = listing.heads(opened)
-        if needle := search.strip().casefold():
-            source, ours = self._opened.source, dict(self._opened.workspace.heads())
-            is_plain = needle.isascii() and not any(character.isdigit() for character in needle)
-            word = max(needle.split(), key=len) if is_plain else max(_letters(needle), key=len, default="")
-            likely = source.mentions(word) if source and len(word) > 1 else None
-            heads = (
-                head
-                for head in heads
-                if needle in head.thread.casefold()
-                or (
-                    (likely is None or head.thread in likely or head.thread in ours)
-                    and any(search_in(opened.unshared_history(head.thread), needle))
-                )
-            )
         found = (
             Thread(opened, head.thread, head.id)
-            for head in heads
+            for head in thread_search.heads(opened, search)
             if bool(opened.other_graph_at(head.thread, head.reader, head.id)) == others
         )
         return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
@@ -260,8 +244,3 @@ class Debugger:
                     unmet.discard(node)
             yield opened.history(thread.id), frozenset(found)
         opened.program.resolve(unmet)
-
-
-def _letters(text: str) -> list[str]:
-    """The runs of ASCII letters, which a stored value that holds the text must hold as bytes."""
-    return "".join(c if c.isascii() and c.isalpha() else " " for c in text).split()

@@ -8,7 +8,7 @@ from langgraph.errors import GraphRecursionError
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.loading import users_traceback
+from forkpoint.graphs.tracebacks import users_traceback
 from forkpoint.history import status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of

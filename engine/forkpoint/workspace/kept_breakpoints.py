@@ -25,8 +25,8 @@ class KeptBreakpoints:
     def switch(self, kind: Kind, node: str, *, is_on: bool) -> None:
         """One node at a time, so that two tabs never undo each other's changes."""
         with self._database.transaction():
-            others = {*getattr(self.read(), kind)} - {node}
-            self._change(kind, sorted({*others, node} if is_on else others))
+            others = [each for each in getattr(self.read(), kind) if each != node]
+            self._change(kind, [*others, node] if is_on else others)
 
     def set_condition(self, text: str) -> None:
         with self._database.transaction():

@@ -129,7 +129,6 @@ class Session:
         """With no snapshot: its newest, or the run that is under way in it."""
         if thread_id is None or thread_id != self.thread_id:
             self.inspecting.leave_thread()
-            self.browsing.expanded = set()
         self.selection.thread, self.form = thread_id, None
         self.select(snapshot_id)
         runs = self.ask(RunsOf(thread_id)) if thread_id is not None and not snapshot_id else []

@@ -51,8 +51,6 @@ class Browsing:
     page: int = 0
     search: str = ""
     """Of all threads."""
-    expanded: set[str] = field(default_factory=set)
-    """The steps whose subgraph steps are shown."""
     folds: dict[str, bool] = field(default_factory=dict)
     """Whether each fold of the timeline is open, where that was chosen. Keys hold snapshot ids."""
     shows_all: bool = False
@@ -78,17 +76,9 @@ class Breakpoints:
 
 
 @dataclass
-class Repeating:
-    handle: str
-    start: str
-    """The snapshot that the runs start from."""
-
-
-@dataclass
 class Running:
     following: RunState | None = None
     """The run that the selection follows, as it last stood."""
-    repeats: Repeating | None = None
     unsent: str = ""
     """A chat message that was refused, to be put back in its box."""
 

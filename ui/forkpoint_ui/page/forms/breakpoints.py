@@ -3,7 +3,7 @@
 import streamlit as st
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.requests.breakpoints import NodeSwitch, PauseWhen, SwitchBreakpoint
+from forkpoint.service.requests.breakpoints import ListBreakpoints, NodeSwitch, PauseWhen, SwitchBreakpoint
 from forkpoint_ui.page import mirrors
 from forkpoint_ui.page.forms import fields, options
 from forkpoint_ui.page.markup import note
@@ -11,16 +11,16 @@ from forkpoint_ui.page.session import Form, Session
 
 
 def _nodes(session: Session, text: str, kind: NodeSwitch) -> None:
-    chosen: set[str] = getattr(session.breakpoints, kind)
+    chosen = [*getattr(session.recall(ListBreakpoints()), kind)]
 
     def change(picked: list[str]) -> None:
-        for node in sorted(chosen ^ {*picked}):
+        for node in {*chosen} ^ {*picked}:
             session.ask(SwitchBreakpoint(kind, node, is_on=node in picked))
 
     known = session.graph_facts.nodes
-    gone = sorted(chosen - {*known})
-    mirror = mirrors.of(session, f"nodes {kind}", sorted(chosen), change)
-    st.multiselect(text, [*known, *gone], sorted(chosen), placeholder="No node", **mirror)
+    gone = [node for node in chosen if node not in known]
+    mirror = mirrors.of(session, f"nodes {kind}", chosen, change)
+    st.multiselect(text, [*known, *gone], chosen, placeholder="No node", **mirror)
     if gone:
         names = ", ".join(f"`{node}`" for node in gone)
         fields.say(f"gone-{kind}", note(f"The graph has no node {names} now.", "warn"))

@@ -42,7 +42,9 @@ from forkpoint_ui.page.session import Session
 Tab = Callable[[Session], Markup]
 
 TABS: dict[str, Tab] = {
-    "changes": lambda s: changes.changes(s.ask(ReadChanges(s.place, s.folds, s.inspecting.baseline))),
+    "changes": lambda s: changes.changes(
+        s.ask(ReadChanges(s.place, s.folds, s.inspecting.baseline)), s.can_run
+    ),
     "messages": lambda s: messages.chats(s.ask(ReadChats(s.place, s.folds)), Controls.of(s), s.folds),
     "state": lambda s: details.state(s.ask(ReadState(s.place, s.folds)), Controls.of(s), s.folds),
     "calls": lambda s: details.calls(s.ask(ReadCalls(s.place, s.folds))),

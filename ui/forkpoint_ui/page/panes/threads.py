@@ -14,8 +14,6 @@ from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.markup import button, clock, empty, join, tag
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
-SEARCH = "thread-search"
-
 
 def _read(session: Session, search: str, *, others: bool) -> ThreadPage:
     offset = session.browsing.page * THREADS_ON_A_PAGE
@@ -112,7 +110,7 @@ def draw(session: Session) -> None:
         search,
         placeholder="Search threads",
         label_visibility="collapsed",
-        **mirrors.of(session, SEARCH, search, session.browsing.search_for),
+        **mirrors.of(session, "thread search", search, session.browsing.search_for),
     )
     switch = f"other graphs|{session.graph}"
     others = bool(st.session_state.get(switch))
