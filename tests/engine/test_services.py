@@ -8,6 +8,7 @@ from forkpoint.demos import research
 from forkpoint.demos.services import Services
 from forkpoint.messages.revising import compose as compose_message
 from graphs import build, texts
+from servers import wait_until
 
 KEYS = {"openai_api_key": "sk-typed-0123456789abcdef", "tavily_api_key": "tvly-typed-0123456789abcdef"}
 
@@ -101,3 +102,10 @@ def test_langsmith_hears_nothing_unless_asked(debug, monkeypatch):
         ]
     finally:
         get_env_var.cache_clear()
+
+
+def test_a_hanging_model_is_waited_for_once(services, debug):
+    services.trouble["chat"] = "slow"
+    failed = debug(research.graph, configurable=KEYS | {"timeout": 0.2}).start("owls")
+    assert "within 0.2 seconds" in failed.error
+    assert len(wait_until(lambda: services.requests)) == 1

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -20,6 +20,7 @@ from forkpoint.errors import ForkpointError
 DEFAULT_MODEL = "gpt-5.4-mini"
 TIMEOUT_SECONDS = 45
 LONGEST_QUERY = 400
+_LISTING_SECONDS = 10
 
 
 class ServiceError(ForkpointError):
@@ -53,18 +54,17 @@ class Services:
             "Tavily search" if self.tavily_key else "offline search",
         )
 
-    def _client(self, **settings: Any) -> Any:
+    def _client(self) -> Any:
         import openai
 
         # LangChain's name for the address. Without it, the SDK reads `OPENAI_BASE_URL`.
         address = os.environ.get("OPENAI_API_BASE") or None
-        return openai.OpenAI(api_key=self.openai_key, base_url=address, **settings)
+        # Each of the SDK's own retries would wait the whole time again. The user retries the step.
+        return openai.OpenAI(api_key=self.openai_key, base_url=address, timeout=self.timeout, max_retries=0)
 
     def models(self) -> list[str]:
-        with (
-            self._openai_errors(),
-            self._client(timeout=10, max_retries=0) as client,
-        ):
+        hurried = replace(self, timeout=min(self.timeout, _LISTING_SECONDS))
+        with hurried._openai_errors(), hurried._client() as client:
             return sorted(model.id for model in client.models.list())
 
     def reply(self, messages: Sequence[BaseMessage], tools: Sequence[Any]) -> BaseMessage:
@@ -76,7 +76,7 @@ class Services:
         from forkpoint.demos.openai_chat import OpenAIChat
 
         offered: dict[str, Any] = {"tools": [*map(convert_to_openai_tool, tools)]} if tools else {}
-        with self._openai_errors(), self._client(timeout=self.timeout) as client:
+        with self._openai_errors(), self._client() as client:
             return OpenAIChat(client=client, model=self.model).invoke(messages, **offered)
 
     @contextmanager
