@@ -88,6 +88,10 @@ class LiveTask:
         return name
 
     @property
+    def context(self) -> Any:
+        return getattr(self._place.get(names.CONFIG_KEY_RUNTIME), "context", None)
+
+    @property
     def answers(self) -> list[Any]:
         """What its `interrupt()` calls will get."""
         pad = self._place[names.CONFIG_KEY_SCRATCHPAD]

@@ -19,6 +19,7 @@ from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
 from forkpoint.running.scope import Held, Scope
 from forkpoint.running.view import LineageView
+from forkpoint.travel.restoring import want_of_context
 
 
 class Tasks:
@@ -99,6 +100,8 @@ class Tasks:
         except (Held, Exception, BaseExceptionGroup) as error:
             # A node that lost a held call, as on a thread of its own, fails for want of its result.
             if not scope.is_held or (isinstance(error, GraphInterrupt) and error.args[0]):
+                if cause := want_of_context(error, task.context, self._program.graph.context_schema):
+                    raise ForkpointError(cause) from error
                 raise
         finally:
             hooks.current.reset(token)

@@ -67,6 +67,23 @@ def required_names(schema: Any) -> set[str]:
     return {*getattr(schema, "__required_keys__", ())}
 
 
+def want_of_context(error: BaseException, context: Any, schema: Any) -> str:
+    """Explains an error that came of reading a field of a context that `{}` has left empty. Else empty."""
+    if isinstance(error, AttributeError) and error.obj is None and context is None:
+        name = error.name if error.name in field_names(schema) else None
+    elif isinstance(error, KeyError) and context == {}:
+        name = next((each for each in required_names(schema) if error.args == (each,)), None)
+    else:
+        return ""
+    if name is None:
+        return ""
+    needed = ", ".join(f"`{each}`" for each in sorted(required_names(schema)))
+    return (
+        f"The graph reads `{name}`, but was given no context: `{{}}` stands for none. "
+        f"Give {needed} with --context, with context=, or in the page's context form."
+    )
+
+
 def fitted(settings: Settings, graph: Graph) -> Settings:
     """A server drops what the graph's context has no field for, and so does a replay after a code change."""
     names = field_names(graph.context_schema)

@@ -18,6 +18,7 @@ from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.routers import routers_of, task_config, task_keys
 from forkpoint.running.store_layer import LayeredStore
 from forkpoint.travel.draft import Draft
+from forkpoint.travel.restoring import want_of_context
 from forkpoint.travel.settings import Settings
 
 _STEPS_LEFT = 10_000
@@ -155,6 +156,8 @@ def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list
     except MissingSettingsError:
         raise
     except (Exception, SystemExit) as error:
+        if cause := want_of_context(error, runtime.context, root.context_schema):
+            raise ForkpointError(cause) from error
         raise ForkpointError(
             f"The router after `{node}` fails on these values: {settings.scrub(repr(error))}. "
             'Change them, or use "go to" to choose the next node yourself.'
