@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from forkpoint.history import state
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, asked_by, question_ids, tasks_of
+from forkpoint.history.tasks import Task, asked_by, question_ids, tasks_of, with_calls
 from forkpoint.messages import chat, turns
 from forkpoint.values.plain import plain
 
@@ -50,7 +50,7 @@ def _calls(point: Point, task: Task) -> list[chat.ToolCall]:
 def askers(point: Point, task: Task, count: int) -> list[Asker]:
     """What is known of the task's first `count` questions."""
     found: dict[int, Asker] = {}
-    for place, same in _earlier_tries(point, task):
+    for place, same in earlier_tries(point, task):
         events = [
             e
             for layer in point.ledger.layers
@@ -68,14 +68,18 @@ def askers(point: Point, task: Task, count: int) -> list[Asker]:
     return [found.get(position, Asker(position)) for position in range(count)]
 
 
-def _earlier_tries(point: Point, task: Task) -> Iterator[tuple[Point, Task]]:
+def earlier_tries(point: Point, task: Task) -> Iterator[tuple[Point, Task]]:
     """The task, and the same one at each snapshot that handed its answers on, newest first."""
-    yield point, task
-    parent, origin = point.parent, point.entry.origin
-    if parent and origin and origin.carried:
-        for same in tasks_of(parent):
-            if (same.node, same.path) == (task.node, task.path):
-                yield from _earlier_tries(parent, same)
+    same: Task | None = task
+    while same:
+        yield point, same
+        parent, origin = point.parent, point.entry.origin
+        if not (parent and origin and origin.carried):
+            return
+        point = parent
+        same = next(
+            (t for t in with_calls(tasks_of(point)) if (t.node, t.path) == (task.node, task.path)), None
+        )
 
 
 def note_on(point: Point, task: Task, position: int) -> str:

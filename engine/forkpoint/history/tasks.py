@@ -75,6 +75,13 @@ def tasks_of(point: Point) -> list[Task]:
     return found
 
 
+def with_calls(tasks: Sequence[Task]) -> Iterator[Task]:
+    """Each task, followed by its `@task` calls."""
+    for task in tasks:
+        yield task
+        yield from with_calls(task.calls)
+
+
 def _with_writes(point: Point) -> list[Task]:
     ns, written = point.entry.ns, by_task(point.writes)
     due = pending(point.checkpoint, point.graph, ns, point.step)
@@ -91,7 +98,7 @@ def _with_writes(point: Point) -> list[Task]:
         own = tuple(written.pop(task_id, ()))
         found.append(replace(task, id=task_id, ns=layout.task_ns(ns, task.node, task_id), writes=own))
     has_calls = written or any("|" in inner for inner in point.ledger.namespaces())
-    return [_with_calls(point, task, task.node, written) for task in found] if has_calls else found
+    return [_find_calls(point, task, task.node, written) for task in found] if has_calls else found
 
 
 def _ran_next(point: Point) -> list[str]:
@@ -99,7 +106,7 @@ def _ran_next(point: Point) -> list[str]:
     return layout.ran_between(point.checkpoint, point.history.at(child).checkpoint) if child else []
 
 
-def _with_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list[Write]]) -> Task:
+def _find_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list[Write]]) -> Task:
     """Find the caller's `@task` calls among the writes, by working out the ids they would have."""
     program, graph = point.history.program, point.graph
     if program is None:
@@ -124,7 +131,7 @@ def _with_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list
     return replace(
         caller,
         unnamed_calls=sum(write.task_path in paths for write in _results(unclaimed)) if paths else 0,
-        calls=tuple(_with_calls(point, call, node, unclaimed) for call in calls),
+        calls=tuple(_find_calls(point, call, node, unclaimed) for call in calls),
     )
 
 

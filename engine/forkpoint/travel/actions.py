@@ -1,5 +1,6 @@
 """The one door through which a user changes history. Each action gives a fork and stores nothing."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,7 +59,7 @@ def _meant(point: Point, interrupt_id: str | None) -> Asking:
             key = questions.request_of(point.nesting[0]).get("renamed", {}).get(key, key)
         candidates = [key] if key in found else []
     if len(candidates) != 1:
-        listing = ", ".join(f"{key} ({asking.question.node})" for key, asking in found.items())
+        listing = ", ".join(f"{key} of {asking.question.asker}" for key, asking in found.items())
         raise ForkpointError(f"Say which interrupt to answer, by its id. This snapshot has: {listing}.")
     return found[candidates[0]]
 
@@ -80,9 +81,10 @@ def answer(
             raise ForkpointError(
                 "The source does not give out this node's earlier answers. Replay the step instead."
             )
-    if len({asking.task.id for asking, _ in pairs}) < len(pairs):
+    if any(questions.in_sequence(one, other) for (one, _), (other, _) in itertools.combinations(pairs, 2)):
         raise ForkpointError(
-            "Two of these interrupts come from one node, one after the other. Answer one at a time."
+            "Two of these interrupts come from one node or subgraph, one after the other. "
+            "Answer one at a time."
         )
     return fork(point, Request("answer", answers=pairs, replays_all=replay_all, hidden=hidden), settings)
 

@@ -8,14 +8,20 @@ from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import Field
 from forkpoint.history.questions import Question
 from forkpoint.travel import answer_schemas
-from forkpoint.values.plain import brief, plain
+from forkpoint.values.plain import brief, plain, text_of
 
 _KINDS = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
+_NULL = {"type": "null"}
 CHOICES = ("approve", "edit", "reject", "respond")
 _INBOX = {"approve": "accept", "edit": "edit", "reject": "ignore", "respond": "response"}
 _INBOX_FLAGS = dict(
     zip(CHOICES, ("allow_accept", "allow_edit", "allow_ignore", "allow_respond"), strict=True)
 )
+_SHAPES = {
+    "batched": '{"decisions": [{"type": ...}, ...]}',
+    "per_call": '{"type": ...}',
+    "inbox": '[{"type": ...}]',
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Review:
     choices: tuple[str, ...]
     fields: tuple[Field, ...] = ()
     """The arguments that an edit must fit, where the question says."""
+    takes_reason: bool = True
+    """Agent Inbox has no place for the reason of a rejection."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Decision:
     """For `edit`."""
     message: str = ""
     """For `reject` and `respond`."""
+    tool: str = ""
+    """For an `edit` that calls another tool than the one under review."""
 
 
 def _all_dicts(value: Any, key: str) -> bool:
@@ -83,6 +93,9 @@ def _branches(schema: Any) -> dict[str, dict[str, Any]]:
 def field_of(name: str, schema: Any) -> Field:
     """What to ask for, given a JSON schema."""
     schema = schema if isinstance(schema, dict) else {}
+    options = schema.get("anyOf")
+    if isinstance(options, list) and len(options) == 2 and options.count(_NULL) == 1:
+        return replace(field_of(name, options[1 - options.index(_NULL)]), is_optional=True)
     kind, choices = str(schema.get("type", "any")), schema.get("enum")
     return Field(name, _KINDS.get(kind, "json"), kind, tuple(choices) if isinstance(choices, list) else ())
 
@@ -112,7 +125,8 @@ def reviews(question: Question) -> list[Review]:
             "args": request.get("args"),
             "description": item.get("description"),
         }
-        found.append(_review(action, [choice for choice, flag in _INBOX_FLAGS.items() if flags.get(flag)]))
+        choices = [choice for choice, flag in _INBOX_FLAGS.items() if flags.get(flag)]
+        found.append(replace(_review(action, choices), takes_reason=False))
     return found
 
 
@@ -125,26 +139,48 @@ def _review(action: Mapping[str, Any], allowed: Any) -> Review:
 
 def _middleware(decision: Decision, name: str) -> dict[str, Any]:
     if decision.choice == "edit":
-        return {"type": "edit", "edited_action": {"name": name, "args": decision.args}}
+        return {"type": "edit", "edited_action": {"name": decision.tool or name, "args": decision.args}}
     has_message = decision.choice == "respond" or (decision.choice == "reject" and decision.message)
     return {"type": decision.choice} | ({"message": decision.message} if has_message else {})
 
 
+def _inbox(decision: Decision, name: str) -> dict[str, Any]:
+    if decision.choice == "reject" and decision.message:
+        raise ForkpointError(f"Agent Inbox sends no reason with a rejection. Respond to `{name}` instead.")
+    given = {"edit": {"action": decision.tool or name, "args": decision.args}, "respond": decision.message}
+    return {"type": _INBOX[decision.choice], "args": given.get(decision.choice)}
+
+
 def answer_for(question: Question, decisions: Sequence[Decision]) -> Any:
     """The value to answer with, given a decision for each of the question's reviews."""
-    pairs = [*zip(decisions, reviews(question), strict=True)]
-    if format_of(question) != "inbox":
-        made = [_middleware(decision, review.name) for decision, review in pairs]
-        return {"decisions": made} if format_of(question) == "batched" else made[0]
-    return [
-        {
-            "type": _INBOX[decision.choice],
-            "args": {"edit": {"action": review.name, "args": decision.args}, "respond": decision.message}.get(
-                decision.choice
-            ),
-        }
-        for decision, review in pairs
-    ]
+    form, pairs = format_of(question), zip(decisions, reviews(question), strict=True)
+    made = [(_inbox if form == "inbox" else _middleware)(decision, review.name) for decision, review in pairs]
+    return {"decisions": made} if form == "batched" else made[0] if form == "per_call" else made
+
+
+def _listed(form: str, value: Any) -> Any:
+    """The list of decisions in an answer, if it is well formed."""
+    if form == "batched":
+        return value.get("decisions") if isinstance(value, dict) else None
+    return [value] if form == "per_call" or isinstance(value, dict) else value
+
+
+def _decision_in(item: Mapping[str, Any], *, is_inbox: bool) -> Decision:
+    choice = next(each for each in CHOICES if item["type"] == (_INBOX[each] if is_inbox else each))
+    if choice == "edit":
+        edited = item["args" if is_inbox else "edited_action"]
+        return Decision(choice, edited["args"], tool=str(edited.get("action" if is_inbox else "name") or ""))
+    has_message = choice == "respond" or (choice == "reject" and not is_inbox)
+    said = item.get("args" if is_inbox else "message") if has_message else None
+    return Decision(choice, message=text_of(said or ""))
+
+
+def decisions_of(question: Question) -> list[Decision]:
+    """What it was answered, one for each review. Empty if it has no answer that fits a known format."""
+    form = format_of(question)
+    if form is None or _misfit(question, form, question.answer):
+        return []
+    return [_decision_in(item, is_inbox=form == "inbox") for item in _listed(form, question.answer)]
 
 
 def _violation(question: Question, value: Any) -> str | None:
@@ -157,19 +193,10 @@ def _violation(question: Question, value: Any) -> str | None:
     return answer_schemas.violation(schema, plain(value))
 
 
-def _problem(question: Question, value: Any) -> str | None:
-    form, asked = format_of(question), reviews(question)
-    if form is None:
-        return _violation(question, value)
-    shapes = {
-        "batched": '{"decisions": [{"type": ...}, ...]}',
-        "per_call": '{"type": ...}',
-        "inbox": '[{"type": ...}]',
-    }
-    decisions: Any = value.get("decisions") if form == "batched" and isinstance(value, dict) else value
-    decisions = [value] if form == "per_call" or (form == "inbox" and isinstance(value, dict)) else decisions
-    if not _all_dicts(decisions, "type") or (form == "batched" and not isinstance(value, dict)):
-        return f"it must look like {shapes[form]}"
+def _misfit(question: Question, form: str, value: Any) -> str | None:
+    asked, decisions = reviews(question), _listed(form, value)
+    if not _all_dicts(decisions, "type"):
+        return f"it must look like {_SHAPES[form]}"
     if len(decisions) != len(asked):
         return f"it has {len(decisions)} decisions for {len(asked)} actions"
     for decision, review in zip(decisions, asked, strict=True):
@@ -184,10 +211,11 @@ def _problem(question: Question, value: Any) -> str | None:
             "args" if form == "inbox" else "message"
         ):
             return f"the response to `{review.name}` needs a message"
-    return _violation(question, value)
+    return None
 
 
 def check(question: Question, value: Any) -> None:
     """A malformed answer is stored before the node rejects it, and would then block the right one."""
-    if problem := _problem(question, value):
-        raise ForkpointError(f"That answer does not fit the question of `{question.node}`: {problem}.")
+    form = format_of(question)
+    if problem := (form and _misfit(question, form, value)) or _violation(question, value):
+        raise ForkpointError(f"That answer does not fit the question of {question.asker}: {problem}.")

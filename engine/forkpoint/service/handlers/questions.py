@@ -6,25 +6,43 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.questions import Question
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.questions import QuestionBrief, QuestionList
-from forkpoint.travel.answers import reviews
+from forkpoint.travel.answers import Decision, Review, decisions_of, reviews
 from forkpoint.values.plain import brief
 
 _QUESTIONS = 6
 
 
-def _brief(question: Question) -> QuestionBrief:
+def _decided(decision: Decision, review: Review) -> str:
+    if decision.choice == "edit":
+        return f"edit to {decision.tool or review.name}({brief(decision.args, 80)})"
+    said = f" ({brief(decision.message, 80)})" if decision.message else ""
+    return f"{decision.choice} {review.name}{said}"
+
+
+def _answer(question: Question) -> str:
+    if decisions := decisions_of(question):
+        return ", ".join(map(_decided, decisions, reviews(question)))
+    return "" if question.answer is NOTHING else brief(question.answer, 120)
+
+
+def question_brief(question: Question) -> QuestionBrief:
     text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
     return QuestionBrief(
         question.id,
         question.node,
-        text or ("an earlier question" if question.value is NOTHING else brief(question.value, 300)),
-        answer="" if question.answer is NOTHING else brief(question.answer, 120),
+        text or ("" if question.value is NOTHING else brief(question.value, 300)),
+        answer=_answer(question),
         pending=question.pending,
         stale=question.stale,
         note=question.note,
+        agent=question.agent,
+        task=question.task,
+        is_review=bool(text),
     )
 
 
 def question_list(folds: Folds, asked: Sequence[Question]) -> QuestionList:
-    shown = asked[: folds.window("questions", _QUESTIONS)]
-    return QuestionList(tuple(map(_brief, shown)), len(asked) - len(shown))
+    """Where there are too many, those that wait come before those that were answered."""
+    ranked = sorted(range(len(asked)), key=lambda n: not asked[n].pending)
+    shown = sorted(ranked[: folds.window("questions", _QUESTIONS)])
+    return QuestionList(tuple(question_brief(asked[n]) for n in shown), len(asked) - len(shown))

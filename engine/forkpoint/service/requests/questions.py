@@ -7,11 +7,16 @@ class QuestionBrief(Record):
     id: str
     node: str
     text: str
+    """Empty if it was not kept."""
     answer: str = ""
     """Empty if it has none."""
     pending: bool = False
     stale: bool = False
     note: str = ""
+    agent: str = ""
+    task: str = ""
+    is_review: bool = False
+    """Its text is the calls that wait for a decision."""
 
 
 class QuestionList(Record):

@@ -1,17 +1,33 @@
 """The questions of the selected step, and what each was answered."""
 
+from collections.abc import Iterator
+
 from markupsafe import Markup
 
 from forkpoint.service.requests.questions import QuestionBrief, QuestionList
-from forkpoint_ui.page.markup import Child, button, more, note, prose, tag
+from forkpoint_ui.page.markup import Child, button, join, more, note, prose, tag
 
 
-def _banner(question: QuestionBrief, can_run: bool) -> Markup:
-    parts: list[Child] = [tag("b", question.node), " asks: ", question.text, " "]
+def asker(question: QuestionBrief) -> Markup:
+    """Middleware asks on its agent's behalf."""
+    is_middleware = question.is_review and question.node.endswith(".after_model")
+    name = question.agent or ("The agent" if is_middleware else question.node)
+    task = tag("span.dim", f" ({question.task})") if question.task else None
+    return join(tag("b", name, title=question.node), task)
+
+
+def asks(question: QuestionBrief) -> str:
+    if not question.text:
+        return " asked a question whose text LangGraph did not keep. "
+    return f" asks to run {question.text} " if question.is_review else f" asks: {question.text} "
+
+
+def _banner(question: QuestionBrief, offered: str) -> Markup:
+    parts: list[Child] = [asker(question), asks(question)]
     if question.answer:
         parts.append(f"Answered: {question.answer} ")
-    if can_run and not question.pending:
-        parts.append(button("Answer differently", "form", f"answer {question.id}", look="link"))
+    if offered:
+        parts.append(button(offered, "form", f"answer {question.id}", look="link"))
     if question.stale:
         parts.append("It asked this before your change: Continue asks again.")
     if question.note:
@@ -19,8 +35,12 @@ def _banner(question: QuestionBrief, can_run: bool) -> Markup:
     return note(parts, "warn" if question.pending else "info")
 
 
-def banners(asked: QuestionList, can_run: bool) -> Child:
-    return [
-        [_banner(each, can_run) for each in asked.shown],
-        more("questions", asked.hidden, "more questions"),
-    ]
+def banners(asked: QuestionList, can_run: bool) -> Iterator[Child]:
+    several_wait = sum(each.pending for each in asked.shown) > 1
+    for each in asked.shown:
+        if each.pending:
+            offered = "Answer only this" if several_wait and not each.stale else ""
+        else:
+            offered = "Answer differently"
+        yield _banner(each, offered if can_run else "")
+    yield more("questions", asked.hidden, "more questions")
