@@ -215,11 +215,11 @@ def test_routers_are_asked_once_for_a_preview_and_again_by_a_new_engine(debug):
 
 def test_a_blank_answer_is_refused_and_a_typed_one_runs(front_on):
     front = front_on(build("start>a", {"a": lambda s: {"log": [interrupt("Name?")]}}).compile(), {"x": 0})
-    (question,) = front.ask(answering.OfferQuestions(front.place))
+    (question,) = front.ask(answering.OfferQuestions(front.place)).shown
     assert (question.shown, question.answer.kind) == ("Name?", "text")
     with pytest.raises(ForkpointError, match="Give an answer"):
-        front.ask(answering.SaveAnswers(front.place, (answering.TypedAnswer(question.id),)))
-    answer = answering.TypedAnswer(question.id, TypedParts(whole=Typed("Answer", "text", "42")))
+        front.ask(answering.SaveAnswers(front.place, (answering.TypedAnswer(question.brief.id),)))
+    answer = answering.TypedAnswer(question.brief.id, TypedParts(whole=Typed("Answer", "text", "42")))
     run = front.ask(answering.AnswerAndRun(front.place, (answer,), RunSetup()))
     assert front.thread.snapshot(front.ask(Follow(run.handle, 30)).head).values["log"] == ["42"]
 
@@ -240,7 +240,11 @@ def test_typed_secrets_come_back_in_a_new_engine_and_are_never_stored(debug, tmp
     rotated = settings.TypedSettings((Typed("api_key", "secret", "hunter-two"),))
     renamed = settings.TypedSettings((Typed("user", "text", "eve"),))
     ask, place = LocalEngine(debug(builder.compile())).ask, Place("mine")
-    run = ask(settings.StartThread(settings.TypedInput(message="hi"), RunSetup(), "mine", typed))
+    run = ask(
+        settings.StartThread(
+            settings.TypedInput(TypedParts((Typed("messages", "message", "hi"),))), RunSetup(), "mine", typed
+        )
+    )
     ask(Follow(run.handle, 30))
     assert b"hunter" not in wire.encode(ask(settings.OfferSettings(place)))
     for each in (rotated, renamed):
@@ -276,12 +280,13 @@ def test_an_exports_revision_changes_with_a_note(front):
 def test_repeats_are_counted_and_given_as_csv(debug):
     debugger = debug(build("start>a").compile())
     front = Front(debugger, debugger.start({"x": 1}, pause_before=["a"]))
-    handle = front.ask(measuring.StartRepeats(front.place, 3, RunSetup()))
-    while not (state := front.ask(measuring.FollowRepeats(handle, "x"))).is_done:
+    thread, batch = front.place.thread, front.ask(measuring.StartRepeats(front.place, 3, RunSetup()))
+    while not (state := front.ask(measuring.FollowRepeats(thread, batch, "x"))).is_done:
         pass
-    assert [(each.runs, each.path, each.value) for each in state.outcomes] == [(3, "a", "1")]
-    rows = [*csv.DictReader(io.StringIO(front.ask(measuring.RepeatsAsCsv(handle))))]
-    assert [(row["snapshot"], row["_status"]) for row in rows] == [(end, "done") for end in state.ends]
+    (outcome,) = state.outcomes
+    assert (len(outcome.ends), outcome.path, outcome.value) == (3, "a", "1")
+    rows = [*csv.DictReader(io.StringIO(front.ask(measuring.RepeatsAsCsv(thread, batch))))]
+    assert [(row["snapshot"], row["_status"]) for row in rows] == [(end, "done") for end in outcome.ends]
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,11 @@ class ThreadSettings:
         self._whole[thread] = kept, replace(lost, context=lost.context or None).over(own)
         return True
 
+    def in_memory(self, thread: str) -> tuple[str, ...]:
+        """The names of the thread's own values that the workspace does not hold."""
+        stored = self._workspace().settings(thread)
+        return tuple(sorted(self._own(thread, stored).names & Settings.from_stored(stored).left_out))
+
     def forget_secrets(self, thread: str) -> None:
         self._whole.pop(thread, None)
 

@@ -34,6 +34,10 @@ class Request(Record, Generic[Reply]):
     is_kept: ClassVar[bool] = False
     """It sets something that lives only in the engine's memory, so a new process is sent it again."""
 
+    def replaces(self, earlier: "Request[Any]") -> bool:
+        """Whether a kept request need not be sent again once this one is."""
+        return earlier == self
+
 
 class Engine(Protocol):
     def ask(self, request: Request[Reply], progress: Progress | None = None) -> Reply:

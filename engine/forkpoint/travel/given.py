@@ -91,6 +91,8 @@ def new_input(graph: Graph, value: Any, state: Mapping[str, Any], codec: Codec) 
         return codec.copy(conform(value, hint, NOTHING, ("input",), codec), runnable=True)
     if isinstance(value, str):
         chats = [field.name for field in schema.input_fields(graph) if field.kind == "messages"]
+        if chats and not value.strip():
+            raise ForkpointError("The message is blank. Type a message first.")
         value = {chats[0]: [revising.compose("human", value)]} if chats else value
     given = by_channel(graph, value, allowed)
     found = {

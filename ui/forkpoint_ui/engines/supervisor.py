@@ -146,7 +146,7 @@ class Supervisor:
             with self._turn() as life:
                 reply = life.process.ask(request, progress)
                 if request.is_kept:
-                    self._kept = [*(each for each in self._kept if each != request), request]
+                    self._kept = [*(each for each in self._kept if not request.replaces(each)), request]
         except _Interrupted as interrupted:
             reply = self._after_end(interrupted.life, request)
         if isinstance(reply, RunState):

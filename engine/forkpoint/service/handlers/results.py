@@ -1,6 +1,5 @@
 """Giving results to open tool calls: in the tool node's place, or ahead of a new message."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from forkpoint.errors import ForkpointError
@@ -11,6 +10,7 @@ from forkpoint.messages import calls, revising
 from forkpoint.messages.chat import ToolCall
 from forkpoint.pregel import layout
 from forkpoint.running.unanswered import unanswered
+from forkpoint.service.handlers.focus import branch_end
 from forkpoint.service.handlers.runs import options_of, state_of
 from forkpoint.service.requests.results import (
     OfferResults,
@@ -55,31 +55,34 @@ def _passed_over(point: Point) -> list[ToolCall]:
     return [each.call for each in calls.open_calls(point) if each.key in adding & {_chat_key(point)}]
 
 
-def results_before_message(point: Point, texts: Sequence[str] = ()) -> list[Any]:
-    """Refuses unless each open call gets one."""
-    passed = _passed_over(point)
-    if len(texts) != len(passed):
+def refuse_passing_over(point: Point, given: Any) -> None:
+    """Refuses an input that adds to the chat, unless it also has a result for each open call."""
+    key = _chat_key(point)
+    added = [message for message, _ in calls.messages_in([given.get(key)] if isinstance(given, dict) else [])]
+    answered = {message.call_id for message in added}
+    if added and (passed := [call for call in _passed_over(point) if call.id not in answered]):
         raise ForkpointError(
             f"A message here would leave {', '.join(map(_words, passed))} with no result, which model "
             "providers refuse. Send it from the chat box, which asks for results."
-            if passed
-            else "Those calls are no longer open here. Open the step again."
         )
-    return [revising.compose("tool", text, answers=call) for call, text in zip(passed, texts, strict=True)]
 
 
 @handles
 def what_is_passed_over(service: Service, request: WhatIsPassedOver) -> PassedOver:
-    snapshot = service.snapshot(request.place)
+    snapshot = branch_end(service.snapshot(request.place))
     has_question = not snapshot.enclosing and any(question.pending for question in snapshot.questions)
     return PassedOver(tuple(map(_words, _passed_over(snapshot._point))), has_question)
 
 
 @handles
 def send_message(service: Service, request: SendMessage) -> RunState:
-    snapshot, given = service.snapshot(request.place), request.text
-    if not given.strip():
+    snapshot, text = branch_end(service.snapshot(request.place)), request.text
+    if not text.strip():
         raise ForkpointError("Type a message first.")
-    results = results_before_message(snapshot._point, request.results)
-    whole = {_chat_key(snapshot._point): [*results, revising.compose("human", given)]}
-    return state_of(service, snapshot.launch(whole if results else given, options_of(request.setup)))
+    given: Any = text
+    if passed := _passed_over(snapshot._point):
+        pairs = zip(passed, request.results, strict=False)
+        results = [revising.compose("tool", result, answers=call) for call, result in pairs]
+        given = {_chat_key(snapshot._point): [*results, revising.compose("human", text)]}
+        refuse_passing_over(snapshot._point, given)
+    return state_of(service, snapshot.launch(given, options_of(request.setup)))

@@ -8,9 +8,10 @@ from forkpoint.demos.services import Services
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.graphs.schema import NOTHING, Field
-from forkpoint.messages import revising
 from forkpoint.pregel import layout
 from forkpoint.service import boxes
+from forkpoint.service.handlers.focus import branch_end
+from forkpoint.service.handlers.results import refuse_passing_over
 from forkpoint.service.handlers.runs import options_of, state_of
 from forkpoint.service.records import Place
 from forkpoint.service.requests.boxes import Boxes, Typed
@@ -82,6 +83,7 @@ def offer_settings(service: Service, request: OfferSettings) -> SettingsOffer:
         configurable=tuple(boxes.setting_box(name, value) for name, value in offered.configurable.items()),
         needs_context=bool(offered.required),
         lacking=str(replace(offered.now.lacking, store=False)),
+        in_memory=service.opened.thread_settings.in_memory(request.place.thread) if request.place else (),
     )
 
 
@@ -138,6 +140,7 @@ def restore_secrets(service: Service, request: RestoreSecrets) -> None:
 @handles
 def forget_secrets(service: Service, request: ForgetSecrets) -> None:
     service.opened.thread_settings.forget_secrets(request.thread)
+    service.opened.forget(request.thread)
 
 
 def _input_fields(service: Service) -> tuple[list[Field], str | None]:
@@ -152,7 +155,7 @@ def offer_input(service: Service, request: OfferInput) -> InputOffer:
     if fields[0].name == layout.START:
         return InputOffer(Boxes(boxes.value_box("Input", NOTHING, fields[0])), is_whole=True)
     others = [field for field in fields if field.name != chat]
-    return InputOffer(boxes.boxes_of("input", {}, others), takes_message=chat is not None, chat=chat or "")
+    return InputOffer(boxes.boxes_of("input", {}, others), chat=chat or "")
 
 
 def _input(service: Service, typed: TypedInput) -> Any:
@@ -161,8 +164,6 @@ def _input(service: Service, typed: TypedInput) -> Any:
         value = boxes.read(typed.values.whole)
     else:
         value = boxes.read_parts(typed.values, {})
-        if chat and typed.message.strip():
-            value |= {chat: [revising.compose("human", typed.message)]}
         if chat and not value:
             value = NOTHING
     if value is NOTHING or value is None:
@@ -183,7 +184,10 @@ def start_thread(service: Service, request: StartThread) -> RunState:
 
 @handles
 def send_input(service: Service, request: SendInput) -> RunState:
-    run = service.snapshot(request.place).launch(_input(service, request.input), options_of(request.setup))
+    snapshot = branch_end(service.snapshot(request.place))
+    given = _input(service, request.input)
+    refuse_passing_over(snapshot._point, given)
+    run = snapshot.launch(given, options_of(request.setup))
     return state_of(service, run)
 
 

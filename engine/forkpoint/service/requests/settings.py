@@ -13,6 +13,8 @@ class SettingsOffer(Record):
     needs_context: bool = False
     lacking: str = ""
     """The values that the app had and the checkpoints do not hold, in a few words."""
+    in_memory: tuple[str, ...] = ()
+    """The names of the secrets that were typed for the thread."""
 
 
 class OfferSettings(Request[SettingsOffer]):
@@ -47,17 +49,19 @@ class RestoreSecrets(Request[None]):
 
 
 class ForgetSecrets(Request[None]):
-    """Follows the deletion of a thread, so that the next one with its id does not get them."""
+    """Removes those typed for a thread. Also follows its deletion, or the next with its id would get them."""
 
     is_kept: ClassVar[bool] = True
     thread: str
+
+    def replaces(self, earlier: Request[Any]) -> bool:
+        return isinstance(earlier, RestoreSecrets | ForgetSecrets) and earlier.thread == self.thread
 
 
 class InputOffer(Record):
     values: Boxes
     is_whole: bool = False
     """The input has no parts, as that of an `@entrypoint`."""
-    takes_message: bool = False
     chat: str = ""
     """The key that takes the message."""
 
@@ -68,7 +72,6 @@ class OfferInput(Request[InputOffer]):
 
 class TypedInput(Record):
     values: TypedParts = TypedParts()
-    message: str = ""
 
 
 class StartThread(Request[RunState]):
@@ -107,3 +110,6 @@ class UseServices(Request[None]):
 
     is_kept: ClassVar[bool] = True
     configurable: dict[str, Any]
+
+    def replaces(self, earlier: Request[Any]) -> bool:
+        return isinstance(earlier, UseServices)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.results import PassedOver, SendMessage, WhatIsPassedOver
 from forkpoint.service.requests.runs import Launch, Stop
 from forkpoint.service.requests.threads import (
     IsPaused,
@@ -78,9 +79,13 @@ def _decline(session: Session, _: str) -> None:
 
 
 def send_message(session: Session) -> None:
-    text = st.session_state["chat"]
+    """The text stays in `unsent` until a run has taken it."""
+    text = session.running.unsent = st.session_state["chat"] or ""
     try:
-        session.follow(session.ask(Launch(session.place, session.setup(), text)))
+        if text.strip() and session.ask(WhatIsPassedOver(session.place)) != PassedOver():
+            form(session, "message")
+        else:
+            session.follow(session.ask(SendMessage(session.place, text, session.setup())))
+            session.running.unsent = ""
     except ForkpointError as error:
         refused(session, error)
-        session.running.unsent = text

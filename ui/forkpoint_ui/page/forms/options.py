@@ -1,6 +1,5 @@
-"""How runs go: breakpoints, context and `configurable` values, and the demos' services."""
+"""How runs go: context and `configurable` values, and the demos' services."""
 
-from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -9,6 +8,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.boxes import Box
 from forkpoint.service.requests.settings import (
     ConfigureThread,
+    ForgetSecrets,
     ListModels,
     OfferServices,
     OfferSettings,
@@ -16,29 +16,13 @@ from forkpoint.service.requests.settings import (
     SettingsOffer,
     TypedSettings,
 )
-from forkpoint.service.requests.timeline import ParseCondition
 from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.forms.fields import KEPT
+from forkpoint_ui.page.markup import label
 from forkpoint_ui.page.session import Form, Session
 
 _REMEMBERED = "The values below are remembered for this thread. Keys and passwords stay in memory only."
 _MORE = Box("More configurable values", "json", hint='{"user_id": "42"}')
-
-
-def _nodes(session: Session, text: str, chosen: set[str]) -> None:
-    """These take effect at once, and stay in step with the switches on the diagram's nodes."""
-    nodes = session.graph_facts.nodes
-
-    def change() -> None:
-        chosen.clear()
-        chosen.update(st.session_state[text])
-
-    st.session_state[text] = [node for node in nodes if node in chosen]
-    st.multiselect(text, nodes, key=text, on_change=change, placeholder="No node")
-
-
-def pause_before(session: Session) -> None:
-    _nodes(session, "Pause before", session.breakpoints.before)
 
 
 def settings(offer: SettingsOffer, key: str) -> TypedSettings:
@@ -58,17 +42,10 @@ def _set_elsewhere(session: Session) -> tuple[str, ...]:
     return tuple(session.project.services) if session.project.are_demos else ()
 
 
-def _thread_settings(session: Session, form: Form, offer: SettingsOffer) -> Callable[[], None]:
-    """Widgets for the settings of runs from the snapshot. Gives the function that saves them."""
-    fields.say("settings", _REMEMBERED)
-    typed = settings(offer, form.key())
-    has_none = offer.needs_context and st.checkbox("The app passes no context", key=form.key("none"), **KEPT)
-
-    def save() -> None:
-        session.ask(ConfigureThread(session.place, typed, has_none, _set_elsewhere(session)))
-        keep_secrets(session, session.place.thread, typed)
-
-    return save
+def _removal(session: Session, offer: SettingsOffer) -> None:
+    if offer.in_memory and st.button(label(f"Remove {', '.join(offer.in_memory)} from memory"), key="forget"):
+        session.ask(ForgetSecrets(session.place.thread))
+        st.rerun()
 
 
 def context(session: Session, form: Form) -> None:
@@ -79,29 +56,25 @@ def context(session: Session, form: Form) -> None:
             f"The checkpoints do not hold {offer.lacking}. Give what the app had. "
             "A default that is shown is the graph's, which the app may not have used.",
         )
-    save = _thread_settings(session, form, offer)
+    fields.say("settings", _REMEMBERED)
+    typed = settings(offer, form.key())
+    _removal(session, offer)
+    has_none = offer.needs_context and st.checkbox("The app passes no context", key=form.key("none"), **KEPT)
     if fields.actions().button("Save", type="primary", key="save"):
-        save()
+        session.ask(ConfigureThread(session.place, typed, has_none, _set_elsewhere(session)))
+        keep_secrets(session, session.place.thread, typed)
         preview.done(session, form)
 
 
-def draw(session: Session, form: Form) -> None:
-    points = session.breakpoints
-    pause_before(session)
-    _nodes(session, "Pause after", points.after)
-    _nodes(session, "Answer from the recording", points.recorded)
-    when = st.text_input(
-        "Pause when this becomes true",
-        points.when,
-        key=form.key("when"),
-        placeholder="len(messages) > 20",
-        **KEPT,
-    )
-    save = _thread_settings(session, form, session.ask(OfferSettings(session.place, _set_elsewhere(session))))
-    if fields.actions().button("Save", type="primary", key="save"):
-        points.when = session.ask(ParseCondition(when)) if when and when.strip() else ""
-        save()
-        preview.done(session, form)
+def _key(session: Session, form: Form, name: str, box: Box) -> str:
+    """What is typed for one of the demos' keys."""
+    typed = fields.typed(box, form.key(name))
+    if session.project.services[name] and st.button(
+        label(f"Remove the typed {box.name}"), key=f"forget {name}"
+    ):
+        session.project.use_services({name: None})
+        st.rerun()
+    return typed.text.strip() if typed else ""
 
 
 def services(session: Session, form: Form) -> None:
@@ -115,10 +88,10 @@ def services(session: Session, form: Form) -> None:
     )
     offer = session.ask(OfferServices())
     keys = {
-        "openai_api_key": fields.typed(offer.openai_key, form.key("openai")),
-        "tavily_api_key": fields.typed(offer.tavily_key, form.key("tavily")),
+        "openai_api_key": _key(session, form, "openai_api_key", offer.openai_key),
+        "tavily_api_key": _key(session, form, "tavily_api_key", offer.tavily_key),
     }
-    typed: dict[str, Any] = {name: key.text.strip() for name, key in keys.items() if key and key.text.strip()}
+    typed: dict[str, Any] = {name: key for name, key in keys.items() if key}
     place = st.container()
     typed["offline"] = st.toggle(
         "Stay offline, even with keys", project.services["offline"], key=form.key("offline")

@@ -11,7 +11,8 @@ from forkpoint.service.requests.editing import (
     TypedCall,
     TypedChat,
 )
-from forkpoint_ui.page.forms import chat, fields, preview
+from forkpoint.service.requests.results import OfferResults
+from forkpoint_ui.page.forms import as_json, chat, fields, preview
 from forkpoint_ui.page.forms.fields import KEPT
 from forkpoint_ui.page.panes.steps import node_name
 from forkpoint_ui.page.session import Form, Session
@@ -19,17 +20,20 @@ from forkpoint_ui.page.session import Form, Session
 _START = "__start__"
 
 
-def _messages(form: Form, offer: OutputOffer, name: str, node: str) -> tuple[NewMessage, ...]:
-    calls = [call for key, call in offer.calls if key == name]
-    if calls and (node not in offer.made_by or node == form.argument):
-        texts = [fields.text_area(f"Result of {call}", form.key("result", n)) for n, call in enumerate(calls)]
-        return tuple(NewMessage("tool", text, answers=n) for n, text in enumerate(texts) if text)
+def _results(form: Form, calls: list[str]) -> tuple[NewMessage, ...]:
+    texts = [fields.text_area(f"Result of {call}", form.key("result", n)) for n, call in enumerate(calls)]
+    return tuple(NewMessage("tool", text, answers=n) for n, text in enumerate(texts) if text)
+
+
+def _messages(form: Form, name: str, calls: list[str]) -> tuple[NewMessage, ...]:
+    if calls:
+        return _results(form, calls)
     role = st.radio(
         "Adds a message from", ("ai", "human", "system"), horizontal=True, key=form.key(name, "role"), **KEPT
     )
     text = fields.text_area("Text of the message", form.key(name, "text"))
     if role == "ai" and st.toggle("With a tool call", key=form.key(name, "calls"), **KEPT):
-        tool = (st.text_input("Tool", key=form.key(name, "tool"), live=True, **KEPT) or "").strip()
+        tool = fields.line("Tool", form.key(name, "tool"), live=True).strip()
         arguments = fields.as_whole(chat.NEW_CALL.arguments.whole, form.key(name))
         if tool:
             return (NewMessage(role, text, (TypedCall(None, tool, arguments),)),)
@@ -53,9 +57,9 @@ def _task(form: Form, offer: OutputOffer, node: str) -> str | None:
 
 
 def as_node(session: Session, form: Form) -> None:
-    offer = session.ask(OfferOutput(session.place))
+    offer, due = session.ask(OfferOutput(session.place)), session.ask(OfferResults(session.place))
     nodes = [*offer.nodes, _START] if _START in (*offer.made_by, *offer.next) else [*offer.nodes]
-    likely = (form.argument, *offer.failed, *offer.made_by[::-1], *offer.next)
+    likely = (form.argument, *offer.failed, due.node, *offer.made_by[::-1], *offer.next)
     likeliest = next((node for node in likely if node in nodes), nodes[0])
     row = st.container(horizontal=True, vertical_alignment="bottom")
     node = row.selectbox(
@@ -65,17 +69,22 @@ def as_node(session: Session, form: Form) -> None:
     onward = row.multiselect(
         "Then go to", choices, format_func=node_name, key=form.key("goto"), placeholder=hint, **KEPT
     )
-    as_json = row.toggle("JSON", key=form.key("as json"), **KEPT)
     task = _task(form, offer, node)
     fields.say(
         "resume",
         "The node does not run. Your output goes through the reducers, and its successors come next.",
     )
-    if as_json or offer.is_whole:
+    if offer.is_whole:
         chats, output = [], fields.as_whole(offer.output.whole, form.key("output"))
     else:
-        chats = [TypedChat(name, _messages(form, offer, name, node)) for name in offer.chats]
-        output = fields.by_part(offer.output.parts, form.key("value"))
+        calls = due.calls if node in (due.node, form.argument, *offer.next) else ()
+        chats = [
+            TypedChat(name, _messages(form, name, [call for key, call in calls if key == name]))
+            for name in offer.chats
+        ]
+        with row:
+            switch = as_json.switch("JSON", form.key("output"))
+        output = as_json.sides(session, switch, offer.output, fields.typed_in_each)
     preview.conclude(session, form, ActAs(node, output, tuple(chats), task=task, goto=tuple(onward)))
 
 

@@ -43,7 +43,7 @@ def listing(due: DueCalls, controls: Controls, snapshot_id: str = "") -> Markup 
     lines = [
         tag(
             ".line.wrap",
-            call_line(each.call),
+            call_line(each.call, each.snapshot if has_choices else ""),
             tag("span.badge.recorded", "from the recording") if each.node in replayed else _fate(each),
             _choices(each, snapshot_id) if has_choices and each.node not in replayed else None,
         )
