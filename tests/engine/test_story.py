@@ -89,7 +89,7 @@ def test_steps_that_change_nothing_are_folded_under_their_names_unless_one_has_a
     idle = dict.fromkeys("bcd", lambda state: None)
     end = debug(build("start>a a>b b>c c>d d>e", idle).compile()).start({"log": []})
     assert [(title(line), line.summary) for line in told(end)][2] == ("3 quiet steps", "b, c, d")
-    before(end, "e").annotate("look here")
+    before(end, "e").set_note("look here")
     assert titles(end) == ["input", "a", "2 quiet steps", "d", "e"]
 
 
