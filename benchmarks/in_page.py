@@ -151,7 +151,7 @@ def lost_presses(screen):
     for _ in range(60):
         page.keyboard.press("ArrowDown")
     page.wait_for_function(f"{INSPECTED} == {SELECTED}")
-    return 60 - int(screen.selected.evaluate("(row) => row.offsetTop / row.offsetHeight"))
+    return 60 - int(screen.selected.evaluate("(row) => row.dataset.place"))
 
 
 def growth(screen, steps):

@@ -54,7 +54,7 @@ def test_an_edit_and_a_typed_key_survive_a_reload(screen):
 
 
 def test_repeats_are_downloaded_and_a_reload_says_where_they_went(screen):
-    screen.select("start")
+    screen.press("Home")
     screen.menu("Repeat many times")
     screen.click("Run", screen.form)
     screen.form.get_by_text("Each run", exact=True).click()

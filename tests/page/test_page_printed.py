@@ -24,5 +24,5 @@ def test_prints_and_logs_show_as_text_on_their_step_alone(open_page, tmp_path):
     screen.start("hello")
     printed = screen.inspector.locator(".printed pre")
     expect(printed).to_have_text(["thinking <b>hard</b>", "WARNING app: slow provider", "about to divide"])
-    screen.select("start")
+    screen.press("Home")
     expect(printed).to_have_count(0)

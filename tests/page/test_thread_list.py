@@ -100,6 +100,6 @@ def test_a_form_that_would_run_asks_too_and_keeps_what_was_typed(shop, open_page
     screen.click("Save")
     screen.menu("Send new input")
     screen.click("Send")
-    screen.shows("a hat", screen.rows.filter(has_text="input").last)
+    screen.shows("a hat", screen.page.locator(".timeline .as-input").last)
     screen.press("o")
     expect(screen.page.get_by_label("user", exact=True)).to_have_value("ann")

@@ -55,7 +55,7 @@ def screen(open_page, monkeypatch):
 
 def replay_with(screen, order):
     Path("order.txt").write_text(order)
-    screen.select("start")
+    screen.press("Home")
     screen.click("Replay")
     screen.shows(f'needs refund("{order}")', screen.bar)
 
