@@ -20,7 +20,8 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE = 20_000
+PATIENCE = 1000 * int(os.environ.get("BROWSER_PATIENCE", "20"))
+"""In milliseconds. On a busy machine, give the variable more seconds."""
 
 
 def unavailable(reason):
@@ -107,15 +108,16 @@ class Screen:
     def settle(self):
         """Wait until Streamlit has been idle for a moment."""
         self.page.evaluate(
-            """() => new Promise((done, fail) => {
+            """(patience) => new Promise((done, fail) => {
                 let quiet = 0;
-                setTimeout(() => fail(new Error("the page never came to rest")), 30000);
+                setTimeout(() => fail(new Error("the page never came to rest")), 1.5 * patience);
                 const timer = setInterval(() => {
                     const state = document.querySelector("[data-test-script-state]").dataset.testScriptState;
                     quiet = state === "notRunning" ? quiet + 1 : 0;
                     if (quiet >= 8) done(clearInterval(timer));
                 }, 15);
-            })"""
+            })""",
+            PATIENCE,
         )
 
     def click(self, name, within=None):
