@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 import graphviz
 
 from forkpoint.graphs.middleware import hook_of
-from forkpoint.graphs.topology import Edge, Topology, key_of, parts_of
+from forkpoint.graphs.topology import Edge, Topology, key_of, parts_of, reaches
 from forkpoint.pregel.layout import END, START
 
 _INK, _LINE, _FILL = "#1f2430", "#8a91a0", "#f3f4f8"
@@ -44,6 +44,12 @@ def _is_gate(key: str) -> bool:
 
 def _is_tool_loop(keys: Iterable[str]) -> bool:
     return {parts_of(key)[1] for key in keys} - {START, END} in ({"model", "tools"}, {"agent", "tools"})
+
+
+def _leads_back(edges: Collection[Edge], start: str, end: str) -> bool:
+    """Whether the only way to `start` is through `end`."""
+    entry = key_of(parts_of(start)[0], START)
+    return start in reaches(edges, end, ()) and start not in reaches(edges, entry, [end])
 
 
 class Diagram:
@@ -155,15 +161,23 @@ class Diagram:
         dot.attr(nodesep="0.2", ranksep="0.34", pad="0.16", labeljust="l")
         dot.node_attr.update(height="0.38", margin="0.13,0.05")
         self._place(dot, "")
-        for (start, end), twins in self._joined(edges).items():
+        joined = self._joined(edges)
+        outline = [Edge(start, end, "edge") for start, end in joined]
+        for (start, end), twins in joined.items():
             element = self.edge_ids[self.ids[start], self.ids[end]] = f"fp-e{len(self.edge_ids)}"
-            attributes = {"id": element, "style": _STYLES.get(twins[0].kind, "dashed")}
-            if twins[0].kind in ("call", "seen"):
-                attributes["penwidth"] = "1.5"
-            if start in self.open and start != end:
-                attributes["ltail"] = f"cluster_{self.ids[start]}"
-            if end in self.open and start != end:
-                attributes["lhead"] = f"cluster_{self.ids[end]}"
+            style = {"id": element, "style": _STYLES.get(twins[0].kind, "dashed")}
+            if style["style"] == "dotted":
+                style["penwidth"] = "1.5"
+            left, right = start, end
+            if start != end and self.open.intersection((start, end)):
+                # Graphviz would cut a loop through a box anywhere, and put that box before its start.
+                if _leads_back(outline, start, end):
+                    left, right, style["dir"] = end, start, "back"
+                for side, key in (("ltail", left), ("lhead", right)):
+                    if key in self.open:
+                        style[side] = f"cluster_{self.ids[key]}"
+                if self.open.issuperset((start, end)):
+                    style["minlen"] = "2"
             label = " / ".join(dict.fromkeys(edge.label for edge in twins if edge.label))
-            dot.edge(self._anchor(start, END), self._anchor(end, START), _label(label) or None, **attributes)
+            dot.edge(self._anchor(left, END), self._anchor(right, START), _label(label) or None, **style)
         return str(dot.source)

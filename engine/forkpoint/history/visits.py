@@ -1,12 +1,14 @@
 """Where in the graph a thread has been, by the keys of `graphs.topology`."""
 
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from forkpoint.errors import DamagedError
 from forkpoint.graphs.topology import Succession, key_of, parts_of
-from forkpoint.history import questions, status, timeline
+from forkpoint.history import lanes, questions, status, timeline
 from forkpoint.history.failures import failures
 from forkpoint.history.point import History, Point
 from forkpoint.history.subagents import subagent_name
@@ -33,7 +35,7 @@ class Calls(NamedTuple):
     found: list[Call]
     """Those of a box come before those of the boxes inside it."""
     is_whole: bool
-    """False for a sample, from a thread with too many to read."""
+    """False if the thread has too many to read, or a damaged one."""
 
 
 def box_of(history: History, entry: Entry) -> str:
@@ -75,7 +77,10 @@ def _read_calls(history: History) -> Calls:
         entries = entries if layout.is_memory(ns) else entries[-1:]
         ledger.read_metadata(entries)
         heads = {outer.id: entry for entry in entries if (outer := ledger.enclosing(entry))}
-        found += [Call(box_of(history, e), outer, _call_up_to(history, e)) for outer, e in heads.items()]
+        try:
+            found += [Call(box_of(history, e), outer, _call_up_to(history, e)) for outer, e in heads.items()]
+        except DamagedError:
+            is_whole = False
     return Calls(sorted(found, key=lambda call: call.box.count(":")), is_whole)
 
 
@@ -97,17 +102,21 @@ def successions(history: History) -> dict[str, set[Succession]]:
         found.setdefault(call.box, set()).update(_successions(call.steps))
     # A node that failed or waits has made no step.
     for box, steps in [("", timeline.timeline(history)), *((c.box, c.steps) for c in calls(history).found)]:
-        for step in steps[-1:]:
-            if step.mark in ("error", "question") and step.kind == "loop":
+        if steps and (step := steps[-1]).mark in ("error", "question") and step.kind == "loop":
+            with contextlib.suppress(DamagedError):
                 due = status.next_nodes(history.at(history.entry(step.id, step.ns)))
                 found[box].add((step.nodes, tuple(dict.fromkeys(due))))
     return found
 
 
+def _root_steps(history: History) -> dict[str, Step]:
+    return history.derived("steps by id", lambda: {step.id: step for step in timeline.timeline(history)})
+
+
 def _branch_up_to(history: History, entry: Entry) -> list[Step]:
     if entry.ns:
         return _call_up_to(history, entry)
-    steps = history.derived("steps by id", lambda: {step.id: step for step in timeline.timeline(history)})
+    steps = _root_steps(history)
     shown = entry if entry.id in steps else history.shown_parent(entry)
     found: list[Step] = []
     step = steps.get(shown.id) if shown else None
@@ -149,6 +158,16 @@ def visits(point: Point) -> Counter[str]:
 def failed(point: Point) -> list[str]:
     """The innermost nodes that failed in the step from here."""
     return [key_of(box_of(point.history, each.point.entry), each.node) for each in failures(point)]
+
+
+def fails_later(point: Point) -> list[str]:
+    """The nodes that failed at the end of this snapshot's branch."""
+    history, steps = point.history, _root_steps(point.history)
+    errors = history.derived("failed steps", lambda: {key for key, s in steps.items() if s.mark == "error"})
+    if errors and (tip := lanes.tip_below([*steps.values()], point.nesting[0].entry.id)) in errors:
+        with contextlib.suppress(DamagedError):
+            return history.derived(("failed", tip), lambda: failed(history.at(history.entry(tip))))
+    return []
 
 
 def asking(point: Point) -> list[str]:

@@ -2,7 +2,7 @@
 
 from forkpoint.graphs.diagram import Diagram, title_of
 from forkpoint.graphs.topology import Topology, key_of, name_of, parts_of, topology
-from forkpoint.history import lanes, status, timeline, visits
+from forkpoint.history import status, timeline, visits
 from forkpoint.history.point import History, Point
 from forkpoint.pregel.layout import END
 from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram, Shape, Trail
@@ -46,15 +46,6 @@ def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
     return DiagramDrawing(drawn.dot, tuple(shapes), edges)
 
 
-def _fails_later(point: Point) -> tuple[str, ...]:
-    history, steps = point.history, timeline.timeline(point.history)
-    failures = history.derived("failed steps", lambda: {step.id for step in steps if step.mark == "error"})
-    root = point.nesting[0].entry
-    if not failures or history.is_hidden(root) or (tip := lanes.tip_below(steps, root.id)) not in failures:
-        return ()
-    return tuple(history.derived(("failed", tip), lambda: visits.failed(history.at(history.entry(tip)))))
-
-
 def trail(point: Point) -> Trail:
     """A preview gets only its place, since the rest would read the thread anew at each change of the form."""
     is_saved = len(point.ledger.layers) == 1
@@ -65,6 +56,6 @@ def trail(point: Point) -> Trail:
         around=tuple({key: None for box in boxes if box for key in (key_of(*parts_of(box)[:2]), box)}),
         failed=tuple(dict.fromkeys(visits.failed(point))),
         asking=tuple(dict.fromkeys(visits.asking(point))),
-        fails_later=_fails_later(point) if is_saved else (),
+        fails_later=tuple(visits.fails_later(point)) if is_saved else (),
         visits=tuple(visits.visits(point).items()) if is_saved else (),
     )

@@ -3,7 +3,7 @@
 from forkpoint.service.requests.diagram import Shape
 from forkpoint.service.requests.standing import ReadStanding
 from forkpoint_ui.page.events.navigating import show
-from forkpoint_ui.page.events.registry import handles
+from forkpoint_ui.page.events.registry import handles, handles_in_inspector
 from forkpoint_ui.page.panes import diagram
 from forkpoint_ui.page.session import Form, Session
 
@@ -18,12 +18,12 @@ def _meant(session: Session, key_or_name: str) -> Shape | None:
     return next(iter(found), None)
 
 
-@handles
+@handles_in_inspector
 def _node(session: Session, key_or_name: str) -> None:
     shape = _meant(session, key_or_name)
     key = shape.key if shape else key_or_name
     if shape and shape.box == "closed":
-        session.browsing.boxes[key] = True
+        session.browsing.boxes[key], session.drawing.is_drawn = True, False
     if session.thread_id is None:
         session.form = Form("node", "", key)
     else:

@@ -8,7 +8,7 @@ const MARGIN = 28;
 const DRAG_AFTER = 4;
 const FOLLOWED = 4;
 const NO_MARKS = JSON.stringify({ looks: {}, visits: {}, follow: [], caption: [] });
-const MAP = { width: 150, height: 64 };
+const MAP = { width: 150, height: 64, after: 1.3 };
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -255,7 +255,7 @@ class Diagram {
 
   frameMap() {
     const { scrollLeft, scrollTop, scrollWidth, scrollHeight, clientWidth, clientHeight } = this.view;
-    this.map.classList.toggle("unseen", !clientWidth || scrollWidth * scrollHeight < 1.6 * clientWidth * clientHeight);
+    this.map.classList.toggle("unseen", !clientWidth || scrollWidth * scrollHeight < MAP.after * clientWidth * clientHeight);
     const sides = { x: scrollLeft / scrollWidth, y: scrollTop / scrollHeight, width: clientWidth / scrollWidth, height: clientHeight / scrollHeight };
     for (const [name, part] of Object.entries(sides)) this.frame?.setAttribute(name, `${100 * (part || 0)}%`);
   }
