@@ -121,7 +121,7 @@ def test_a_part_of_a_json_text_is_written_again_without_loss():
 @pytest.mark.parametrize("text", ['{"a": 1} and more', "[1, 2", "[" * 5000, "{}", "# not a heading\nx = 1"])
 def test_what_only_begins_like_json_or_markdown_stays_text(step, text):
     body = step(answered(text)).result().blocks[0].view.body
-    assert (body.text.text, body.is_markdown) == (text[:3000], False)
+    assert (body.text.text, body.is_markdown) == (text[:1200], False)
 
 
 def test_an_artifact_is_shown_and_its_secrets_stay_masked(step):
@@ -136,7 +136,7 @@ def test_like_records_are_a_windowed_table_with_a_tree_one_click_away(step):
     del records[1]["ok"]
     made = step({"data": records})
     row = made.row()
-    assert (row.view.body.columns, row.view.body.hidden) == (("n", "text", "ok"), 1985)
+    assert (row.view.body.columns, row.view.body.hidden) == (("n", "text", "ok"), 1990)
     assert [each[2] for each in cells(row.view.body)[:2]] == ["True", None]
     assert len(wire.encode(row)) < 10_000
     assert made.row(tree_of(row.part)).view.body.rows[1].path == "data[1]"
@@ -210,7 +210,7 @@ def test_a_long_dataframe_of_objects_is_still_a_table_and_changes_as_one(step):
     pandas = pytest.importorskip("pandas")
     old, new = (pandas.DataFrame({"a": [f"{n}" for n in range(size)]}, dtype=object) for size in (2, 30_000))
     (change,) = step({"data": new}, {"data": old}).changes()
-    assert (change.before.body.hidden, change.after.body.hidden) == (0, 29_985)
+    assert (change.before.body.hidden, change.after.body.hidden) == (0, 29_990)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ _HEADER = r"data:[\w.+/-]{0,80}(?:;[\w.=-]{1,40}){0,3};base64,"
 _START = re.compile(rf"(?:{_HEADER})?(?=([A-Za-z0-9+/]{{16}}))")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]+={0,2}\s*")
 _EMBEDDED = re.compile(rf"(!\[[^\]\n]{{0,200}}\]\()?({_HEADER}[A-Za-z0-9+/]+={{0,2}})(?(1)\))")
+_TYPES = ("image", "image_url", "input_image", "output_image", "image_generation_call", "computer_screenshot")
 _WRAPPERS = ("image", "image_url", "inline_data", "inlineData")
 """Bedrock's and Gemini's blocks have no type, and are known by these keys."""
 _HOLDERS = (*_WRAPPERS, "source", "base64", "data", "bytes", "result", "url", "file_id")
@@ -52,8 +53,9 @@ def in_block(block: Any) -> str | bytes | None:
     if not isinstance(block, dict):
         return None
     kind = block.get("type")
-    is_labelled = isinstance(kind, str) and "image" in kind
-    if not (is_labelled or (isinstance(kind, str) and kind == "media") or _is_wrapper(block)):
+    kind = kind if isinstance(kind, str) else ""
+    is_labelled = kind in _TYPES
+    if not (is_labelled or kind == "media" or _is_wrapper(block)):
         return None
     held: Any = block
     while isinstance(held, dict):

@@ -10,6 +10,7 @@ from forkpoint.service.handlers import listings
 from forkpoint.service.handlers.listings import counted, excerpt
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.values import (
+    LONGEST_TEXT,
     Excerpt,
     Picture,
     Prose,
@@ -30,9 +31,10 @@ from forkpoint.values import frames, images, json_text, paths, shapes
 from forkpoint.values.plain import Thaw, brief, parts_of, text_of, type_label, untouched
 
 _ITEMS = 40
-_ROWS = 15
+_ROWS = 10
 _COLUMNS = 30
-_CELL = 140
+_CELL = 90
+_AMONG_OTHERS = 1200
 _INLINE = 300
 _FEW = 3
 _PICTURE_BYTES = 1_500_000
@@ -87,8 +89,11 @@ class Viewer:
         """A message's text. Prose is always read as Markdown."""
         form = self._data_in(spot, text)
         if form is None:
-            is_markdown = is_prose or shapes.is_markdown(text)
-            return View(spot.part, self._prose(spot, text, is_markdown=is_markdown))
+            is_markdown, size = (
+                is_prose or shapes.is_markdown(text),
+                LONGEST_TEXT if is_prose else _AMONG_OTHERS,
+            )
+            return View(spot.part, self._prose(spot, text, size, is_markdown=is_markdown))
         return self._view(spot, text, form)
 
     def raw(self, part: str, value: Any, label: str = "") -> RawText:
@@ -136,12 +141,10 @@ class Viewer:
         kind = form.caption if form else _kind(item, len(parts or ()))
         # A text or a picture is a leaf, so it opens with what holds it.
         starts_open = spot.opens >= -1 and not is_crowded if form else spot.opens >= 0
+        shown = item if form is None or form.raw is None else form.raw
         if self.folds.is_open(raw_of(part)):
-            return row(
-                Excerpt(""), kind, view=self._view(spot, item, form or _Form(kind, lambda: RawTexts(())))
-            )
+            return row(Excerpt(""), kind, view=self.raw_view(part, shown))
         if not self.folds.is_open(part, starts_open):
-            shown = form.raw if form and form.raw is not None else item
             is_binary = form and (images.read(shown) or images.in_block(shown) or frames.is_frame(shown))
             return row(Excerpt("" if is_binary else brief(shown, 90, self.thaw)), kind)
         if form := form or self._list_form(spot, item):
@@ -208,11 +211,11 @@ class Viewer:
         if len(text) <= _INLINE and not is_markdown and ";base64," not in text:
             return None
         caption = f"{'Markdown' if is_markdown else 'text'}, {counted(len(text), 'character')}"
-        return _Form(caption, lambda: self._prose(spot, text, is_markdown=is_markdown))
+        return _Form(caption, lambda: self._prose(spot, text, _AMONG_OTHERS, is_markdown=is_markdown))
 
-    def _prose(self, spot: Spot, text: str, *, is_markdown: bool) -> Prose:
+    def _prose(self, spot: Spot, text: str, size: int, *, is_markdown: bool) -> Prose:
         text, found = images.taken_out(text)
-        shown = excerpt(self.folds, spot.part, text)
+        shown = excerpt(self.folds, spot.part, text, size)
         in_view = enumerate(found[: shown.text.count("[picture ")])
         return Prose(shown, is_markdown, tuple(self.picture(f"{spot.part} {n}", each) for n, each in in_view))
 

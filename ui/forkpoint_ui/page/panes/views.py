@@ -71,13 +71,14 @@ def tree(value: ValueTree, tools: RowTools | None = None) -> Markup:
             key = tag("span.key", f"{row.key}:", title=row.key)
             return tag(".line", key, tag("pre", text(row.text)), tag("span.tools", own) if own else None)
         view, is_open = row.view, row.inside or row.view
-        toggle = button(f"{'▾' if is_open else '▸'} {row.key}", "flip", row.part, look="quiet.key")
+        shut = raw_of(row.part) if view and isinstance(view.body, RawTexts) else row.part
+        toggle = button(f"{'▾' if is_open else '▸'} {row.key}", "flip", shut, look="quiet.key")
         said = tag("span.grow", tag("span.dim", row.kind), "" if is_open else f" {row.text.text}")
         if view:
-            head = tag(".line", toggle, said, tag("span.tools", own), switches(view))
-            return [head, tag(".inside", body(view, tools))]
-        head = tag(".line", toggle, said, tag("span.tools", own, raw_switch(row.part, is_raw=False)))
-        return [head, tree(row.inside, tools) if row.inside else None]
+            ends = tag("span.ends", tag("span.tools", own), switches(view))
+            return [tag(".line", toggle, said, ends), tag(".inside", body(view, tools))]
+        ends = tag("span.ends", tag("span.tools", own, raw_switch(row.part, is_raw=False)))
+        return [tag(".line", toggle, said, ends), tree(row.inside, tools) if row.inside else None]
 
     return tag(".tree", map(lines, value.rows), more(value.part, value.hidden))
 
@@ -127,7 +128,8 @@ def _cell(cell: Excerpt | Picture | None) -> Markup:
         return tag("td", _picture(cell))
     hint = f"Show more characters ({cell.hidden:,} left)"
     rest = button("…", "more", cell.part, look="link", title=hint) if cell.hidden else None
-    return tag("td.long" if len(cell.text) > 24 else "td", cell.text, rest)
+    look = ".long.wide" if len(cell.text) > 60 else ".long" if len(cell.text) > 24 else ""
+    return tag(f"td{look}", cell.text, rest)
 
 
 def _table(table: Table) -> Markup:
