@@ -50,3 +50,23 @@ def test_a_teachers_own_lesson_opens_from_the_command_line(open_page):
     screen = open_page("forkpoint.demos.counter:graph", "--lesson", "mine.toml")
     screen.click("Do it for me")
     screen.shows("Lesson complete", screen.lesson)
+
+
+def test_the_first_lesson_can_be_followed_to_the_letter(open_page):
+    screen = open_page(query="?lesson=memory")
+    screen.start("Hello, my name is Sam.")
+    screen.shows("Two rows", screen.lesson)
+    expect(screen.rows).to_have_count(2)
+    screen.send("What is my name?")
+    screen.shows("Click + New thread", screen.lesson)
+    screen.start("What is my name?")
+    screen.shows("Lesson complete", screen.lesson)
+
+
+def test_the_branch_that_a_lesson_names_is_labelled(open_page):
+    screen = open_page(query="?lesson=reducers")
+    for done in (1, 2):
+        screen.press("d")
+        screen.shows(f"{done} of 6 done", screen.lesson)
+    screen.shows("At the end of branch 1", screen.lesson)
+    expect(screen.rows.filter(has_text="branch 1")).not_to_have_count(0)
