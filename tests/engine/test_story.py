@@ -152,6 +152,7 @@ def test_older_subgraphs_of_a_long_thread_are_read_only_when_opened(debug, app, 
     own.run({"log": []})
     end = debug(graph, own.path).thread("t").snapshot()
     assert [line.look for line in told(end)] == ["input", "step", "step", "group", "group"]
+    assert told(end)[1].id not in end._point.ledger._metadata
     assert len([ns for ns in end._point.ledger._links if ns]) == 2
     assert titles(end, [told(end)[1].fold])[:4] == ["input", "a", "input", "inner"]
 

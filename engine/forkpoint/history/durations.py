@@ -12,6 +12,13 @@ _LONG_ENOUGH_TO_CHECK = 30.0
 
 def seconds_of(history: History, step: Step) -> float | None:
     """None where no node ran, or where the thread waited before or during the step."""
+    known: dict[str, float | None] = history.facts.setdefault("seconds", {})
+    if step.id not in known:
+        known[step.id] = _seconds(history, step)
+    return known[step.id]
+
+
+def _seconds(history: History, step: Step) -> float | None:
     if step.kind != "loop" or step.nodes == (layout.START,) or not made_of(history, step.id).ran_through:
         return None
     ledger = history.ledger
@@ -30,9 +37,11 @@ def _waited_at(history: History, parent: Entry, step: Step) -> bool:
     if parent.is_fork:
         # A hidden child is written as its run begins. Any other was saved first, and run at some later time.
         return not parent.hidden
-    if history.ledger.children(parent)[0].id != step.id or parent.id in history.derived(
-        "run ends", lambda: {end for run in history.ledger.runs() for end in (run.start_id, run.stop_id)}
-    ):
+    ledger = history.ledger
+    ends = history.derived(
+        "run ends", lambda: {e for run in ledger.runs() for e in (run.start_id, run.stop_id)}
+    )
+    if parent.id in ends or ledger.children(parent)[0].id != step.id:
         return True
     before, after = history.derived("compiled pauses", lambda: _compiled_pauses(history))
     if "*" in before | after or not before.isdisjoint(step.nodes):
@@ -49,14 +58,11 @@ def _compiled_pauses(history: History) -> tuple[set[str], set[str]]:
 
 def _was_resumed(history: History, parent: Entry, entry: Entry) -> bool:
     """On resuming, LangGraph notes the versions that it has seen, so as not to pause there again."""
-    key = f"resumed {entry.id}"
-    if key not in history.facts:
-        try:
-            before, after = (
-                checkpoints.seen(history.ledger.checkpoint(each, history.codec.packed, keys=()))
-                for each in (parent, entry)
-            )
-        except DamagedError:
-            return True
-        history.facts[key] = before.get(layout.INTERRUPT) != after.get(layout.INTERRUPT)
-    return bool(history.facts[key])
+    try:
+        before, after = (
+            checkpoints.seen(history.ledger.checkpoint(each, history.codec.packed, keys=()))
+            for each in (parent, entry)
+        )
+    except DamagedError:
+        return True
+    return before.get(layout.INTERRUPT) != after.get(layout.INTERRUPT)

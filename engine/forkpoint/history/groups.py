@@ -8,7 +8,7 @@ from forkpoint.errors import DamagedError
 from forkpoint.history import loops, remarks, status
 from forkpoint.history.point import History
 from forkpoint.history.tasks import inner_entries, is_open, runs_in, still_waits, tasks_of
-from forkpoint.history.timeline import Step, gist_of, steps
+from forkpoint.history.timeline import Step, gist_of, made_of, steps
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
 
@@ -59,7 +59,9 @@ def left_at(history: History, step: Step) -> list[Group]:
     if not step.nested:
         return []
     entry = history.entry(step.id, step.ns)
-    return _ran_from(history, entry) if is_open(history.at(entry)) else []
+    # Unlike `is_open`, this reads no metadata, and every step of a long thread may be asked.
+    kinds = (made_of(history, child.id).kind for child in history.ledger.children(entry) if not child.is_fork)
+    return [] if "loop" in kinds else _ran_from(history, entry)
 
 
 def _ran_from(history: History, entry: Entry) -> list[Group]:

@@ -1,11 +1,9 @@
 """A thread's steps."""
 
 from forkpoint.history import story
-from forkpoint.history.conditions import Condition
 from forkpoint.history.timeline import Step
 from forkpoint.service.requests.timeline import (
     FoldsAround,
-    ParseCondition,
     ReadStory,
     StoryRow,
     TimelineStep,
@@ -52,8 +50,3 @@ def folds_around(service: Service, request: FoldsAround) -> list[str]:
     shown = request.story
     history = service.opened.history(shown.thread, is_urgent=True)
     return story.folds_around(history, request.wanted, shown.folds, shows_all=shown.shows_all)
-
-
-@handles
-def parse_condition(service: Service, request: ParseCondition) -> str:
-    return Condition(request.expression).text

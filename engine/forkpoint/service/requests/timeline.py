@@ -67,9 +67,3 @@ class FoldsAround(Request[list[str]]):
 
     story: ReadStory
     wanted: tuple[str, ...]
-
-
-class ParseCondition(Request[str]):
-    """Refuses what is no condition, and gives the text as the engine keeps it."""
-
-    expression: str
