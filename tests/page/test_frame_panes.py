@@ -1,14 +1,17 @@
 """The thread's heading, the thread list, the lesson and the notes on what is missing, drawn from records."""
 
+import re
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import Lack, ListedThread, ThreadFacts, ThreadPage
 from forkpoint_ui.lessons.files import bundled
-from forkpoint_ui.page.panes import lesson, needs, threads, timeline
+from forkpoint_ui.page.forms import guides
+from forkpoint_ui.page.panes import grips, lesson, needs, threads, timeline
 
 STATUS = EngineStatus("/app/.venv/bin/python", "3.11.9", "1.0.10", generation="1", has_graph=True)
 HOSTILE = "<img src=x>"
@@ -79,6 +82,12 @@ def test_the_interpreter_is_shown_without_private_folders(tmp_path, path, shown)
 )
 def test_the_page_says_why_the_graph_cannot_be_used(change, said):
     assert said in needs.graph_note(replace(STATUS, **change))
+
+
+def test_the_list_of_keys_has_every_buttons_key():
+    sources = "".join(path.read_text() for path in Path(grips.__file__).parents[1].rglob("*.py"))
+    used = {*re.findall(r'\bkey="(.)"', sources), *grips.KEYS.values()}
+    assert used <= {key.lower() for keys in guides.KEYS for key in keys.split()}
 
 
 def test_a_working_graph_needs_no_note():

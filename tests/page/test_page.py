@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 def test_the_demos_open_on_a_thread_with_branches_and_keys_step_through_it(open_page):
     screen = open_page()
     page = screen.page
-    expect(screen.rows).to_have_count(10)
+    expect(screen.rows).to_have_count(9)
     screen.shows("offline model, offline search", screen.threads)
-    screen.press("Home", "ArrowDown", "ArrowDown")
+    screen.press("Home", "ArrowDown")
     screen.shows("next: action", screen.bar)
     action = page.locator(".st-key-diagram .node", has_text="action")
     expect(action.locator("path")).to_have_css("stroke-width", "2.4px")
@@ -59,21 +59,21 @@ def test_the_approval_walkthrough_by_clicks(open_page):
     screen.shows('search(query="weather in Los Angeles")')
     screen.click("Decline")
     screen.shows("nothing ran")
-    expect(screen.rows).to_have_count(3)
+    expect(screen.rows).to_have_count(2)
     screen.page.get_by_role("button", name="Continue").dblclick()
     screen.shows("In Los Angeles it is")
-    expect(screen.rows).to_have_count(5)
+    expect(screen.rows).to_have_count(4)
 
     screen.start("What is the weather in LA?")
     screen.click("Edit")
     screen.fill("query", "weather in Louisiana")
     screen.shows("Next: action", screen.preview)
     expect(screen.preview.locator("ins")).to_have_text("Louisiana")
-    expect(screen.rows).to_have_count(3)
+    expect(screen.rows).to_have_count(2)
     screen.click("Save")
     screen.click("Continue")
     screen.shows("In Louisiana it is")
-    expect(screen.rows).to_have_count(6)
+    expect(screen.rows).to_have_count(5)
 
     screen.select("search(")
     screen.click("Continue")
@@ -91,7 +91,7 @@ def test_the_approval_walkthrough_by_clicks(open_page):
     screen.shows("Next: llm", screen.preview)
     screen.click("Save and run")
     screen.shows("told: 54 degrees")
-    expect(screen.rows).to_have_count(13)
+    expect(screen.rows).to_have_count(12)
 
 
 def test_the_counter_by_mouse_and_a_form_keeps_what_was_typed(open_page):
@@ -100,7 +100,7 @@ def test_the_counter_by_mouse_and_a_form_keeps_what_was_typed(open_page):
     screen.fill("count", "0")
     screen.fill("scratch", "hi")
     screen.click("Start")
-    expect(screen.rows).to_have_count(6)
+    expect(screen.rows).to_have_count(5)
     screen.click("Resume as node")
     screen.fill("scratch", "hello")
     screen.fill("count", "minus three")
@@ -121,7 +121,7 @@ def test_the_counter_by_mouse_and_a_form_keeps_what_was_typed(open_page):
     screen.shows("go to Node1", screen.selected)
     screen.press("3")
     screen.inspector.locator(".line", has_text="count:").get_by_role("button", name="pin").click()
-    expect(screen.rows.locator(".pinned")).to_have_text(list("001234122"))
+    expect(screen.rows.locator(".pinned")).to_have_text(list("01234122"))
 
 
 def test_messages_are_added_moved_deleted_and_repaired(open_page):
@@ -149,7 +149,7 @@ def test_breakpoints_recording_repeat_totals_notes_and_deleting(open_page):
     screen.click("Continue")
     screen.page.locator(".st-key-diagram .node", has_text="tools").click()
     screen.click("Pause before")
-    screen.select("start")
+    screen.press("Home")
     screen.click("Replay")
     screen.shows("breakpoint before tools", screen.bar)
     screen.shows("already ran")
@@ -170,7 +170,7 @@ def test_breakpoints_recording_repeat_totals_notes_and_deleting(open_page):
     screen.press("Escape")
     screen.menu("Delete this branch")
     screen.click("Delete the branch")
-    expect(screen.rows).to_have_count(5)
+    expect(screen.rows).to_have_count(4)
     screen.click("before tools ×")
     screen.menu("Repeat many times")
     screen.fill("Also group by", "len(messages)")
@@ -208,7 +208,7 @@ def test_the_support_bug_is_found_fixed_and_pinned(open_page, tmp_path):
 
 def test_an_edit_inside_a_subgraph(open_page):
     screen = open_page("--name", "support")
-    screen.rows.locator(".fold").click()
+    screen.rows.filter(has_text="pricing").locator(".fold").click()
     screen.select("subtract_coupon")
     screen.shows("pricing › subtract_coupon", screen.bar)
     screen.click("State")

@@ -172,30 +172,39 @@ def test_back_and_forward_move_between_snapshots_and_threads_and_a_held_key_is_o
 
 
 def test_what_a_late_poll_says_of_the_graph_box_and_the_search_box_is_ignored(open_page):
-    """Every message of the browser is held back, so that polls from before a change arrive after it."""
     screen = open_page("--name", "research")
-    screen.page.evaluate(
+    page, search = screen.page, screen.page.get_by_label("Search this thread")
+    page.evaluate(
         """() => {
             const send = WebSocket.prototype.send;
             WebSocket.prototype.send = function (data) {
                 const copy = data.slice();
-                setTimeout(() => send.call(this, copy), 700);
+                window.sendAgain = () => send.call(this, copy);
+                send.call(this, data);
             };
         }"""
     )
 
-    def wait_for_polls():
-        screen.page.wait_for_timeout(2000)
+    def hold_a_poll():
+        page.evaluate("window.sendAgain = null")
+        page.wait_for_function("() => Boolean(window.late = window.sendAgain)")
+
+    def deliver_it():
+        page.evaluate("window.late()")
+        hold_a_poll()
         screen.settle()
 
     screen.search("weather")
     expect(screen.inspector.locator(".tabs .on")).to_have_text("Search")
+    hold_a_poll()
     screen.press("Escape")
-    wait_for_polls()
-    expect(screen.page.get_by_label("Search this thread")).to_have_value("")
+    expect(search).to_have_value("")
+    deliver_it()
+    expect(search).to_have_value("")
     screen.press("l")
+    hold_a_poll()
     screen.form.locator("[data-act=lesson]", has_text="educer").click()
     expect(screen.lesson).to_be_visible()
-    wait_for_polls()
+    deliver_it()
     expect(screen.lesson).to_be_visible()
-    assert url(screen)["graph"] != "research"
+    assert url(screen)["graph"] == "counter"

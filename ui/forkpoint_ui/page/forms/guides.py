@@ -5,7 +5,7 @@ from forkpoint_ui.page.forms import fields
 from forkpoint_ui.page.markup import button, tag
 from forkpoint_ui.page.session import Form, Session
 
-_KEYS = {
+KEYS = {
     "↑ ↓": "the step above or below; also K and J, Page Up, Page Down, Home and End",
     "← →": "the parent or the child",
     "V": "the code of the node that made this step",
@@ -27,17 +27,19 @@ _KEYS = {
     "+ - 0 Z": "the diagram: zoom in, zoom out, fit, and fill the window",
     "Q W Y": "hide or show the threads, the timeline and the diagram; drag a border to resize",
     "L D": "lessons; do the lesson's step for me",
-    "Esc": "leave a field, then close the form or the passing tab",
+    "?": "this list",
+    "Esc": "leave a field, then close the form or the passing tab, or stop playing",
 }
 
 
 def keys(session: Session, form: Form) -> None:
-    rows = [tag("tr", tag("td", tag("kbd", key)), tag("td", text)) for key, text in _KEYS.items()]
+    rows = [tag("tr", tag("td", tag("kbd", key)), tag("td", text)) for key, text in KEYS.items()]
     legend = (
         "In the diagram, green has just run, blue runs next, red failed and amber waits. A number counts "
         "visits so far, a red dot is a breakpoint and ‖ a pause compiled into the graph. Drag to pan, and "
         "click a node for its code, its steps and its breakpoints. In the timeline, a diamond is a change "
-        "of yours, and shift-click sets the base of the diff."
+        "of yours, and shift-click sets the base of the diff. The browser's Back and Forward move between "
+        "the threads and snapshots that you have looked at."
     )
     fields.say("keys", tag("p", legend), tag("table", rows), tag("p"))
 
