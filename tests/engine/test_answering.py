@@ -137,7 +137,7 @@ def test_no_question_that_waits_is_hidden_behind_answered_ones(debug):
     for number in range(7):
         paused = paused.answer(number)
     listed = question_list(Folds(), paused.questions)
-    assert (listed.shown[-1].text, listed.shown[-1].pending, listed.hidden) == ('"H"', True, 2)
+    assert (listed.shown[0].text, listed.shown[0].pending, listed.hidden) == ('"H"', True, 2)
 
 
 def test_parallel_subagents_keep_their_questions_and_decisions(debug, effects):

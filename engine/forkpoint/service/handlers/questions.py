@@ -42,7 +42,6 @@ def question_brief(question: Question) -> QuestionBrief:
 
 
 def question_list(folds: Folds, asked: Sequence[Question]) -> QuestionList:
-    """Where there are too many, those that wait come before those that were answered."""
-    ranked = sorted(range(len(asked)), key=lambda n: not asked[n].pending)
-    shown = sorted(ranked[: folds.window("questions", _QUESTIONS)])
-    return QuestionList(tuple(question_brief(asked[n]) for n in shown), len(asked) - len(shown))
+    """Those that wait come first, so that answered ones never push them out of view."""
+    shown = sorted(asked, key=lambda question: not question.pending)[: folds.window("questions", _QUESTIONS)]
+    return QuestionList(tuple(map(question_brief, shown)), len(asked) - len(shown))
