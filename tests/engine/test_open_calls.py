@@ -58,6 +58,14 @@ def test_a_message_needs_a_result_for_each_open_call(pause):
     assert end.problems() == []
 
 
+def test_a_result_sent_with_a_message_is_no_recording(opened):
+    debugger, paused = opened(AGENTS["approval"].graph)
+    ask = LocalEngine(debugger).ask
+    run = ask(SendMessage(Place("t", paused.id), "Wait", RunSetup(), ("skipped", "skipped")))
+    again = paused.thread.snapshot(ask(Follow(run.handle, 60)).head)
+    assert [(each.already_ran, each.recorded) for each in again.upcoming_calls()] == [(False, False)] * 2
+
+
 def test_a_call_whose_task_has_finished_needs_no_result(debug, effects):
     debugger = debug(clerks())
     paused = debugger.start(REQUEST)

@@ -121,7 +121,9 @@ def _written(point: Point, task: Task) -> Iterator[Result]:
     if not results:
         return
     caller, answers = caller_of(point, task), answers_of(point, task)
-    if due := [call for call in calls.due_to(point, task) if call.id in results]:
+    # A result that came with the input was given by a person, and no tool has run.
+    asked = [] if task.node == layout.START else calls.due_to(point, task)
+    if due := [call for call in asked if call.id in results]:
         outcomes = _outcomes(due, writes, _gotos(point, task, writes))
         is_shared = len(due) > 1 and any(isinstance(each, list) for each in outcomes)
         together = frozenset(map(calls.signature, due)) if is_shared else frozenset()
