@@ -139,6 +139,11 @@ def test_visits_are_counted_up_to_the_selection(deep):
     assert (second["model"], second["tools"], second.get("tools|ops")) == (2, 1, None)
 
 
+def test_a_handoff_to_the_parent_counts_as_a_visit(opened):
+    found = counts(opened(AGENTS["supervisor"].graph)[1])
+    assert [found[key] for key in ("supervisor", "supervisor:tools", "finder:tools")] == [3, 2, 1]
+
+
 def test_visits_on_another_branch_are_not_counted(started):
     end = started(chain(a=add, inner=chain(b=add), c=add), {"n": 0})
     again = end.thread.snapshot(end.thread.steps_of("a")[0].id).edit({"n": 5}).run()

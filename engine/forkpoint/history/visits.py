@@ -127,6 +127,17 @@ def _branch_up_to(history: History, entry: Entry) -> list[Step]:
     return found[::-1]
 
 
+def _left_by(history: History, last: Step) -> tuple[str, ...]:
+    """The nodes that ended a finished call without making a step, as a handoff to the parent does."""
+    key = f"left by {last.id}"
+    if key not in history.facts:
+        with contextlib.suppress(DamagedError):
+            due = status.next_nodes(history.at(history.entry(last.id, last.ns)))
+            history.facts[key] = tuple(dict.fromkeys(due))
+    nodes: tuple[str, ...] = history.facts.get(key, ())
+    return nodes
+
+
 def visits(point: Point) -> Counter[str]:
     """In how many steps each node has run on the way here, and how often each subagent was called.
 
@@ -134,7 +145,8 @@ def visits(point: Point) -> Counter[str]:
     """
     history, known = point.history, calls(point.history)
     counts: Counter[str] = Counter()
-    passed = {point.entry.id} if is_open(point) else set()
+    passed: set[str] = set()
+    under_way = {point.entry.id} if is_open(point) else set()
 
     def count(box: str, steps: Sequence[Step]) -> None:
         for nodes, times in Counter(s.nodes for s in steps if s.kind in ("loop", "act_as")).items():
@@ -149,9 +161,11 @@ def visits(point: Point) -> Counter[str]:
     for each in point.nesting:
         count(box_of(history, each.entry), _branch_up_to(history, each.entry))
     for call in known.found if known.is_whole else ():
-        if call.outer in passed:
+        if call.steps and (call.outer in passed or call.outer in under_way):
             count(call.box, call.steps)
-            passed.update(step.id for step in call.steps[-1:])
+            (passed if call.outer in passed else under_way).add(call.steps[-1].id)
+            if call.outer in passed:
+                counts.update(key_of(call.box, node) for node in _left_by(history, call.steps[-1]))
     return counts
 
 
