@@ -144,7 +144,8 @@ def test_without_the_graph_it_shows_diffs_searches_and_draws(debug, source, ids)
     end = thread.snapshot()
     assert (texts(end)[-1], plain(end.values["basket"])) == ("yes: 31", {"total": 31})
     assert [change.path for change in end.diff()] == ["messages[2]"]
-    assert [step.nodes for step in thread.find("basket.total == 30")] == [("add_up",)]
+    found = [(step.nodes, bool(step.ns)) for step in thread.find("basket.total == 30")]
+    assert found == [(("add_up",), False), (("__start__",), True)]
     assert [hit.step.nodes for hit in thread.search("welcome")] == [("greet",)]
     assert end.blame("basket.total").nodes == ("taxing",)
     drawing = internals.ask(debugger, DrawDiagram(thread.id))

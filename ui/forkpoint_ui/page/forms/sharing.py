@@ -15,7 +15,7 @@ from forkpoint.service.requests.keeping import (
     StepAt,
     TestSource,
 )
-from forkpoint_ui.page.forms import fields, preview
+from forkpoint_ui.page.forms import fields, preview, sheet
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.panes import diagram, values
 from forkpoint_ui.page.panes.steps import title_of
@@ -29,7 +29,7 @@ def _file_name(text: str) -> str:
 def test(session: Session, form: Form) -> None:
     step = session.ask(StepAt(session.place))
     suggested = f"test_{_file_name(title_of(step))}_{step.id[-6:]}.py"
-    typed = (st.text_input("File", suggested, key=form.key("path"), **fields.KEPT) or "").strip()
+    typed = fields.line("File", form.key("path"), suggested, placeholder=suggested).strip()
     path = Path(os.path.expanduser(typed or suggested)).absolute()
     source = session.ask(TestSource(session.place, str(path.parent)))
     fields.say(
@@ -40,7 +40,8 @@ def test(session: Session, form: Form) -> None:
     row = fields.actions()
     row.download_button("Download", source, path.name, on_click="ignore")
     if row.button("Save the file", type="primary", key="save"):
-        written = session.ask(SaveTest(session.place, str(path)))
+        with sheet.beside(form.key("path")):
+            written = session.ask(SaveTest(session.place, str(path)))
         session.tell(f"Wrote `{written}`. Run it with pytest.", "good")
         preview.done(session, form)
 
