@@ -173,10 +173,13 @@ def test_breakpoints_recording_repeat_totals_notes_and_deleting(open_page):
     expect(screen.rows).to_have_count(4)
     screen.click("before tools ×")
     screen.menu("Repeat many times")
-    screen.fill("Also group by", "len(messages)")
     screen.click("Run")
-    expect(screen.form.locator(".outcomes tr").last).to_have_text("5chatbot → tools → chatbotdone4Open")
-    screen.click("Open", screen.form)
+    screen.shows("5 of 5 runs finished", screen.form)
+    screen.page.reload()
+    screen.shows("5 of 5 runs finished", screen.form)
+    screen.fill("Group by", "len(messages)")
+    expect(screen.form.locator(".outcome > .line")).to_have_text("5 of 54")
+    screen.click("1", screen.form)
     screen.shows("done", screen.bar)
 
 
