@@ -54,6 +54,7 @@ def test_a_held_call_is_run_from_here_but_given_a_result_in_its_own_graph():
         "Run once": ("run", "s1"),
         "Give a result": ("give_result", "inner ops:tools"),
         "Always allow refund": ("allow", "s1 refund"),
+        '"77"': ("edit_argument", '["inner", "c1", "order"]'),
     }
 
 
