@@ -85,3 +85,18 @@ def test_a_typed_key_of_the_demos_is_removed(open_page):
     expect(key).to_have_attribute("placeholder", "Set. Type to replace it")
     screen.click("Remove the typed TAVILY_API_KEY")
     expect(key).to_have_attribute("placeholder", "Kept in memory only")
+
+
+def test_a_refusal_is_shown_at_its_own_question_and_an_inbox_asks_for_no_reason(paused):
+    inbox = [{"action_request": {"action": "send", "args": {"to": "a"}}}]
+    nodes = f"{{'a': lambda s: interrupt('Name?') and None, 'b': lambda s: interrupt({inbox}) and None}}"
+    imports = "from graphs import build\nfrom langgraph.types import interrupt"
+    screen = paused(f"{imports}\ngraph = build('start>a start>b', {nodes}).compile()", {"x": 0})
+    screen.click("Answer")
+    screen.tick("Reject")
+    screen.shows("has no place for a reason", screen.form)
+    expect(screen.form.get_by_label("Reason", exact=True)).to_have_count(0)
+    screen.click("Answer and run")
+    error = screen.form.locator(".field-error")
+    expect(error).to_contain_text("Give an answer")
+    expect(error).to_be_in_viewport()
