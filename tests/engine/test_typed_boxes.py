@@ -81,7 +81,9 @@ def test_the_states_json_and_its_boxes_carry_each_others_typing(ask):
 
 def test_parts_are_joined_and_split_again(ask):
     offered = (Box("messages", "message"), Box("days", "integer"))
-    text = ask(JoinParts('{"city": "Oslo"}', (Typed("messages", "message", "hi"), Typed("days", "integer", "2"))))
+    text = ask(
+        JoinParts('{"city": "Oslo"}', (Typed("messages", "message", "hi"), Typed("days", "integer", "2")))
+    )
     assert ask(SplitWhole(Typed("input", "json", text), offered)) == [
         Box("messages", "message", "hi"),
         Box("days", "integer", "2"),

@@ -68,6 +68,7 @@ def page_and_values(agent, app, debug, open_page):
 
 
 def retype(screen, label, change):
+    expect(screen.page.get_by_label(label, exact=True)).not_to_have_value("")
     shown = json.loads(screen.page.get_by_label(label, exact=True).input_value())
     change(shown)
     screen.fill(label, json.dumps(shown))

@@ -57,6 +57,11 @@ def box(screen, label):
     return screen.form.get_by_label(label, exact=True).last
 
 
+def text_in(screen, label):
+    expect(box(screen, label)).not_to_have_value("")
+    return box(screen, label).input_value()
+
+
 def field(screen, label):
     return screen.form.locator("[class*=st-key-field-]", has=screen.page.get_by_label(label, exact=True)).last
 
@@ -170,7 +175,7 @@ def test_an_optional_field_is_set_to_none_and_back(screen):
     screen.click("Save")
     screen.click("Edit")
     screen.tick("Edit as JSON")
-    state = json.loads(box(screen, "state").input_value())
+    state = json.loads(text_in(screen, "state"))
     assert (state["owner"], state["nickname"]) == (None, "bo")
 
 
@@ -183,7 +188,7 @@ def test_edit_as_json_carries_the_typing_both_ways(screen):
     screen.shows("must be a whole number", field(screen, "count"))
     screen.fill("count", "7")
     screen.tick("Edit as JSON")
-    text = box(screen, "state").input_value()
+    text = text_in(screen, "state")
     assert "Bergen" in text
     assert "hunter2" not in text
     screen.fill("state", text.replace("line 3", "last line").replace("bob", "eve"))
@@ -199,7 +204,7 @@ def test_a_calls_json_and_a_new_threads_json_carry_the_typing_too(screen):
     open_at(screen, "messages[1]")
     screen.fill("query", "Bergen")
     screen.form.get_by_text("JSON", exact=True).last.click()
-    assert json.loads(box(screen, "arguments").input_value())["query"] == "Bergen"
+    assert json.loads(text_in(screen, "arguments"))["query"] == "Bergen"
     screen.fill("arguments", '{"query": "Bodø", "lang": "no"}')
     screen.form.get_by_text("JSON", exact=True).last.click()
     expect(box(screen, "lang")).to_have_value("no")
@@ -207,7 +212,7 @@ def test_a_calls_json_and_a_new_threads_json_carry_the_typing_too(screen):
     screen.click("+ New thread")
     screen.fill("Message", "hello")
     screen.tick("Give it as JSON")
-    screen.fill("input", box(screen, "input").input_value().replace("hello", "hello there"))
+    screen.fill("input", text_in(screen, "input").replace("hello", "hello there"))
     screen.tick("Give it as JSON")
     expect(box(screen, "Message")).to_have_value("hello there")
     screen.click("Start")

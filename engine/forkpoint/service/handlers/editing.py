@@ -110,7 +110,6 @@ def offer_output(service: Service, request: OfferOutput) -> OutputOffer:
         ),
         is_whole=is_whole,
         chats=tuple(field.name for field in fields if field.kind == "messages"),
-        calls=tuple((c.key or "", f"{c.call.name}({brief(c.call.args, 80).strip('{}')})") for c in calls),
     )
 
 

@@ -125,8 +125,6 @@ class OutputOffer(Record):
     is_whole: bool
     """The output has no parts, as that of an `@entrypoint`."""
     chats: tuple[str, ...]
-    calls: tuple[tuple[str, str], ...]
-    """The key of each upcoming tool call, and the call in a few words."""
 
 
 class OfferOutput(Request[OutputOffer]):

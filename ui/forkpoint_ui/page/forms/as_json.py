@@ -47,6 +47,7 @@ class Switch:
         except ForkpointError as error:
             sheet.refuse(error)
         else:
+            sheet.withdraw_refusal()
             self.secrets = tuple(each for each in self.with_secrets(parts) if each.kind == "secret")
             self.is_json, self.flips = not self.is_json, self.flips + 1
         self.tries += 1

@@ -206,6 +206,10 @@ def refuse(error: ForkpointError) -> None:
         focus(key)
 
 
+def withdraw_refusal() -> None:
+    _memory().refusal = None
+
+
 @contextlib.contextmanager
 def drawn(session: Session, form: Form) -> Iterator[None]:
     """Draw the form's body in this block."""
@@ -218,7 +222,7 @@ def drawn(session: Session, form: Form) -> Iterator[None]:
         if sheet.is_new:
             memory.shown = ""
         if is_acting:
-            memory.refusal = None
+            withdraw_refusal()
         try:
             with body:
                 yield
