@@ -54,6 +54,8 @@ def _stored_keys(history: History, entry: Entry) -> set[str]:
 
 def _own_keys(history: History, ns: str) -> set[str]:
     """The keys of one namespace's state. With no graph to declare them, those that its branches wrote."""
+    if history.program and not ns:
+        return _declared(history.program.graph)
 
     def work() -> set[str]:
         entries = history.ledger.ordered(ns)

@@ -9,7 +9,7 @@ import difflib
 import enum
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import simpleeval
@@ -66,12 +66,12 @@ class _Unlike(Exception):
     """Text was compared with a number, which Python would call unequal without a word."""
 
 
-def choices(name: str, known: Iterable[str]) -> str:
+def choices(name: str, known: Collection[str]) -> str:
     """The end of a sentence about a name that is not among these."""
-    known = sorted(known)
     if meant := close_to(name, known):
         return f"Did you mean `{meant}`?"
-    return f"There are: {', '.join(f'`{each}`' for each in known[:30])}." if known else "There are none."
+    public = [f"`{each}`" for each in sorted(known) if not each.startswith("_")]
+    return f"There are: {', '.join(public[:30])}." if public else "There are none."
 
 
 def close_to(name: str, known: Iterable[str]) -> str | None:
@@ -138,9 +138,9 @@ class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def _eval_name(self, node: ast.Name) -> Any:
         return self.names.get(node.id, NOTHING)
 
-    def _eval_keyword(self, node: ast.keyword) -> tuple[str | None, Any]:
+    def _eval_keyword(self, node: ast.keyword) -> tuple[str, Any]:
         function = FUNCTIONS.get(getattr(node.value, "id", "")) if node.arg == "key" else None
-        return node.arg, function or self._eval(node.value)
+        return str(node.arg), function or self._eval(node.value)
 
     def _eval_unaryop(self, node: ast.UnaryOp) -> Any:
         value = self._eval(node.operand)

@@ -139,6 +139,6 @@ def _details(outcomes: Sequence[Outcome], width: int) -> list[str]:
         if len({*more}) > len({*told}):
             excerpts = apart(texts, width, lead=0)
             for detail, text in zip(details, texts, strict=True):
-                detail.append(excerpts[text])
+                detail.append(excerpts[text].removesuffix("."))
         told = more
     return [", ".join(filter(None, detail)) for detail in details]

@@ -47,8 +47,7 @@ def _results(session: Session, form: Form, batch: str) -> RepeatsState:
         "Ignore the reply", key=form.key("calls only"), disabled=bool(expression.strip()), **KEPT
     )
     state = session.ask(FollowRepeats(thread, batch, expression, ignores_reply))
-    if not state.is_done:
-        st.progress(state.finished / state.count, f"{state.finished} of {state.count} runs finished")
+    st.progress(state.finished / max(state.count, 1), f"{state.finished} of {state.count} runs finished")
     fields.say("outcomes", repeats.table(state, session.folds, has_expression=bool(expression.strip())))
     return state
 

@@ -28,8 +28,7 @@ def _card(outcome: RepeatOutcome, finished: int, shown: int, value_name: str) ->
     hidden = more(f"runs {outcome.ends[0]}", len(outcome.ends) - shown)
     rows.append([tag("dt", "open"), tag("dd.line.wrap", runs, hidden)])
     count = tag("b.count", f"{len(outcome.ends)} of {finished}")
-    share = tag("meter", value=len(outcome.ends), max=finished)
-    return tag(".outcome", tag(".line", count, tag("b.grow", outcome.label), share), tag("dl", rows))
+    return tag(".outcome", tag(".line", count, tag("b.grow", outcome.label)), tag("dl", rows))
 
 
 def table(state: RepeatsState, folds: Folds, *, has_expression: bool) -> Markup:
