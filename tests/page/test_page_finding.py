@@ -52,9 +52,7 @@ def test_repeats_are_told_apart_and_outlive_a_reload(open_page):
     screen.menu("Repeat many times")
     screen.click("Run", screen.form)
     for _ in range(2):
-        expect(screen.form.locator(".outcome > .line")).to_contain_text(
-            ["3 of 5…denied", "2 of 5…approved"]
-        )
+        expect(screen.form.locator(".outcome > .line")).to_contain_text(["3 of 5…denied", "2 of 5…approved"])
         screen.page.reload()
 
 

@@ -144,13 +144,25 @@ def judged(history: History, condition: Condition, *, has_result: bool) -> list[
     return [text[0].upper() + text[1:] for text in unknown] + [slip.cause for slip in slips]
 
 
+def _is_handed_in(history: History, step: Step, condition: Condition) -> bool:
+    """A subgraph's start only repeats what holds in the snapshot that ran it."""
+    if not step.ns or step.kind != "loop" or step.nodes != (layout.START,):
+        return False
+    outer = history.at(history.entry(step.id, step.ns)).enclosing
+    try:
+        return outer is not None and holds_at(outer, condition)
+    except DamagedError:
+        return False
+
+
 def find(history: History, expression: str) -> Found:
     condition = Condition(expression)
     found = [
         [step for step, values in _states(history, place, condition) if condition.holds(values)]
         for place in _places(history, condition)
     ]
-    merged = [*heapq.merge(*found, key=lambda step: step.id)]
+    ordered = heapq.merge(*found, key=lambda step: step.id)
+    merged = [step for step in ordered if not _is_handed_in(history, step, condition)]
     return Found(merged, judged(history, condition, has_result=bool(merged)))
 
 

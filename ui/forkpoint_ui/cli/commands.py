@@ -77,7 +77,9 @@ def _log_cells(row: LogRow) -> list[str]:
         f"{lanes[-38:]}{'o' if step.kind in ('loop', 'input') else '*'}",
         step.id[-12:],
         _when(step.time),
-        "+".join(step.nodes) if step.kind == "loop" else step.kind.replace("_", " "),
+        ":".join(
+            (*step.agents, "+".join(step.nodes) if step.kind == "loop" else step.kind.replace("_", " "))
+        ),
         step.summary + "".join(f" [{label}]" for label in labels if label),
     ]
 

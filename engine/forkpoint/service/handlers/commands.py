@@ -41,6 +41,7 @@ def _step(step: Step) -> ReportedStep:
         summary=step.summary,
         mark=step.mark,
         time=step.time,
+        agents=step.agents,
     )
 
 

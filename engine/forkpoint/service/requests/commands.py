@@ -40,6 +40,8 @@ class ReportedStep(Record):
     summary: str
     mark: str | None
     time: datetime | None
+    agents: tuple[str, ...] = ()
+    """The subagents or subgraphs that it lies in, outermost first."""
 
 
 class LogRow(Record):

@@ -4,7 +4,7 @@ from markupsafe import Markup
 
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.measuring import RepeatOutcome, RepeatsState
-from forkpoint_ui.page.markup import button, join, more, note, tag
+from forkpoint_ui.page.markup import button, more, note, tag
 
 _OUTCOMES = 30
 _RUNS = 10
@@ -33,7 +33,8 @@ def _card(outcome: RepeatOutcome, finished: int, shown: int, value_name: str) ->
 
 def table(state: RepeatsState, folds: Folds, *, has_expression: bool) -> Markup:
     size, value_name = folds.window("outcomes", _OUTCOMES), "value" if has_expression else "changed"
-    return join(
+    return tag(
+        ".outcomes",
         note(state.problem, "error") if state.problem else None,
         (
             _card(each, state.finished, folds.window(f"runs {each.ends[0]}", _RUNS), value_name)
