@@ -53,13 +53,13 @@ def test_an_edit_and_a_typed_key_survive_a_reload(screen):
     assert not any(b"hunter" in file.read_bytes() for file in Path(".forkpoint").rglob("*") if file.is_file())
 
 
-def test_repeats_are_downloaded_and_a_reload_says_where_they_went(screen):
+def test_repeats_are_downloaded_and_outlive_the_engine(screen):
     screen.press("Home")
     screen.menu("Repeat many times")
     screen.click("Run", screen.form)
-    screen.form.get_by_text("Each run", exact=True).click()
+    screen.shows("5 of 5 runs finished", screen.form)
     with screen.page.expect_download() as download:
         screen.click("Download as CSV")
     assert download.value.path().read_text().count(",done") == 5
     write_agent("afterwards")
-    screen.shows("The engine has restarted", screen.form)
+    screen.shows("5 of 5 runs finished", screen.form)
