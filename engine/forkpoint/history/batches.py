@@ -108,7 +108,7 @@ def _read(history: History) -> list[Batch]:
 
 
 def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[str, RunRecord]) -> Batch:
-    start_id, shown = batch_id.partition(" ")[0], history.derived("steps by id", lambda: _by_id(history))
+    start_id, shown = batch_id.partition(" ")[0], history.derived("shown in batches", lambda: _by_id(history))
     made, ended, under_way = set[str](), list[Ended](), 0
     for first in firsts:
         if first.id == start_id:
