@@ -98,6 +98,7 @@ def test_an_edit_keeps_line_ends_types_and_secrets(page_and_values):
 
 def test_an_edit_of_a_waiting_input_is_previewed_and_keeps_its_types(page_and_values):
     screen, values = page_and_values
+    screen.click("All steps")
     screen.rows.first.locator(".node").click()
     screen.settle()
     screen.click("Edit")
