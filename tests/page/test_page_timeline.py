@@ -76,6 +76,6 @@ def test_many_branches_fit_a_narrow_pane_and_fold(open_page, tmp_path):
         each.bounding_box() for each in (screen.page.locator(".timeline"), screen.selected.locator("svg"))
     )
     assert lanes["x"] >= pane["x"] and lanes["width"] < pane["width"] / 3
-    screen.page.locator(".timeline .heading").get_by_text("branch 2", exact=True).click()
+    screen.page.locator(".timeline .heading").get_by_text("branch 2", exact=True).first.click()
     screen.shows("branch 2", screen.selected)
     expect(screen.rows).to_have_count(7)
