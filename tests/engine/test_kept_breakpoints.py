@@ -1,5 +1,7 @@
 """Breakpoints set in the page outlast it, reach runs under way, and look into subgraphs."""
 
+from pathlib import Path
+
 import pytest
 
 from forkpoint import ForkpointError, RunOptions
@@ -26,6 +28,17 @@ def test_a_new_engine_does_not_run_through_a_guarded_node(debug):
     paused = later.launch({}, options=KEPT).wait()
     assert (paused.next, calls) == (("charge",), ["look", "think"])
     assert paused.launch(options=KEPT).wait().values["log"] == ["look", "think", "charge"]
+
+
+def test_a_condition_is_encrypted_with_the_state_and_never_passed_over_without_the_key(debug):
+    graph, key, condition = build(EDGES).compile(), "k" * 16, "'think' in log or 'Patient' in log"
+    LocalEngine(debug(graph, key=key)).ask(PauseWhen(condition))
+    assert not any(b"Patient" in file.read_bytes() for file in Path("workspace").iterdir())
+    keyless = debug(graph)
+    LocalEngine(keyless).ask(SwitchBreakpoint("after", "charge"))
+    with pytest.raises(ForkpointError, match="condition is encrypted"):
+        keyless.launch({}, options=KEPT).wait()
+    assert debug(graph, key=key).launch({}, options=KEPT).wait().next == ("charge",)
 
 
 def test_a_script_is_not_paused_by_the_pages_breakpoints(debug):

@@ -209,7 +209,7 @@ class Connected(ABC):
 
     @property
     def breakpoints(self) -> KeptBreakpoints:
-        return KeptBreakpoints(self.database, self.graph_identity)
+        return KeptBreakpoints(self.database, self.graph_identity, self.workspace.codec)
 
     def allowed_tools(self) -> frozenset[str]:
         return frozenset(self.database.preference(f"tools allowed in {self.graph_identity}") or ())

@@ -16,6 +16,7 @@ from forkpoint.running.options import RunOptions
 from forkpoint.running.pause_condition import PauseCondition
 from forkpoint.running.view import Watcher
 from forkpoint.workspace.kept_breakpoints import Kept, KeptBreakpoints
+from forkpoint.workspace.sealing import UNREADABLE
 
 
 def resolved(program: Program, names: str | Iterable[str]) -> frozenset[str]:
@@ -78,6 +79,10 @@ class Breakpoints(Watcher):
         """Take up what any tab or process has set since the last step."""
         if self._store:
             self._kept = self._store.read()
+        if self._kept.when == UNREADABLE:
+            raise ForkpointError(
+                "A breakpoint's condition is encrypted. Set LANGGRAPH_AES_KEY to the app's key, or remove it."
+            )
         known = self._conditions
         self._conditions = {
             text: known.get(text) or PauseCondition(text, self._history, self._program)
