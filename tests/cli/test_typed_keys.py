@@ -8,7 +8,8 @@ import pytest
 from forkpoint.errors import MissingSettingsError
 from forkpoint.service.records import Place
 from forkpoint.service.requests.boxes import Typed, TypedParts
-from forkpoint.service.requests.runs import Follow, Launch, RunSetup
+from forkpoint.service.requests.results import SendMessage
+from forkpoint.service.requests.runs import Follow, RunSetup
 from forkpoint.service.requests.settings import (
     ForgetSecrets,
     OfferServices,
@@ -58,7 +59,7 @@ def test_a_key_of_a_thread():
         reload("second = 2")
         assert engine.ask(OfferSettings(place)).in_memory == ()
         with pytest.raises(MissingSettingsError):
-            engine.ask(Launch(place, RunSetup(), "again"))
+            engine.ask(SendMessage(place, "again", RunSetup()))
 
 
 def test_a_key_of_the_demos():

@@ -32,7 +32,8 @@ from forkpoint.service.requests.editing import (
     TypedCall,
     TypedChat,
 )
-from forkpoint.service.requests.runs import Follow, Launch, RunSetup
+from forkpoint.service.requests.results import SendMessage
+from forkpoint.service.requests.runs import Follow, RunSetup
 from forkpoint.service.service import LocalEngine
 from graphs import build, snapshots, texts
 
@@ -252,15 +253,15 @@ def test_typed_secrets_come_back_in_a_new_engine_and_are_never_stored(debug, tmp
 
     ask = LocalEngine(debug(builder.compile())).ask
     with pytest.raises(MissingSettingsError):
-        ask(Launch(place, RunSetup(), "again"))
+        ask(SendMessage(place, "again", RunSetup()))
     for each in (typed, rotated, renamed):
         ask(settings.RestoreSecrets("mine", each))
-    ask(Follow(ask(Launch(place, RunSetup(), "again")).handle, 30))
+    ask(Follow(ask(SendMessage(place, "again", RunSetup())).handle, 30))
     assert seen == [Context("bob", "hunter-one"), Context("eve", "hunter-two")]
     assert not any(b"hunter" in file.read_bytes() for file in (tmp_path / "workspace").iterdir())
     ask(settings.ForgetSecrets("mine"))
     with pytest.raises(MissingSettingsError):
-        ask(Launch(place, RunSetup(), "again"))
+        ask(SendMessage(place, "again", RunSetup()))
 
 
 def test_an_export_is_imported_with_its_note(front, debug):

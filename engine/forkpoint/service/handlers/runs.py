@@ -45,9 +45,7 @@ def _under_way(service: Service, thread: str | None) -> list[Run]:
 
 @handles
 def launch(service: Service, request: Launch) -> RunState:
-    return state_of(
-        service, service.snapshot(request.place).launch(request.message, options_of(request.setup))
-    )
+    return state_of(service, service.snapshot(request.place).launch(None, options_of(request.setup)))
 
 
 @handles

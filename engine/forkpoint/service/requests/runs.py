@@ -35,10 +35,10 @@ class RunState(Record):
 
 
 class Launch(Request[RunState]):
+    """Replay or continue."""
+
     place: Place
     setup: RunSetup
-    message: str | None = None
-    """A new message from the user. Without one, the run replays or continues."""
 
 
 class Follow(Request[RunState]):

@@ -12,7 +12,7 @@ function listen(page) {
     pane: (button) => page.layout.toggle(button.dataset.arg),
     play: () => page.timeline?.play(),
     svg: () => page.diagram?.download(),
-    copy: (button) => navigator.clipboard.writeText(button.dataset.arg ? JSON.parse(button.dataset.arg) : button.closest(".listing").querySelector("pre").textContent),
+    copy: (button) => navigator.clipboard.writeText(JSON.parse(button.dataset.arg)),
   };
 
   document.addEventListener("click", ({ target }) => {
