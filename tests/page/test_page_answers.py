@@ -40,6 +40,22 @@ def test_a_correction_opens_the_clicked_question_as_it_was_answered(paused):
     expect(screen.inspector).not_to_contain_text("Sure?")
 
 
+def test_a_plain_answer_is_carried_into_json_and_back(paused):
+    screen = paused("from asking_graphs import asking\ngraph = asking('City?', 'Day?')", {"x": 0})
+    screen.click("Answer")
+    screen.fill("Answer", "Malmö")
+    screen.tick("Answer in JSON")
+    expect(screen.form.get_by_label("answer", exact=True)).to_have_value('"Malmö"')
+    screen.fill("answer", "Rome")
+    screen.tick("Answer in JSON")
+    screen.shows("is not valid JSON", screen.form)
+    screen.fill("answer", '"Rome"')
+    screen.tick("Answer in JSON")
+    expect(screen.form.get_by_label("Answer", exact=True)).to_have_value("Rome")
+    screen.click("Answer and run")
+    screen.shows('"City?" Answered: "Rome"')
+
+
 def test_a_decision_of_a_subagent_is_corrected_from_what_it_was(paused):
     screen = paused("from asking_graphs import clerks\ngraph = clerks()")
     screen.shows("clerk (settle for Ann) asks to run refund")

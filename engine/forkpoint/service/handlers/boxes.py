@@ -7,7 +7,7 @@ from typing import Any
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING, Field
 from forkpoint.service import boxes
-from forkpoint.service.requests.boxes import Box, CheckTyped, JoinParts, SplitWhole, Typed, TypedParts
+from forkpoint.service.requests.boxes import Box, CheckTyped, JoinParts, Rebox, SplitWhole, Typed, TypedParts
 from forkpoint.service.service import Service, handles
 from forkpoint.values.plain import brief
 from forkpoint.values.secrets import MASK
@@ -49,6 +49,12 @@ def _box_like(offered: Box, value: Any) -> Box:
     type_name = offered.hint.removeprefix("JSON").removeprefix(": ") or "Any"
     field = Field(offered.name, kind, type_name, choices, is_optional=offered.is_optional)
     return boxes.value_box(offered.name, value, field)
+
+
+@handles
+def rebox(service: Service, request: Rebox) -> Box:
+    value, offered = boxes.read(request.typed), request.offered
+    return boxes.json_box(offered.name, value) if offered.kind == "json" else _box_like(offered, value)
 
 
 @handles

@@ -50,6 +50,13 @@ class CheckTyped(Request[list[str]]):
     typed: tuple[Typed, ...]
 
 
+class Rebox(Request[Box]):
+    """What was typed into one box, in another. That keeps its kind if the value fits it."""
+
+    typed: Typed
+    offered: Box
+
+
 class JoinParts(Request[str]):
     """The JSON text of an object, with what was typed into its parts."""
 

@@ -59,10 +59,8 @@ def _value(session: Session, key: str, question: QuestionOffer) -> TypedParts | 
         start = int(question.as_json.text == "false")
         is_yes = st.radio("Answer", ("Yes", "No"), start, horizontal=True, key=f"{key}|yes", **KEPT) == "Yes"
         typed = Typed("Answer", "json", json.dumps(is_yes))
-    elif st.toggle("Answer in JSON", key=f"{key}|as json", **KEPT):
-        typed = fields.typed(question.as_json, f"{key}|whole")
     else:
-        typed = fields.typed(question.answer, f"{key}|text")
+        typed = as_json.single(session, question.answer, question.as_json, key, "Answer in JSON")
     return TypedParts(whole=typed) if typed else None
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import streamlit as st
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.requests.boxes import Box, Boxes, JoinParts, SplitWhole, Typed, TypedParts
+from forkpoint.service.requests.boxes import Box, Boxes, JoinParts, Rebox, SplitWhole, Typed, TypedParts
 from forkpoint_ui.page.forms import fields, sheet
 from forkpoint_ui.page.session import Session
 
@@ -106,3 +106,24 @@ def either(session: Session, boxes: Boxes, key: str, name: str = "JSON") -> Type
     """The toggle, and under it the parts or the whole."""
     state = switch(name, key, starts_as_json=not boxes.parts)
     return sides(session, state, boxes, fields.typed_in_each)
+
+
+def _whole_of(session: Session, typed: Typed | None, stored: Box) -> Typed | None:
+    if typed is None or typed.kind == "secret":
+        return None
+    box = session.ask(Rebox(typed, replace(stored, kind="json")))
+    if box.kind == "huge":
+        raise ForkpointError(f"The {stored.name} cannot be shown as JSON: it is too large.")
+    return Typed(stored.name, "json", box.text)
+
+
+def single(session: Session, plain: Box, stored: Box, key: str, name: str) -> Typed | None:
+    """As `either`, for a value with no parts: its plain box, or `stored` with its JSON."""
+    state = switch(name, key)
+    if state.is_json:
+        typed = state.draw_whole(stored)
+    else:
+        box = session.ask(Rebox(state.whole, plain)) if state.whole else plain
+        typed = fields.typed(box, state.side) or state.whole
+    state.flip(partial(_whole_of, session, typed, stored))
+    return typed
