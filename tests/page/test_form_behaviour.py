@@ -217,3 +217,15 @@ def test_a_calls_json_and_a_new_threads_json_carry_the_typing_too(screen):
     expect(box(screen, "Message")).to_have_value("hello there")
     screen.click("Start")
     screen.shows("hello there", screen.page.locator(".timeline"))
+
+
+def test_a_late_poll_does_not_bring_a_discarded_draft_back(screen):
+    open_at(screen, "owner")
+    screen.fill("owner", "eve")
+    screen.shows("eve", screen.preview)
+    screen.hold_a_poll()
+    screen.click("Discard")
+    expect(screen.form).to_have_count(0)
+    screen.deliver_the_poll()
+    screen.click("Edit")
+    expect(box(screen, "owner")).to_have_value("bob")

@@ -173,38 +173,18 @@ def test_back_and_forward_move_between_snapshots_and_threads_and_a_held_key_is_o
 
 def test_what_a_late_poll_says_of_the_graph_box_and_the_search_box_is_ignored(open_page):
     screen = open_page("--name", "research")
-    page, search = screen.page, screen.page.get_by_label("Search this thread")
-    page.evaluate(
-        """() => {
-            const send = WebSocket.prototype.send;
-            WebSocket.prototype.send = function (data) {
-                const copy = data.slice();
-                window.sendAgain = () => send.call(this, copy);
-                send.call(this, data);
-            };
-        }"""
-    )
-
-    def hold_a_poll():
-        page.evaluate("window.sendAgain = null")
-        page.wait_for_function("() => Boolean(window.late = window.sendAgain)")
-
-    def deliver_it():
-        page.evaluate("window.late()")
-        hold_a_poll()
-        screen.settle()
-
+    search = screen.page.get_by_label("Search this thread")
     screen.search("weather")
     expect(screen.inspector.locator(".tabs .on")).to_have_text("Search")
-    hold_a_poll()
+    screen.hold_a_poll()
     screen.press("Escape")
     expect(search).to_have_value("")
-    deliver_it()
+    screen.deliver_the_poll()
     expect(search).to_have_value("")
     screen.press("l")
-    hold_a_poll()
+    screen.hold_a_poll()
     screen.form.locator("[data-act=lesson]", has_text="educer").click()
     expect(screen.lesson).to_be_visible()
-    deliver_it()
+    screen.deliver_the_poll()
     expect(screen.lesson).to_be_visible()
     assert url(screen)["graph"] == "counter"

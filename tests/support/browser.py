@@ -176,6 +176,25 @@ class Screen:
         self.fill("Message", message)
         self.click("Start")
 
+    def hold_a_poll(self):
+        """Keep a copy of the next message to the server, with the value of every widget."""
+        self.page.evaluate(
+            """() => new Promise((done) => {
+                const send = WebSocket.prototype.send;
+                WebSocket.prototype.send = function (data) {
+                    const copy = data.slice();
+                    window.deliver = () => send.call(this, copy);
+                    WebSocket.prototype.send = send;
+                    done(send.call(this, data));
+                };
+            })"""
+        )
+
+    def deliver_the_poll(self):
+        self.page.evaluate("window.deliver()")
+        self.hold_a_poll()
+        self.settle()
+
     def shows(self, text, within=None):
         expect(within or self.inspector).to_contain_text(text)
 

@@ -1,7 +1,8 @@
 """What one browser tab is looking at and has typed. History itself lives in the engine."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from forkpoint.errors import ForkpointError
@@ -33,9 +34,11 @@ class Form:
     name: str
     snapshot_id: str
     argument: str = ""
+    draft: int = field(default=0, compare=False)
+    """Each draft has its own keys, since a poll that is on its way would bring a finished one's text back."""
 
     def key(self, *parts: object) -> str:
-        return "|".join(map(str, (self.name, self.snapshot_id, self.argument, *parts)))
+        return "|".join(map(str, (self.name, self.snapshot_id, self.argument, f"draft {self.draft}", *parts)))
 
 
 @dataclass
@@ -44,6 +47,8 @@ class Session:
     graph: str
     lesson: str = ""
     form: Form | None = None
+    finished: Counter[Form] = field(default_factory=Counter)
+    """How many drafts of each form were carried out or discarded."""
     notice: tuple[str, str] | None = None
     selection: Selection = field(default_factory=Selection)
     inspecting: Inspecting = field(default_factory=Inspecting)
@@ -120,6 +125,10 @@ class Session:
 
     def setup(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunSetup:
         return RunSetup(single_step=single_step, approve=approve, stream=stream, kept_breakpoints=True)
+
+    def drafting(self, form: Form) -> Form:
+        """The form with the keys of its present draft."""
+        return replace(form, draft=self.finished[form])
 
     def open_graph(self, name: str) -> None:
         self.graph, self.lesson, self.browsing = name, "", Browsing()

@@ -69,4 +69,4 @@ def draw(session: Session, form: Form) -> None:
         handled=session.drawing.handled,
     )
     with sheet.drawn(session, form):
-        body(session, form)
+        body(session, session.drafting(form))

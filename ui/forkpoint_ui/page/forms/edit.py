@@ -61,7 +61,7 @@ def _in_json(session: Session, switch: Switch, wanted: str) -> EditState:
 def whole(session: Session, form: Form) -> None:
     """The form's argument is the path to start at. A snapshot has one draft, wherever it was opened."""
     wanted = form.argument if sheet.current().is_new else ""
-    form = replace(form, argument="")
+    form = session.drafting(replace(form, argument=""))
     switch = as_json.switch("Edit as JSON", form.key())
     preview.conclude(session, form, (_in_json if switch.is_json else _by_key)(session, switch, wanted))
 

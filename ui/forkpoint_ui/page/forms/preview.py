@@ -62,5 +62,6 @@ def conclude(session: Session, form: Form, alteration: Alteration) -> None:
 
 def done(session: Session, form: Form) -> None:
     session.form = None
+    session.finished[form] += 1
     fields.forget(form.key())
     st.rerun()
