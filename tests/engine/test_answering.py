@@ -21,7 +21,7 @@ from forkpoint.service.requests.boxes import Typed, TypedParts
 from forkpoint.service.requests.runs import Follow, RunSetup
 from forkpoint.service.service import LocalEngine
 from forkpoint.travel.answers import Decision, answer_for, field_of
-from graphs import before, build, texts
+from graphs import CallsThenReports, before, build, texts
 
 APPROVE = {"type": "approve"}
 CORRECTED = {
@@ -183,6 +183,29 @@ def test_a_correction_goes_to_the_clicked_subagent_of_the_app(debug, app, effect
     form = Form(debugger, past, anns_last.id)
     end = form.run(TypedAnswer(anns_last.id, decisions=(TypedDecision("reject", message="enough"),)))
     assert ["enough" in each for each in texts(end)[2:4]] == [True, False]
+
+
+@pytest.mark.parametrize("first", [APPROVE, CORRECTED["decisions"][1]], ids=["approved", "edited"])
+def test_approved_calls_run_although_the_agents_give_their_calls_equal_ids(debug, first):
+    from deepagents import create_deep_agent
+
+    paid = []
+
+    def pay(amount: int):
+        """Pay an amount."""
+        paid.append(amount)
+        return "paid"
+
+    def clerk(name, amount):
+        settings = {"tools": [pay], "interrupt_on": {"pay": True}, "description": name, "system_prompt": name}
+        return {"name": name, "model": CallsThenReports(calls=[("pay", {"amount": amount})]), **settings}
+
+    lead = CallsThenReports(calls=[("task", {"description": "Pay", "subagent_type": name}) for name in "ab"])
+    debugger = debug(create_deep_agent(lead, subagents=[clerk("a", 1), clerk("b", 2)]))
+    paused = debugger.start(REQUEST)
+    a, b = paused.questions
+    paused.launch(answers={a.id: {"decisions": [first]}, b.id: {"decisions": [APPROVE]}}).wait()
+    assert set(paid) == {1 if first is APPROVE else 6, 2}
 
 
 def test_agent_inbox_takes_no_reason_and_says_so(debug):

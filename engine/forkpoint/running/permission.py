@@ -60,18 +60,28 @@ class Permission:
         listing = self._listing(call)
         if covers(self.if_new, call.name) or _is_a_demos(tool) or (listing and not listing.recorded):
             return True
-        edited = listing or next((each for each in self.listed if call.id and each.call.id == call.id), None)
+        edited = listing or self._before_editing(call)
         if not self.approved or not (edited or is_answered):
             return False
         seen = _leaves([edited.call.name, edited.call.args]) if edited else ()
         return {*_leaves([call.name, call.args])} <= {*self.approved, *seen}
 
     def use(self, call: ToolCall) -> None:
-        listing = self._listing(call) or next(
-            (e for e in self.listed if call.id and e.call.id == call.id), None
-        )
-        if listing:
+        if listing := self._listing(call) or self._before_editing(call):
             self.listed.remove(listing)
+
+    def _before_editing(self, call: ToolCall) -> Upcoming | None:
+        """The listed call that this is an edit of. Ids may repeat between agents, so the closest counts."""
+        own = {*_leaves([call.name, call.args])}
+        may_be_renamed = repr(call.name) in self.approved
+        alike = [
+            each
+            for each in self.listed
+            if call.id and each.call.id == call.id and (each.call.name == call.name or may_be_renamed)
+        ]
+        return max(
+            alike, key=lambda each: len(own & {*_leaves([each.call.name, each.call.args])}), default=None
+        )
 
     def _listing(self, call: ToolCall) -> Upcoming | None:
         # A model inside a held node is asked again, and gives the same call another id.
