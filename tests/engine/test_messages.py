@@ -93,6 +93,12 @@ def test_plain_dict_messages_stay_dicts(started):
     assert (result["role"], result["tool_call_id"]) == ("tool", "c1")
 
 
+def test_two_unanswered_calls_of_one_tool_are_one_problem(started):
+    end = holding(started, HumanMessage("hi", id="h"), MessagesState)
+    broken = [AIMessage("", tool_calls=[CALL, {**CALL, "id": "other"}]), HumanMessage("well?")]
+    assert len(end.edit({"messages": broken}, preview=True).problems()) == 1
+
+
 def test_a_broken_chat_is_pointed_out_and_repaired(started):
     end = holding(started, HumanMessage("hi", id="h"), MessagesState)
     broken = [AIMessage("", tool_calls=[CALL]), HumanMessage("well?"), ToolMessage("x", tool_call_id="gone")]

@@ -95,4 +95,4 @@ def problems(point: Point) -> list[Problem]:
                 if position != turn or not calls_are_due(point):
                     found.append(Problem(key, f"{key}[{position}] calls {call.name}, and no result follows"))
             found += [Problem(key, f"{key}[{n}] is a result with no call") for n in chat.orphans(messages)]
-    return found
+    return [*dict.fromkeys(found)]
