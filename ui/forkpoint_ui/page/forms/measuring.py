@@ -89,9 +89,17 @@ def totals(session: Session, form: Form) -> None:
         fields.say("totals", empty("This thread has no recorded calls, and its messages carry no usage."))
         return
     table = pandas.DataFrame([vars(row) for row in usage.rows]).rename(columns={"name": by})
-    st.dataframe(table.set_index(by), column_config={"seconds": st.column_config.NumberColumn(format="%.3f")})
-    chart = table.head(40)[[by, "input_tokens", "output_tokens"]]
-    st.bar_chart(chart, x=by, horizontal=True, height=min(110 + 28 * len(chart), 600))
+    tokens = ["input_tokens", "output_tokens"]
+    has_tokens = any(row.input_tokens or row.output_tokens for row in usage.rows)
+    st.dataframe(
+        table.set_index(by).drop(columns=[] if has_tokens else tokens),
+        column_config={"seconds": st.column_config.NumberColumn(format="%.3f")},
+    )
+    if has_tokens:
+        chart = table.head(40)[[by, *tokens]]
+        st.bar_chart(chart, x=by, horizontal=True, height=min(110 + 28 * len(chart), 600))
+    else:
+        fields.say("totals", empty("No model has reported its tokens in this thread."))
     row, calls = fields.actions(), partial(session.ask, CallsAsCsv(thread))
     row.download_button("Download totals as CSV", usage.csv, f"totals-by-{by}.csv", on_click="ignore")
     row.download_button("Download every call as CSV", calls, "calls.csv", on_click="ignore")
