@@ -119,3 +119,26 @@ def test_repeats_from_inside_a_subagent_belong_to_the_step_around_it(opened):
     batch = inner._launch_repeats(2).wait().batch
     assert (batch.start_id, [len(each.ends) for each in batch.groups]) == (inner.enclosing[0].id, [2])
     assert before(end, "model").id not in batch.step_ids
+
+
+def test_runs_that_differ_only_inside_a_subagent_are_told_apart(debug):
+    helper = replying(("refund", {}), ("refund", {}), ("lookup", {}))
+
+    def model(state):
+        helper.invoke({"messages": ["Go"]})
+        return {"messages": [AIMessage("Done")]}
+
+    _, batch = repeated(debug(build("start>model", {"model": model}, MessagesState).compile()), 3)
+    assert batch.label == "3 repeats: 2 model › refund, 1 model › lookup"
+
+
+def test_a_call_that_a_subgraph_hands_on_counts_once(debug):
+    graph = build("start>model", {"model": replying(("refund", {}))}, MessagesState).compile()
+    assert [group.outcome.calls for group in repeated(debug(graph), 2)[1].groups] == [(("refund", ""),)]
+
+
+def test_a_subagents_calls_from_before_the_repeat_are_left_out(opened):
+    _, end = opened(deep.graph)
+    inner = end.thread.snapshot(end.thread.search("kafka is down")[0].step.parent_id)
+    (group,) = inner._launch_repeats(2).wait().batch.groups
+    assert [name for name, _ in group.outcome.calls if "›" in name] == ["ops › write_file"]

@@ -13,7 +13,7 @@ from forkpoint.history import condition_search, outcomes, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.outcomes import Outcome
 from forkpoint.history.point import History
-from forkpoint.history.timeline import timeline
+from forkpoint.history.timeline import Step, timeline
 from forkpoint.history.tree import Entry
 from forkpoint.sources.rows import Event, RunRecord
 from forkpoint.values.plain import shorten
@@ -120,14 +120,14 @@ def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[s
             if run.status == "running":
                 under_way += 1
             else:
-                path = " → ".join(shown[entry.id] for entry in own if shown.get(entry.id))
-                ended.append(Ended(own[-1].id, path, _outcome(history, first, own[-1], run)))
+                steps = [shown[entry.id] for entry in own if entry.id in shown]
+                path = " → ".join("+".join(s.nodes) for s in steps if s.kind == "loop" and s.nodes)
+                ended.append(Ended(own[-1].id, path, _outcome(history, own, steps, run)))
     return Batch(batch_id, start_id, frozenset(made), tuple(ended), under_way, grouped(ended))
 
 
-def _by_id(history: History) -> dict[str, str]:
-    """The nodes that ran for each root step."""
-    return {step.id: "+".join(step.nodes) if step.kind == "loop" else "" for step in timeline(history)}
+def _by_id(history: History) -> dict[str, Step]:
+    return {step.id: step for step in timeline(history)}
 
 
 def _own_entries(history: History, first: Entry, run: RunRecord) -> list[Entry]:
@@ -141,11 +141,12 @@ def _own_entries(history: History, first: Entry, run: RunRecord) -> list[Entry]:
     return own
 
 
-def _outcome(history: History, first: Entry, end: Entry, run: RunRecord) -> Outcome:
+def _outcome(history: History, own: list[Entry], steps: list[Step], run: RunRecord) -> Outcome:
+    first, end = own[0], own[-1]
     known: dict[str, Outcome] = history.facts.setdefault("outcomes", {})
     if end.id not in known:
         try:
-            known[end.id] = outcomes.outcome_of(history.at(first), history.at(end))
+            known[end.id] = outcomes.outcome_of(history.at(first), history.at(end), steps)
         except DamagedError as error:
             return Outcome("damaged", str(error))
     if run.status == "paused" and run.reason.startswith("needs "):

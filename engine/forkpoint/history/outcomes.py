@@ -3,13 +3,15 @@
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import state
-from forkpoint.history.point import Point
+from forkpoint.history import groups, state
+from forkpoint.history.point import History, Point
+from forkpoint.history.timeline import Step, gist_of
 from forkpoint.messages import chat
+from forkpoint.pregel import layout
 from forkpoint.values import diff, paths
 from forkpoint.values.plain import essence, plain, shorten
 
@@ -23,7 +25,7 @@ class Outcome(NamedTuple):
     status: str = "done"
     error: str = ""
     calls: tuple[tuple[str, str], ...] = ()
-    """Each tool call's name and arguments."""
+    """Each tool call's name and arguments. Those of subagents come last, as `researcher › search`."""
     reply: str = ""
     value: str = ""
     """That of the expression to group by; with none, what a run that added no reply or call changed."""
@@ -58,17 +60,53 @@ def _added(before: Any, after: list[Any], end: Point) -> list[chat.Message]:
     return [each for each in read if each and each.role == "ai" and each.id not in known]
 
 
-def outcome_of(start: Point, end: Point) -> Outcome:
-    """What happened between two snapshots of a branch."""
+def _with_inner(found: Iterable[groups.Group]) -> Iterator[groups.Group]:
+    for group in found:
+        yield from _with_inner(group.inner)
+        yield group
+
+
+def _root_id(history: History, step: Step) -> str:
+    return history.at(history.entry(step.id, step.ns)).nesting[0].entry.id
+
+
+def _inner_calls(
+    start: Point, steps: Sequence[Step], known: Iterable[chat.ToolCall]
+) -> list[tuple[str, str]]:
+    """The calls made inside these steps. A subgraph that shares its chat hands on some: the `known` ones."""
+    history, roots = start.history, {start.entry.id, *(step.id for step in steps)}
+    found = [group for step in steps for group in groups.leading_to(history, step)]
+    found += groups.left_at(history, steps[-1]) if steps else []
+    seen = {(call.id, call.name, _arguments(call)) for call in known}
+    by_group = []
+    for group in _with_inner(found):
+        own = []
+        for step in group.steps:
+            # A run that began inside a subagent has that subagent's earlier steps in its group.
+            if step.kind == "loop" and step.nodes != (layout.START,) and _root_id(history, step) in roots:
+                made = [(call.id, call.name, _arguments(call)) for call in gist_of(history, step).calls]
+                own += sorted((f"{group.name} › {call[1]}", call[2]) for call in made if call not in seen)
+                seen.update(made)
+        by_group.append(own)
+    # Subagents run at once too.
+    return [call for own in sorted(by_group) for call in own]
+
+
+def outcome_of(start: Point, end: Point, steps: Sequence[Step]) -> Outcome:
+    """What happened between two snapshots of a branch, in these root steps."""
     before, after, thaw = state.keyed(start), state.keyed(end), end.codec.thaw
     chats = {key: value for key, value in after.items() if chat.is_chat(value, thaw)}
     said = [message for key, value in chats.items() for message in _added(before.get(key), value, end)]
+    inner = _inner_calls(start, steps, (call for each in said for call in each.calls))
     if not said:
         changed = (key for key in sorted(after) if not diff.same(before.get(key, NOTHING), after[key]))
-        return Outcome(value=", ".join(f"{key}={_written(essence(after[key], thaw))}" for key in changed))
+        values = (f"{key}={_written(essence(after[key], thaw))}" for key in changed)
+        return Outcome(calls=tuple(inner), value=", ".join(values))
     # The calls of one message run at once, so their order means nothing.
     calls = [call for each in said for call in sorted((c.name, _arguments(c)) for c in each.calls)]
-    return Outcome(calls=tuple(calls), reply=next((each.text for each in reversed(said) if each.text), ""))
+    return Outcome(
+        calls=(*calls, *inner), reply=next((each.text for each in reversed(said) if each.text), "")
+    )
 
 
 def _from(text: str, position: int, width: int, lead: int) -> str:
