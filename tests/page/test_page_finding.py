@@ -37,7 +37,7 @@ def test_two_threads_fit_side_by_side(open_page):
     screen.shows("First divergence")
     cells = screen.inspector.locator(".pair .item")
     expect(cells.filter(has_text="after_model")).to_have_count(0)
-    screen.inspector.get_by_text("Show the steps that changed nothing").click()
+    screen.inspector.get_by_text("Show the quiet steps").click()
     expect(cells.filter(has_text="after_model").first).to_be_visible()
     for width in (1280, 900):
         screen.page.set_viewport_size({"width": width, "height": 800})

@@ -2,12 +2,11 @@
 
 import difflib
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import lanes, state
+from forkpoint.history import lanes, lines, state
 from forkpoint.history.point import History, Point
-from forkpoint.history.summary import NO_CHANGE
 from forkpoint.history.timeline import Step, timeline
 from forkpoint.pregel import layout
 from forkpoint.sources.rows import Blob
@@ -24,11 +23,8 @@ class Pair:
     left: Step | None
     right: Step | None
     alike: bool
-
-    @property
-    def is_quiet(self) -> bool:
-        """Neither step changed the state, as with most middleware."""
-        return self.alike and self.left is not None and self.left.summary.startswith((NO_CHANGE, "→ "))
+    is_quiet: bool = False
+    """The timeline would fold its steps away. The first difference is never quiet."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,23 @@ def compare(left: Point, right: Point) -> Comparison:
             parted = parted or not alike
             pairs.append(Pair(one, other, alike))
     divergence = next((position for position, pair in enumerate(pairs) if not pair.alike), None)
+    pairs = [
+        replace(pair, is_quiet=position != divergence and _is_quiet(pair, left.history, right.history))
+        for position, pair in enumerate(pairs)
+    ]
     return Comparison(pairs, divergence, differences(left, right))
+
+
+def _is_quiet(pair: Pair, left: History, right: History) -> bool:
+    def is_folded(history: History, step: Step) -> bool:
+        if step.mark in ("error", "question") or step.nested or step.kind != "loop":
+            return False
+        # The step after an input only repeats it.
+        return step.nodes == (layout.START,) or (
+            lines.is_quiet(history, step) and (pair.alike or lines.is_middleware(step))
+        )
+
+    return all(is_folded(history, step) for history, step in ((left, pair.left), (right, pair.right)) if step)
 
 
 def _same_state(left: Point, one: Step, right: Point, other: Step) -> bool:

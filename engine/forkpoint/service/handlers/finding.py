@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import blame, compare, condition_search, lanes, search
+from forkpoint.history import blame, compare, condition_search, lanes, search, visits
 from forkpoint.history.conditions import reads_as_condition
 from forkpoint.history.point import History, Point
 from forkpoint.history.timeline import Step, timeline
@@ -156,10 +156,11 @@ def list_other_ends(service: Service, request: ListOtherEnds) -> OtherEnds:
     )
 
 
-def _route(name: str, steps: Iterable[Step | None]) -> Route:
+def _route(name: str, end: Point, steps: Iterable[Step | None]) -> Route:
     made = [step.nodes for step in steps if step and step.kind in ("loop", "act_as")]
     edges = {edge for before, after in itertools.pairwise(made) for edge in itertools.product(before, after)}
-    return Route(name, tuple(sorted({node for nodes in made for node in nodes})), tuple(sorted(edges)))
+    visited = {*itertools.chain(*made), *visits.visits(end), *visits.failed(end)}
+    return Route(name, tuple(sorted(visited)), tuple(sorted(edges)))
 
 
 @handles
@@ -188,8 +189,8 @@ def compare_branches(service: Service, request: CompareBranches) -> SideBySide:
         for position, pair in enumerate(pairs[start : parting + folds.window("apart", _APART_SHOWN)], start)
     ]
     return SideBySide(
-        _route(names[0], (pair.left for pair in result.pairs)),
-        _route(names[1], (pair.right for pair in result.pairs)),
+        _route(names[0], left, (pair.left for pair in result.pairs)),
+        _route(names[1], right, (pair.right for pair in result.pairs)),
         tuple(shown),
         change_list(folds, result.changes),
         earlier=start,

@@ -5,7 +5,7 @@ from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.requests.values import ChangeList
 
 QUIET_PAIRS = "quiet pairs"
-"""The fold that holds the steps of a comparison which changed nothing."""
+"""The fold that holds the steps of a comparison which are middleware or changed nothing."""
 
 
 class FoundStep(Record):
@@ -128,7 +128,7 @@ class SideBySide(Record):
     later: int = 0
     is_one_thread: bool = True
     quiet: int = 0
-    """How many pairs changed nothing on either side."""
+    """How many pairs are middleware or changed nothing."""
     shows_quiet: bool = False
 
 

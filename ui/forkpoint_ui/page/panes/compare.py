@@ -43,7 +43,10 @@ def side_by_side(compared: SideBySide, selected: str) -> Iterator[Child]:
         if step is None:
             return tag("span")
         title = title_of(step)
-        text = tag("span.step", tag("b", title), tag("span", step.summary), title=f"{title}: {step.summary}")
+        badge = tag("span.badge.failed", "next step failed") if step.mark == "error" else None
+        text = tag(
+            "span.step", badge, tag("b", title), tag("span", step.summary), title=f"{title}: {step.summary}"
+        )
         if not is_here:
             return tag(".item", text)
         return button(text, "jump", step.id, look="item.on" if step.id == selected else "item")
@@ -59,7 +62,7 @@ def side_by_side(compared: SideBySide, selected: str) -> Iterator[Child]:
     yield more("apart", compared.later)
     if compared.quiet:
         verb = "Hide" if compared.shows_quiet else "Show"
-        text = f"{verb} the steps that changed nothing ({compared.quiet:,})"
+        text = f"{verb} the quiet steps ({compared.quiet:,})"
         yield button(text, "flip", QUIET_PAIRS, look="link.more")
     yield tag("h3", "From the left end's state to the right one's")
     yield values.changes(compared.changes) or empty("Both end in the same state.")

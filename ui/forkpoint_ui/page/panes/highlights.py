@@ -71,9 +71,11 @@ def _routes(find: _Finder, compared: SideBySide) -> Marks:
         return {*find.elements(route.nodes), *find.edges(route.edges)}
 
     left, right = taken(compared.left), taken(compared.right)
+    nodes = {*find.elements(compared.left.nodes)} ^ {*find.elements(compared.right.nodes)}
     return Marks(
         {"both": sorted(left & right), "left": sorted(left - right), "right": sorted(right - left)},
-        caption=[("left", compared.left.name), ("right", compared.right.name)],
+        follow=sorted(nodes),
+        caption=[("left", compared.left.name), ("right", compared.right.name), ("both", "both")],
     )
 
 
