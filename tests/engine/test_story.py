@@ -290,3 +290,15 @@ def test_an_edit_of_a_lists_item_is_not_told_as_setting_the_list(debug):
 
     end = debug(build("start>a", state=Notes).compile()).start({"notes": []})
     assert end.edit({"notes": ["x"]}).step.summary == 'notes[0] = "x"'
+
+
+def test_a_reply_in_another_chat_does_not_go_on_without_a_result(debug):
+    class Chats(MessagesState):
+        planning: list
+
+    nodes = {
+        "plan": lambda state: {"planning": [AIMessage("", tool_calls=[CALL])]},
+        "reply": lambda state: {"messages": [AIMessage("Done")]},
+    }
+    end = debug(build("start>plan plan>reply", nodes, Chats).compile()).start(REQUEST)
+    assert badges(told(end)[-1]) == []

@@ -349,3 +349,27 @@ def test_an_argument_is_found_by_its_calls_id(step):
     assert path == 'messages[1].tool_calls[0].args["odd name"]'
     with pytest.raises(ForkpointError, match="No message in this state holds that call"):
         made.engine.ask(inspector.LocateArgument(made.place, "other", "query"))
+
+
+@pytest.mark.parametrize(
+    ("after", "before", "labels"),
+    [
+        ([asking()], [], ["no result"]),
+        ([HumanMessage("Never mind")], [asking()], ["no result"]),
+        ([ToolMessage("Here", tool_call_id="c")], [asking()], []),
+    ],
+)
+def test_changes_name_the_call_that_a_step_leaves_with_no_result(step, after, before, labels):
+    made = step({"messages": after}, {"messages": before})
+    assert [mark.label for mark in made.engine.ask(inspector.ReadChanges(made.place)).marks] == labels
+
+
+@pytest.mark.parametrize(
+    ("content", "summary"),
+    [
+        ([{"type": "image", "base64": PNG, "mime_type": "image/png"}], "[image]"),
+        ('{"status": "busy"}', '{status: "busy"}'),
+    ],
+)
+def test_a_steps_summary_says_what_a_result_holds(step, content, summary):
+    assert step(answered(content)).end.step.summary == summary

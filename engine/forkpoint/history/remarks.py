@@ -1,11 +1,12 @@
 """What went wrong in each step of a timeline, as far as its messages tell."""
 
+import itertools
 from collections.abc import Sequence
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import state
+from forkpoint.history import state, timeline
 from forkpoint.history.gist import IDLE
-from forkpoint.history.point import History
+from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import tasks_of
 from forkpoint.history.timeline import Step, gist_of
 from forkpoint.messages import chat, flaws
@@ -15,6 +16,7 @@ from forkpoint.messages.flaws import Flaw
 _MOST_CHECKED = 100
 """Each check reads a state, so only the newest doubts get one."""
 _CHAT_END = 100
+_STEPS_BACK = 30
 
 
 def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Flaw]]:
@@ -24,7 +26,7 @@ def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Fla
     """
     found: dict[str, list[Flaw]] = {}
     waiting: dict[str | None, tuple[ToolCall, ...]] = {}
-    doubts: list[tuple[Step, tuple[ToolCall, ...]]] = []
+    doubts: list[tuple[Step, tuple[ToolCall, ...], bool]] = []
     parents = {step.parent_id for step in steps}
     for step in steps:
         # An input reaches the state only in the step after it.
@@ -37,26 +39,36 @@ def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Fla
             calls = tuple(call for call in calls if call.id not in settled)
             if gist.role != "tool":
                 if calls:
-                    doubts.append((step, calls))
+                    doubts.append((step, calls, False))
                 calls = gist.calls
         if calls:
             waiting[step.id] = calls
             if step.id not in parents:
-                doubts.append((step, calls))
-    for step, calls in doubts[-_MOST_CHECKED:]:
+                doubts.append((step, calls, True))
+    for step, calls, is_last in doubts[-_MOST_CHECKED:]:
         key = f"no result {step.id} {[call.id for call in calls]}"
         if key not in history.facts:
-            history.facts[key] = _unanswered(history, step, calls)
+            history.facts[key] = _unanswered(history, step, calls, is_last=is_last)
         if history.facts[key]:
             found.setdefault(step.id, []).extend(history.facts[key])
     return found
 
 
-def _unanswered(history: History, step: Step, calls: Sequence[ToolCall]) -> list[Flaw]:
+def unanswered_at(point: Point) -> list[Flaw]:
+    """The calls with no result that count for this snapshot's step."""
+    history = point.history
+    recent = itertools.islice(point.ledger.ancestry(point.entry), _STEPS_BACK)
+    entries = [each for each in recent if each.ns == point.entry.ns and not history.is_hidden(each)]
+    found = flaws_by_step(history, timeline.steps(history, entries[::-1]))
+    return [flaw for flaw in found.get(point.entry.id, ()) if flaw.kind == "no result"]
+
+
+def _unanswered(history: History, step: Step, calls: Sequence[ToolCall], *, is_last: bool) -> list[Flaw]:
+    """`is_last` if nothing was said after the calls. If it was, it may have been in another chat."""
     point, thaw, ids = history.at(history.entry(step.id, step.ns)), history.codec.thaw, {c.id for c in calls}
     try:
         chats = [value[-_CHAT_END:] for value in state.keyed(point).values() if chat.is_chat(value, thaw)]
-        has_ended = not tasks_of(point)
+        has_ended = is_last and not tasks_of(point)
     except DamagedError:
         return []
     return [

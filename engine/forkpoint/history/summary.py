@@ -13,7 +13,7 @@ from forkpoint.pregel import layout
 from forkpoint.values import paths
 from forkpoint.values.codec import Codec
 from forkpoint.values.diff import Change
-from forkpoint.values.plain import brief, brief_call, shorten
+from forkpoint.values.plain import brief, brief_call, brief_content, shorten
 
 WIDTH = 90
 NO_CHANGE = "no change"
@@ -28,7 +28,9 @@ def _result(message: chat.Message) -> str:
         items = data.get("results") if isinstance(data, dict) else data
         if isinstance(items, list):
             return f"{len(items)} result{'s' * (len(items) != 1)}"
-    return ("error: " if message.failed else "") + brief(message.text, WIDTH)
+        if isinstance(data, dict) and not message.failed and not chat.fields_of(data):
+            return brief(data, WIDTH)
+    return ("error: " if message.failed else "") + brief_content(message, WIDTH)
 
 
 def _call(call: chat.ToolCall) -> str:
@@ -53,7 +55,7 @@ def of_messages(value: Any, codec: Codec) -> str | None:
     if message.calls:
         counts = Counter(map(_call, message.calls))
         return shorten(", ".join(call if n == 1 else f"{call} ×{n}" for call, n in counts.items()), WIDTH)
-    return _result(message) if message.role == "tool" else brief(message.text, WIDTH)
+    return _result(message) if message.role == "tool" else brief_content(message, WIDTH)
 
 
 def of_input(value: Any, codec: Codec) -> str:

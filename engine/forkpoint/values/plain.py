@@ -115,12 +115,18 @@ def essence(value: Any, thaw: Thaw = untouched) -> Any:
 
 def shorten(text: str, width: int) -> str:
     line = " ".join(text[: width * 4].split())
-    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1].rstrip("…") + "…"
 
 
 def brief_call(call: chat.ToolCall, width: int = 60) -> str:
     arguments = call.args.values() if isinstance(call.args, dict) else [call.args]
     return shorten(f"{call.name}({', '.join(brief(argument, width) for argument in arguments)})", width)
+
+
+def brief_content(message: chat.Message, width: int = 60) -> str:
+    """Its text, or if it has none, the kinds of its other blocks, such as `[image]`."""
+    kinds = "" if message.text else ", ".join(dict.fromkeys(part.kind for part in message.parts))
+    return shorten(f"[{kinds}]", width) if kinds else brief(message.text, width)
 
 
 def brief(value: Any, width: int = 60, thaw: Thaw = untouched) -> str:
@@ -132,7 +138,7 @@ def brief(value: Any, width: int = 60, thaw: Thaw = untouched) -> str:
         return shorten(repr(value), width)
     if isinstance(value, BaseMessage | dict) and (message := chat.read(value)):
         calls = ", ".join(brief_call(call, width) for call in message.calls[:4])
-        return shorten(calls, width) or brief(message.text, width)
+        return shorten(calls, width) or brief_content(message, width)
     if isinstance(value, enum.Enum):
         return shorten(f"{type(value).__name__}.{value.name}", width)
     if isinstance(value, bytes | bytearray):

@@ -56,7 +56,7 @@ def message_card(
     calls = tuple(
         replace(
             _call(viewer, f"{part} call {n}", call, at and (*at, "tool_calls", n, "args"), is_raw=is_raw),
-            marks=_marks([flaw for flaw in found if call.id and flaw.call_id == call.id]),
+            marks=marks_of([flaw for flaw in found if call.id and flaw.call_id == call.id]),
         )
         for n, call in enumerate(shown)
     )
@@ -71,12 +71,12 @@ def message_card(
         is_raw=is_raw,
         calls=calls,
         hidden_calls=len(message.calls) - len(calls),
-        marks=_marks([flaw for flaw in found if flaw.call_id not in ids]),
+        marks=marks_of([flaw for flaw in found if flaw.call_id not in ids]),
         details=viewer.tree(Spot(f"{part} fields", opens=1), value) if has_details else None,
     )
 
 
-def _marks(found: Sequence[flaws.Flaw]) -> tuple[MessageMark, ...]:
+def marks_of(found: Sequence[flaws.Flaw]) -> tuple[MessageMark, ...]:
     return tuple(MessageMark(flaw.kind, flaw.text) for flaw in found)
 
 

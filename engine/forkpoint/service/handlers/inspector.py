@@ -5,13 +5,13 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
-from forkpoint.history import state, status, timeline, usage
+from forkpoint.history import remarks, state, status, timeline, usage
 from forkpoint.history.point import Point
 from forkpoint.history.printed import printed_at
 from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat, flaws
 from forkpoint.pregel import checkpoints
-from forkpoint.service.handlers.cards import message_card
+from forkpoint.service.handlers.cards import marks_of, message_card
 from forkpoint.service.handlers.focus import changes_start
 from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.handlers.timeline import step_record
@@ -78,6 +78,7 @@ def read_changes(service: Service, request: ReadChanges) -> StepChanges:
             NodeOutput(each.node, each.stream, excerpt(folds, f"printed {n}", each.text))
             for n, each in enumerate(shown)
         ),
+        marks=marks_of(remarks.unanswered_at(point)),
         printed_hidden=len(printed) - len(shown),
     )
 

@@ -2,7 +2,7 @@
 
 from forkpoint.service.records import Folds, Place, Record, Request
 from forkpoint.service.requests.timeline import TimelineStep
-from forkpoint.service.requests.values import ChangeList, Excerpt, MessageOrTree, ValueTree
+from forkpoint.service.requests.values import ChangeList, Excerpt, MessageMark, MessageOrTree, ValueTree
 
 
 class NodeOutput(Record):
@@ -23,6 +23,8 @@ class StepChanges(Record):
     printed_hidden: int = 0
     since: TimelineStep | None = None
     """At a branch's end whose step changed nothing of note, the last step that did. They start there."""
+    marks: tuple[MessageMark, ...] = ()
+    """The calls that this step left with no result."""
 
 
 class ReadChanges(Request[StepChanges]):

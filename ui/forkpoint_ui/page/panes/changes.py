@@ -27,6 +27,7 @@ def changes(found: StepChanges, can_run: bool = True) -> Markup:
         maker = button(title_of(since), "jump", since.id, look="link", title="Select that step")
         parts.append(tag("p.dim", "Changes by ", maker, " and the quiet steps after it:"))
     parts += map(note, found.explanation)
+    parts.append(values.flaws(found.marks))
     if found.input:
         parts += [tag("h3", "Input, not yet in the state"), values.tree(found.input)]
     elif not found.changes.changes:

@@ -24,7 +24,7 @@ from forkpoint.service.requests.values import (
 from forkpoint_ui.page.markup import Child, button, join, more, tag
 from forkpoint_ui.page.panes.views import body, copy_button, raw_switch, rest_of, switches, text, tree
 
-__all__ = ["call_line", "card", "changes", "source", "text", "tree"]
+__all__ = ["call_line", "card", "changes", "flaws", "source", "text", "tree"]
 
 _LONGEST_SHOWN = 50_000
 
@@ -55,7 +55,7 @@ def call_line(call: CallText, snapshot_id: str = "") -> Markup:
     return tag("pre.call", tag("b", call.name), "(", arguments(), ")")
 
 
-def _marks(marks: Sequence[MessageMark]) -> Child:
+def flaws(marks: Sequence[MessageMark]) -> Child:
     return [tag(".flaw", tag("b", mark.label), " ", mark.text) for mark in marks]
 
 
@@ -69,7 +69,7 @@ def _call(call: CallCard, result: Child, *, edits: bool) -> Markup:
     asked = tag(
         ".asked",
         tag("b.tool", call.name),
-        _marks(call.marks),
+        flaws(call.marks),
         tag(".arguments", map(argument, call.arguments)),
         more(call.part, call.hidden, "more arguments"),
         body(call.view) if call.view else None,
@@ -113,7 +113,7 @@ def card(
         head,
         map(_block, message.blocks),
         more(message.part, message.hidden, "more blocks"),
-        _marks(message.marks),
+        flaws(message.marks),
         tree(message.details) if message.details else None,
         calls,
         more(f"{message.part} calls", message.hidden_calls, "more calls"),
