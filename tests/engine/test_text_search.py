@@ -70,3 +70,17 @@ def test_a_search_of_all_threads_follows_the_app_and_reads_only_what_changed(deb
     monkeypatch.setattr(search, "mentions", lambda h, n: read.append(h.ledger.thread) or mentions(h, n))
     second.run({"log": ["Malmö"]})
     assert ([thread.id for thread in debugger.threads("Malmö")], read) == (["second", "first"], ["second"])
+
+
+def test_an_error_is_found_once_where_it_happened(debug, app):
+    def fail(state):
+        raise KeyError("Atlantis")
+
+    graph = build("start>sub", {"sub": build("start>a a>b", {"b": fail}).compile()}).compile()
+    own = app(graph)
+    with pytest.raises(KeyError):
+        own.run({"log": []})
+    debugger = debug(graph, own.path)
+    (hit,) = debugger.thread("t").search("keyerror")
+    assert (hit.step.agents, hit.key, hit.excerpt) == (("sub",), "error", "b")
+    assert [thread.id for thread in debugger.threads("atlantis")] == ["t"]

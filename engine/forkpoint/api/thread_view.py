@@ -108,7 +108,7 @@ class ThreadView:
         return found.steps
 
     def search(self, text: str) -> list[Hit]:
-        """The steps that bring this text into the state, in any letter case."""
+        """The steps that bring this text into the state or fail with it, in any letter case."""
         return [*search.search(self._history, text)]
 
     def watch(self, expression: str) -> dict[str, Watched]:

@@ -1,4 +1,4 @@
-"""Finds the steps that bring a text into the state."""
+"""Finds the steps that bring a text into the state, or fail with it."""
 
 import heapq
 import re
@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import state
+from forkpoint.history.failures import failures
 from forkpoint.history.needles import Needle
 from forkpoint.history.point import History
 from forkpoint.history.tasks import by_task
@@ -82,6 +83,15 @@ def _inherited(history: History, step: Step, needle: Needle) -> set[str]:
     return {*_texts(state.keyed(outer), needle, history, set())} if outer else set()
 
 
+def _failed_with(history: History, step: Step, needle: Needle) -> Hit | None:
+    """It names what failed. The error itself may hold a secret, which the banner masks."""
+    if step.mark != "error":
+        return None
+    found = failures(history.at(history.entry(step.id, step.ns)))
+    own = (each for each in found if each.point.entry.id == step.id and needle.is_in(each.error))
+    return next((Hit(step, "error", each.subject) for each in own), None)
+
+
 def _hits(history: History, ns: str, needle: Needle) -> Iterator[Hit]:
     ledger = history.ledger
     writes = ledger.all_writes(ns)
@@ -93,6 +103,7 @@ def _hits(history: History, ns: str, needle: Needle) -> Iterator[Hit]:
             matches = [(key, text) for key, value in brought for text in _texts(value, needle, history, seen)]
             is_start = bool(matches and ns) and step.nodes == (layout.START,)
             inherited = _inherited(history, step, needle) if is_start else set()
+            failure = _failed_with(history, step, needle)
         except DamagedError:
             continue
         # A node that rewrites a long list to change one item does not bring in the others again.
@@ -103,10 +114,13 @@ def _hits(history: History, ns: str, needle: Needle) -> Iterator[Hit]:
             if text not in inherited and not (is_rewrite and (key, text) in earlier):
                 yield Hit(step, key, needle.excerpt(text))
                 break
+        else:
+            if failure:
+                yield failure
 
 
 def search(history: History, text: str) -> Iterator[Hit]:
-    """The steps that bring this text into the state, oldest first, also inside subgraphs."""
+    """The steps that bring this text into the state or fail with it, oldest first, also inside subgraphs."""
     needle = Needle(text)
     history.refresh()
     places = history.ledger.namespaces() if needle.text else []
