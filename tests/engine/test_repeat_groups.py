@@ -142,3 +142,10 @@ def test_a_subagents_calls_from_before_the_repeat_are_left_out(opened):
     inner = end.thread.snapshot(end.thread.search("kafka is down")[0].step.parent_id)
     (group,) = inner._launch_repeats(2).wait().batch.groups
     assert [name for name, _ in group.outcome.calls if "›" in name] == ["ops › write_file"]
+
+
+def test_a_loop_of_calls_is_counted_and_the_path_has_no_middleware(debug):
+    assert Outcome(calls=(("a", ""), ("a", ""), ("b", "x=1"))).calls_text == "a() ×2, b(x=1)"
+    graph = build("start>a a>Limit.after_model Limit.after_model>b").compile()
+    start = debug(graph).start({"x": 0}, pause_before=["a"])
+    assert start._launch_repeats(1).wait().batch.groups[0].path == "a → b"

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.middleware import hook_of
 from forkpoint.history import condition_search, outcomes, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.outcomes import Outcome
@@ -28,7 +29,7 @@ class Ended(NamedTuple):
     id: str
     """Of its last root snapshot."""
     path: str
-    """The nodes that it went through."""
+    """The nodes that it went through, without middleware."""
     outcome: Outcome
 
 
@@ -121,9 +122,13 @@ def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[s
                 under_way += 1
             else:
                 steps = [shown[entry.id] for entry in own if entry.id in shown]
-                path = " → ".join("+".join(s.nodes) for s in steps if s.kind == "loop" and s.nodes)
-                ended.append(Ended(own[-1].id, path, _outcome(history, own, steps, run)))
+                ended.append(Ended(own[-1].id, _path(steps), _outcome(history, own, steps, run)))
     return Batch(batch_id, start_id, frozenset(made), tuple(ended), under_way, grouped(ended))
+
+
+def _path(steps: Sequence[Step]) -> str:
+    ran = (step for step in steps if step.kind == "loop" and step.nodes)
+    return " → ".join("+".join(step.nodes) for step in ran if not all(map(hook_of, step.nodes)))
 
 
 def _by_id(history: History) -> dict[str, Step]:

@@ -32,7 +32,8 @@ class Outcome(NamedTuple):
 
     @property
     def calls_text(self) -> str:
-        return ", ".join(f"{name}({arguments})" for name, arguments in self.calls)
+        runs = ((call, len([*same])) for call, same in itertools.groupby(self.calls))
+        return ", ".join(f"{name}({given})" + (f" ×{n}" if n > 1 else "") for (name, given), n in runs)
 
 
 def whole(value: Any) -> str:
