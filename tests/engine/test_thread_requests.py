@@ -6,11 +6,13 @@ import pytest
 from langgraph.graph import START, StateGraph
 
 from forkpoint import Debugger, ForkpointError
+from forkpoint.service.handlers.threads import lack_record
 from forkpoint.service.records import Place
 from forkpoint.service.requests.finding import WatchExpression
 from forkpoint.service.requests.threads import FindSnapshot, FindThread, PageThreads, TakePulse
 from forkpoint.service.requests.timeline import FoldsAround, ReadStory, StoryRow
 from forkpoint.service.service import LocalEngine
+from forkpoint.travel.settings import Lacking
 
 
 class Count(TypedDict):
@@ -76,3 +78,9 @@ def test_ids_are_found_as_people_type_them(ask):
     )
     with pytest.raises(ForkpointError, match="no thread `third`"):
         ask(FindThread("third"))
+
+
+def test_the_banner_names_only_the_first_of_many_lacking_values():
+    lacking = Lacking(context=tuple("abcdef"))
+    assert lack_record(lacking).text == "the context values `a`, `b`, `c`, `d` (2 more)"
+    assert "`f`" in str(lacking.error())

@@ -48,8 +48,17 @@ class Lacking:
         return bool(self.context or self.configurable or self.store)
 
     def __str__(self) -> str:
+        return self.text()
+
+    def text(self, most: int | None = None) -> str:
+        """`most` is how many values of each kind are named."""
+
+        def listed(names: tuple[str, ...]) -> str:
+            named = [f"`{name}`" for name in names[:most]]
+            return ", ".join(named) + (f" ({len(names) - len(named)} more)" if names[len(named) :] else "")
+
         parts = [
-            f"the {kind} value{'s' if len(names) > 1 else ''} {', '.join(f'`{name}`' for name in names)}"
+            f"the {kind} value{'s' if len(names) > 1 else ''} {listed(names)}"
             for kind, names in (("context", self.context), ("configurable", self.configurable))
             if names
         ]

@@ -70,7 +70,7 @@ def lack_record(lacking: Lacking) -> Lack | None:
     if not lacking:
         return None
     has_values = bool(lacking.context or lacking.configurable)
-    return Lack(str(lacking), has_values=has_values, has_store=lacking.store)
+    return Lack(lacking.text(most=4), has_values=has_values, has_store=lacking.store)
 
 
 @handles
