@@ -1,10 +1,13 @@
 """At a tool pause, results can be given for the open calls, and no message passes them over."""
 
 import pytest
+from langchain_core.messages import AIMessage
+from langgraph.graph import MessagesState
 
 from agents.catalog import AGENTS, REQUEST
 from asking_graphs import clerks
 from forkpoint import ForkpointError
+from forkpoint.running.upcoming import calls_are_due
 from forkpoint.service.records import Place
 from forkpoint.service.requests.boxes import Typed, TypedParts
 from forkpoint.service.requests.editing import ActAs, NewMessage, Preview, SavePreview, TypedChat
@@ -12,7 +15,7 @@ from forkpoint.service.requests.results import OfferResults, PassedOver, SendMes
 from forkpoint.service.requests.runs import Follow, RunSetup
 from forkpoint.service.requests.settings import SendInput, TypedInput
 from forkpoint.service.service import LocalEngine
-from graphs import texts
+from graphs import build, texts
 
 PAUSES = {
     "before the tools": (lambda: AGENTS["sync"].graph, ["tools"], ['balance(account: "a")']),
@@ -86,3 +89,11 @@ def test_a_blank_message_starts_no_run(debug, effects, blank):
         with pytest.raises(ForkpointError, match="Type a message"):
             send()
     assert end.thread.snapshot().id == end.id
+
+
+def test_a_call_that_a_subgraph_ended_on_is_not_about_to_run(debug):
+    done = AIMessage("", tool_calls=[{"name": "Complete", "args": {}, "id": "c"}])
+    inner = build("start>model", {"model": lambda s: {"messages": [done]}}, MessagesState).compile()
+    nodes = {"research": inner, "report": lambda s: None}
+    graph = build("start>research research>report", nodes, MessagesState).compile()
+    assert not calls_are_due(debug(graph).start("Go", pause_before=["report"])._point)

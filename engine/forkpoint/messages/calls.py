@@ -102,6 +102,13 @@ def runs_functions(program: Program, graph: Graph, node: str) -> bool:
     )
 
 
+def may_make_calls(program: Program, graph: Graph, node: str) -> bool:
+    """Whether the node's own code has anything to do with tool calls, tools or subgraphs."""
+    items = program.mentions(graph, node)
+    has_names = not _own_names(items).isdisjoint({"tool_calls", "ToolMessage", "tool_call_id"})
+    return has_names or any(isinstance(item, BaseTool | Pregel) for item in items)
+
+
 def _own_names(items: Iterable[Any]) -> set[str]:
     own = [item for item in items if not str(getattr(item, "__module__", "")).startswith(_LIBRARIES)]
     return {name for item in own for name in code.names_of(item)}

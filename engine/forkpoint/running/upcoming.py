@@ -9,7 +9,7 @@ from forkpoint.graphs.topology import edges_of
 from forkpoint.history import status
 from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, inner_heads, is_open, tasks_of
-from forkpoint.history.timeline import step_of
+from forkpoint.history.timeline import Step, step_of
 from forkpoint.messages import calls
 from forkpoint.messages.chat import ToolCall
 from forkpoint.pregel import layout
@@ -133,11 +133,15 @@ def _on_their_way(point: Point, tasks: list[Task]) -> Iterator[_Due]:
 
 def _runner(point: Point, due: set[str]) -> str | None:
     """The node that will make the open calls. None if the way leads back to the model that asked for them."""
-    makers, graph = _makers(point), point.graph
+    asking, graph = _asking_step(point), point.graph
+    makers = {*asking.nodes}
     if point.entry.origin and point.entry.origin.action == "act_as" and makers & {*point.entry.origin.nodes}:
         makers -= due
     reached = [*(due - makers)]
     tool_nodes = [node for node in node_names(graph) if calls.is_tool_node(point, node)] if graph else []
+    if graph and not tool_nodes and asking.nested and not _may_call(point, graph, makers):
+        # A subgraph may end on a call that only says that it is done.
+        return None
     if not graph or not tool_nodes:
         return min(reached, default=None)
     for node in reached:
@@ -145,6 +149,11 @@ def _runner(point: Point, due: set[str]) -> str | None:
             return node
         reached += [end for end in _successors(graph, node) if end not in makers and end not in reached]
     return next((node for node in reached if _writes_results(point, graph, node)), None)
+
+
+def _may_call(point: Point, graph: Graph, makers: set[str]) -> bool:
+    program, others = point.history.program, {*node_names(graph)} - makers
+    return program is None or any(calls.may_make_calls(program, graph, node) for node in others)
 
 
 def _writes_results(point: Point, graph: Graph, node: str) -> bool:
@@ -162,15 +171,15 @@ def _successors(graph: Graph, node: str) -> list[str]:
     return [*dict.fromkeys(ends)] if is_known else node_names(graph)
 
 
-def _makers(point: Point) -> set[str]:
-    """The nodes of the step since which calls have been open."""
+def _asking_step(point: Point) -> Step:
+    """The step since which calls have been open."""
     first = point
     for entry in itertools.islice(point.ledger.ancestry(point.entry), 1, _STEPS_BACK):
         earlier = Point(point.history, entry)
         if not calls.open_calls(earlier):
             break
         first = earlier
-    return {*step_of(first).nodes}
+    return step_of(first)
 
 
 def calls_are_due(point: Point) -> bool:
