@@ -177,11 +177,13 @@ def banners(standing: Standing, controls: Controls) -> Iterator[Child]:
     snapshot_id, kept = standing.position.step.id, standing.kept
     yield needs.note_on(standing.lack)
     yield _errors(standing)
-    yield questions.banners(standing.questions, controls.can_run)
+    asked = questions.banners(standing.questions, controls.can_run)
+    due = upcoming.listing(standing.due, controls, snapshot_id)
+    # The banners scroll in a low window, so what the main button acts on comes first.
+    yield from (asked, due) if standing.awaits_answer else (due, asked)
     if kept and standing.status != "running":
         names = ", ".join(kept[:_LISTED]) + (", …" if len(kept) > _LISTED else "")
         yield note([f"Finished, and not run again from here: {names}. ", _replay_all(snapshot_id, "link")])
-    yield upcoming.listing(standing.due, controls, snapshot_id)
     for node in standing.missing_nodes:
         yield note(
             f"This snapshot is about to run `{node}`, which the graph no longer has. Use Go to a node.",
