@@ -71,6 +71,23 @@ def test_a_decision_of_a_subagent_is_corrected_from_what_it_was(paused):
     expect(screen.form.get_by_label("Reason", exact=True)).to_have_value("not ours")
 
 
+def test_one_of_two_sends_that_has_finished_is_told_from_the_other(paused):
+    source = "from asking_graphs import sending\ngraph = sending({'city': 'Oslo'}, {'city': 'Rome'})"
+    screen = paused(source, {"x": 0})
+    screen.click("Answer only this")
+    screen.fill("Answer", "yes")
+    screen.click("Answer and run")
+    screen.shows('not run again from here: ask ({city: "Oslo"}).')
+    screen.shows("ask (1 of 2) has finished")
+
+
+def test_calls_that_would_run_are_in_view_above_answered_questions(paused):
+    screen = paused("from asking_graphs import clerks\ngraph = clerks()")
+    screen.click("Answer")
+    screen.click("Save without running")
+    expect(screen.inspector.locator(".banners .note").first).to_contain_text("About to run")
+
+
 def test_at_a_tool_pause_results_are_asked_for_and_a_message_is_kept(paused):
     screen = paused("from agents.middleware import with_approval as graph")
     chat = screen.page.locator(".st-key-chat textarea")

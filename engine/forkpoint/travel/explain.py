@@ -1,5 +1,6 @@
 """Says in a line each why a changed snapshot is as it is, and what is wrong with its messages."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -77,7 +78,11 @@ def _next(point: Point) -> Iterator[str]:
         )
     kept = [task.node for task in tasks_of(point) if task.finished and task.path not in status.held(point)[0]]
     if kept and not point.ledger.children(point.entry):
-        yield f"{', '.join(dict.fromkeys(kept))} has finished and will not run again"
+        totals = Counter(task.node for task in tasks_of(point))
+        names = [
+            n if count == totals[n] else f"{n} ({count} of {totals[n]})" for n, count in Counter(kept).items()
+        ]
+        yield f"{', '.join(names)} has finished and will not run again"
 
 
 def explain(point: Point) -> list[str]:

@@ -9,6 +9,7 @@ from forkpoint.graphs.tracebacks import raised_at
 from forkpoint.history import failures, focus, state, status, timeline
 from forkpoint.history.point import Point
 from forkpoint.history.questions import Question
+from forkpoint.history.task_names import task_name
 from forkpoint.history.tasks import is_open
 from forkpoint.messages import calls
 from forkpoint.running.upcoming import Upcoming
@@ -61,10 +62,11 @@ def _failures(snapshot: Snapshot) -> Iterator[FailedTask]:
 
 
 def _kept(point: Point) -> Iterator[str]:
-    """A task that was sent a tool call is named by that call."""
+    """A task that was sent a tool call is named by that call, and any other `Send` by what it was given."""
     for its, task in status.kept_tasks(point):
         sent = [brief_call(call) for call in calls.sent_to(its, task)]
-        yield from sent or [qualified(its.path, task.node)]
+        node, name = qualified(its.path, task.node), task_name(its, task)
+        yield from sent or [f"{node} ({name})" if name else node]
 
 
 def _due(folds: Folds, point: Point, upcoming: Sequence[Upcoming]) -> DueCalls:
