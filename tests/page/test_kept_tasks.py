@@ -61,6 +61,6 @@ def test_a_question_of_one_of_several_calls_says_so(shown):
 
 def test_a_step_whose_graph_is_in_doubt_says_so(shown):
     screen = shown("twins", {"messages": ["go"]})
-    screen.press("x")
+    screen.rows.filter(has_text="subgraph").first.locator(".fold").click()
     screen.select("model")
     screen.shows("can run 2 graphs of this shape")
