@@ -4,6 +4,7 @@ A graph's steps count if its state has a key that the condition names. Inside a 
 is read from the snapshot that ran it.
 """
 
+import contextlib
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -44,12 +45,12 @@ def _declared(graph: Graph) -> set[str]:
 
 
 def _stored_keys(history: History, entry: Entry) -> set[str]:
-    """Each key that has been written up to this checkpoint."""
-    try:
-        checkpoint = history.ledger.checkpoint(entry, history.codec.packed, keys=())
-    except DamagedError:
-        return set()
-    return {layout.state_key(name) for name in checkpoints.versions(checkpoint) if layout.is_state(name)}
+    """Each key that has been written up to this checkpoint, or to the last readable one before it."""
+    for each in history.ledger.ancestry(entry):
+        with contextlib.suppress(DamagedError):
+            written = checkpoints.versions(history.ledger.checkpoint(each, history.codec.packed, keys=()))
+            return {layout.state_key(name) for name in written if layout.is_state(name)}
+    return set()
 
 
 def _own_keys(history: History, ns: str) -> set[str]:
