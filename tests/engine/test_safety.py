@@ -43,7 +43,7 @@ def tamper(own, sql, *parameters):
 def read_everything(debugger, thread):
     for snapshot in snapshots(thread):
         plain([snapshot.values, snapshot.diff(), snapshot.questions, snapshot.status, snapshot.tasks])
-    thread.search("x"), thread.find("x"), thread.calls(), thread.overview()
+    thread.search("x"), thread.find("str(state)"), thread.calls(), thread.overview()
     internals.ask(debugger, DrawDiagram(thread.id))
 
 
@@ -92,7 +92,7 @@ def test_no_row_or_export_can_have_anything_imported_or_called(app, debug, monke
         assert thread.snapshot(ids[3]).values["x"].name == "mkdir"
         with pytest.raises(DamagedError, match=r"opaque|pruned"):
             thread.snapshot(ids[4]).diff()
-        thread.search("ran"), thread.find("x"), thread.calls()
+        thread.search("ran"), thread.find("str(state)"), thread.calls()
     if with_graph:
         with pytest.raises(ForkpointError, match=r"os\.mkdir, which the graph's code does not import"):
             debugger.thread("t").snapshot(ids[2]).run()

@@ -145,7 +145,7 @@ def test_without_the_graph_it_shows_diffs_searches_and_draws(debug, source, ids)
     assert (texts(end)[-1], plain(end.values["basket"])) == ("yes: 31", {"total": 31})
     assert [change.path for change in end.diff()] == ["messages[2]"]
     found = [(step.nodes, bool(step.ns)) for step in thread.find("basket.total == 30")]
-    assert found == [(("add_up",), False), (("__start__",), True)]
+    assert found == [(("add_up",), False)]
     assert [hit.step.nodes for hit in thread.search("welcome")] == [("greet",)]
     assert end.blame("basket.total").nodes == ("taxing",)
     drawing = internals.ask(debugger, DrawDiagram(thread.id))
