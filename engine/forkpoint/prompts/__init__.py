@@ -1,0 +1,1 @@
+"""What a step asked its model: rebuilt, shown, changed, sampled and continued from."""
