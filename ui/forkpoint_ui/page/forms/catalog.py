@@ -22,7 +22,7 @@ from forkpoint_ui.page.forms import (
 )
 from forkpoint_ui.page.markup import button, tag
 from forkpoint_ui.page.panes import bar, highlights, node
-from forkpoint_ui.page.panes.steps import title_of
+from forkpoint_ui.page.panes.steps import heading_of
 from forkpoint_ui.page.session import Form, Session
 
 _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
@@ -57,7 +57,7 @@ def draw(session: Session, form: Form) -> None:
     where = ""
     if form.snapshot_id and form.name not in _OF_THE_THREAD and form.argument != "thread":
         step = session.ask(StepAt(session.place))
-        where = f"at {title_of(step)}: {step.summary}"
+        where = f"at {heading_of(step)}: {step.summary}"
     close = button("×", "close", look="quiet", key="Escape", title="Close. What you typed is kept")
     head = tag(
         ".bar.line", tag("h2", title), tag("span.dim.grow", where), close, data_form=form.name, tabindex=-1

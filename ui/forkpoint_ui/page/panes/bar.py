@@ -1,6 +1,5 @@
 """The selected snapshot's status, what can be done with it, and what the user should know first."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,21 +9,14 @@ from forkpoint.service.requests.standing import Standing
 from forkpoint_ui.page.markup import Child, button, note, prose, tag
 from forkpoint_ui.page.panes import needs, questions, upcoming
 from forkpoint_ui.page.panes.controls import Controls
-from forkpoint_ui.page.panes.steps import node_name, title_of
+from forkpoint_ui.page.panes.steps import heading_of, short_name
 from forkpoint_ui.page.session import Session
 
 _LISTED = 6
-_HOOK = re.compile(r"(.+?)(?:Middleware)?\.(before|after)_(model|agent)")
-
-
-def _short(node: str) -> str:
-    """`TodoListMiddleware.after_model` is "TodoList (after model)"."""
-    hook = _HOOK.fullmatch(node)
-    return "{} ({} {})".format(*hook.groups()) if hook else node_name(node)
 
 
 def next_text(nodes: Sequence[str]) -> str:
-    counts = Counter(map(_short, nodes))
+    counts = Counter(map(short_name, nodes))
     return ", ".join(f"{name} ×{count}" if count > 1 else name for name, count in counts.items()) or "nothing"
 
 
@@ -92,11 +84,10 @@ def _title(standing: Standing) -> Child:
     """What failed, or else the step that made the snapshot."""
     if standing.failures:
         first = standing.failures[0]
-        return _named(first.names[:-1], _short(first.names[-1]), first.node)
+        return _named(first.names[:-1], short_name(first.names[-1]), first.node)
     step, path = standing.position.step, standing.position.path
-    if step.kind != "loop" or not step.nodes:
-        return _named(step.agents, title_of(step), "")
-    return _named(step.agents, " + ".join(map(_short, step.nodes)), ":".join((*path, step.nodes[0])))
+    node = ":".join((*path, step.nodes[0])) if step.kind == "loop" and step.nodes else ""
+    return _named(step.agents, heading_of(step), node)
 
 
 def _state(standing: Standing) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from forkpoint.service.requests.inspector import StepChanges
 from forkpoint_ui.page.markup import Child, button, empty, join, more, note, tag
 from forkpoint_ui.page.panes import values
-from forkpoint_ui.page.panes.steps import node_name, title_of
+from forkpoint_ui.page.panes.steps import heading_of, node_name
 
 
 def _printed(found: StepChanges) -> Iterator[Child]:
@@ -21,10 +21,10 @@ def _printed(found: StepChanges) -> Iterator[Child]:
 def changes(found: StepChanges, can_run: bool = True) -> Markup:
     parts: list[Child] = []
     if base := found.base:
-        text = tag("span", "Changes from ", tag("b", title_of(base)), f" {base.summary}")
+        text = tag("span", "Changes from ", tag("b", heading_of(base)), f" {base.summary}")
         parts.append(tag(".note.line", text, button("Back to the parent", "baseline", look="link")))
     if since := found.since:
-        maker = button(title_of(since), "jump", since.id, look="link", title="Select that step")
+        maker = button(heading_of(since), "jump", since.id, look="link", title="Select that step")
         parts.append(tag("p.dim", "Changes by ", maker, " and the quiet steps after it:"))
     parts += map(note, found.explanation)
     parts.append(values.flaws(found.marks))
