@@ -42,6 +42,12 @@ class Call:
     seconds: float | None = None
     inner_id: str = ""
     """The checkpoint, in its own graph, that the calling task ran from."""
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    base_url: str = ""
+    provider: str = ""
+    made: bool = True
 
 
 class CallRow(NamedTuple):

@@ -20,7 +20,7 @@ from forkpoint.service.records import Progress, Reply, Request
 from forkpoint.service.requests.opening import Answered, Asked, Opening, Progressed, Refused
 from forkpoint_ui.engines import interpreter
 
-LENT = ("cachetools", "dotenv", "graphviz", "simpleeval")
+LENT = ("cachetools", "dotenv", "genai_prices", "graphviz", "simpleeval")
 """What the engine needs and LangGraph does not bring. All are pure Python, so they suit any interpreter."""
 _CLOSING_SECONDS = 4
 
