@@ -15,7 +15,7 @@ from agents.catalog import REQUEST
 from forkpoint import Debugger
 from forkpoint.pregel.versions import LANGGRAPH
 
-pytest_plugins = ["browser", "servers"]
+pytest_plugins = ["browser", "providers", "servers"]
 
 NOWHERE = "http://127.0.0.1:9"
 
@@ -31,7 +31,7 @@ def pytest_configure(config):
     warnings.filterwarnings("ignore", module="langgraph")
     for name in [*os.environ]:
         if name.startswith(
-            ("PYTEST_ADDOPTS", "OPENAI_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")
+            ("PYTEST_ADDOPTS", "OPENAI_", "ANTHROPIC_", "TAVILY_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")
         ):
             del os.environ[name]
     # The agents that tests start in other processes are built from these.
@@ -39,6 +39,7 @@ def pytest_configure(config):
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *shared]))
     # `OPENAI_BASE_URL` would switch the demos to a live model; this older name only redirects the client.
     os.environ.update(OPENAI_API_BASE=NOWHERE, TAVILY_BASE_URL=NOWHERE, LANGSMITH_ENDPOINT=NOWHERE)
+    os.environ.update(ANTHROPIC_BASE_URL=NOWHERE)
     os.environ.update(LANGSMITH_TRACING="false", LANGGRAPH_CLI_NO_ANALYTICS="1", DO_NOT_TRACK="1")
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -18,14 +19,37 @@ APPROVAL = {"decisions": [{"type": "approve"}]}
 @dataclass(frozen=True)
 class Agent:
     reference: str
+    builder: str = "build"
+    """The function beside it that makes the graph from `model(role=, turns=)`."""
     is_async: bool = False
     answers: tuple = ()
     """What the app's user says to each question."""
+    built: object = None
 
     @property
     def graph(self):
         module, _, variable = self.reference.partition(":")
-        return getattr(importlib.import_module(module), variable)
+        return self.built or getattr(importlib.import_module(module), variable)
+
+    def build(self, model):
+        return getattr(importlib.import_module(self.reference.partition(":")[0]), self.builder)(model)
+
+    def on(self, providers, api="chat", folder=None, **settings):
+        """This agent on a real client of the loopback server, which follows the same script.
+
+        With a `folder`, its `reference` is a file there that another process can load.
+        """
+        agent = replace(self, built=self.build(partial(providers.chat_model, api, **settings)))
+        if folder is None:
+            return agent
+        path = folder / "on_providers.py"
+        path.write_text(
+            f"from {self.reference.partition(':')[0]} import {self.builder}\n"
+            "from providers import chat_model\n\n"
+            f"graph = {self.builder}(\n"
+            f"    lambda role, turns: chat_model({providers.url!r}, {api!r}, role, **{settings!r})\n)\n"
+        )
+        return replace(agent, reference=f"{path}:graph")
 
     def run(self, address, thread="t", inputs=None):
         """Write a thread to a SQLite file or a PostgreSQL database, and give the app's last result."""
@@ -59,9 +83,9 @@ class Agent:
 
 
 AGENTS = {
-    "sync": Agent("agents.middleware:with_sync"),
-    "async": Agent("agents.middleware:with_async", is_async=True),
-    "approval": Agent("agents.middleware:with_approval", answers=(APPROVAL,)),
+    "sync": Agent("agents.middleware:with_sync", "build_sync"),
+    "async": Agent("agents.middleware:with_async", "build_async", is_async=True),
+    "approval": Agent("agents.middleware:with_approval", "build_approval", answers=(APPROVAL,)),
     "deep": Agent("agents.deep:graph"),
     "supervisor": Agent("agents.supervisor:graph"),
     "functional": Agent("agents.functional:graph"),

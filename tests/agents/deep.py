@@ -58,3 +58,11 @@ lead = Scripted(
 # Before 0.7 a deep agent has its to-do list already.
 todos = [TodoListMiddleware()] if Version(version("deepagents")) >= Version("0.7") else []
 graph = create_deep_agent(lead, subagents=[researcher, ops], middleware=todos)
+
+
+def build(model):
+    def like(scripted):
+        return model(role=scripted.role, turns=scripted.turns)
+
+    subagents = [each | {"model": like(each["model"])} for each in (researcher, ops)]
+    return create_deep_agent(like(lead), subagents=subagents, middleware=todos)

@@ -6,16 +6,8 @@ from langgraph.graph import add_messages
 from agents.model import Scripted, call
 from agents.world import balance, pay
 
-model = Scripted(
-    role="teller",
-    turns=[[call("balance", account="a")], [call("pay", amount=70)], [call("balance", account="a")], "Paid"],
-)
 TOOLS = {each.name: each for each in (balance, pay)}
-
-
-@task
-def ask(messages):
-    return model.invoke(messages)
+TURNS = [[call("balance", account="a")], [call("pay", amount=70)], [call("balance", account="a")], "Paid"]
 
 
 @task
@@ -23,12 +15,24 @@ def use(tool_call):
     return TOOLS[tool_call["name"]].invoke(tool_call)
 
 
-@entrypoint()
-def graph(request: dict):
-    messages = add_messages([], request["messages"])
-    while True:
-        reply = ask(messages).result()
-        results = [future.result() for future in [*map(use, reply.tool_calls)]]
-        messages = add_messages(messages, [reply, *results])
-        if not results:
-            return {"messages": messages}
+def build(model):
+    teller = model(role="teller", turns=TURNS).bind_tools([*TOOLS.values()])
+
+    @task
+    def ask(messages):
+        return teller.invoke(messages)
+
+    @entrypoint()
+    def graph(request: dict):
+        messages = add_messages([], request["messages"])
+        while True:
+            reply = ask(messages).result()
+            results = [future.result() for future in [*map(use, reply.tool_calls)]]
+            messages = add_messages(messages, [reply, *results])
+            if not results:
+                return {"messages": messages}
+
+    return graph
+
+
+graph = build(Scripted)

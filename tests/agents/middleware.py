@@ -43,18 +43,25 @@ def look(state, runtime):
     return None
 
 
-def _teller(*middleware):
+def _teller(model, *middleware):
     turns = [[call("balance", account="a")], [call("pay", amount=70)], [call("balance", account="a")], "Paid"]
-    return create_agent(Scripted(role="teller", turns=turns), [balance, pay], middleware=middleware)
+    return create_agent(model(role="teller", turns=turns), [balance, pay], middleware=middleware)
 
 
-with_sync = _teller(look, polite, stamp)
-with_async = _teller(ModelCallLimitMiddleware(run_limit=20), polite_async, stamp_async)
-with_approval = create_agent(
-    Scripted(
-        role="clerk",
-        turns=[[call("search", query="order 77"), call("refund", order="77")], "Settled"],
-    ),
-    [search, refund],
-    middleware=[HumanInTheLoopMiddleware({"refund": True})],
-)
+def build_sync(model):
+    return _teller(model, look, polite, stamp)
+
+
+def build_async(model):
+    return _teller(model, ModelCallLimitMiddleware(run_limit=20), polite_async, stamp_async)
+
+
+def build_approval(model):
+    turns = [[call("search", query="order 77"), call("refund", order="77")], "Settled"]
+    asking = HumanInTheLoopMiddleware({"refund": True})
+    return create_agent(model(role="clerk", turns=turns), [search, refund], middleware=[asking])
+
+
+with_sync = build_sync(Scripted)
+with_async = build_async(Scripted)
+with_approval = build_approval(Scripted)

@@ -1,4 +1,4 @@
-"""Servers on loopback: PostgreSQL, an Agent Server, and a stand-in for OpenAI and Tavily."""
+"""Servers on loopback: PostgreSQL and an Agent Server."""
 
 import contextlib
 import json
@@ -8,10 +8,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -160,109 +158,3 @@ def server_digest(url, thread):
     with get_sync_client(url=url, api_key=None) as client:
         told = client.threads.get(thread), client.threads.get_history(thread, limit=1000)
         return json.dumps([*told, client.runs.list(thread), client.store.search_items([], limit=1000)])
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def _send(self, status, body, kind="application/json"):
-        data = (body if isinstance(body, str) else json.dumps(body)).encode()
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            for name, value in {
-                "content-type": kind,
-                "content-length": len(data),
-                "retry-after-ms": 1,
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(data)
-
-    def _refuse(self, status, message):
-        self._send(status, {"error": {"message": message, "type": "error"}, "detail": {"error": message}})
-
-    def do_GET(self):
-        self._send(
-            200, {"object": "list", "data": [{"id": name, "object": "model"} for name in ("small", "large")]}
-        )
-
-    def do_POST(self):
-        body, services = json.loads(self.rfile.read(int(self.headers["content-length"]))), self.server
-        services.requests.append((self.path, self.headers.get("authorization"), body))
-        trouble = services.trouble.get("search" if self.path == "/search" else "chat")
-        if trouble == "slow":
-            time.sleep(0.6)
-        if isinstance(trouble, int):
-            self._refuse(trouble, f"trouble {trouble}")
-        elif self.path == "/search":
-            result = {
-                "title": "T",
-                "url": "https://example.org/live",
-                "content": f"Live: {body['query']}",
-                "score": 1,
-            }
-            self._send(200, {"results": [] if trouble == "empty" else [result]})
-        elif self.path.endswith("/chat/completions"):
-            self._chat(body)
-        else:
-            self._refuse(404, self.path)
-
-    def _chat(self, body):
-        waiting = set()
-        for message in [*body["messages"], {"role": "end"}]:
-            if message["role"] == "tool" and message["tool_call_id"] in waiting:
-                waiting.remove(message["tool_call_id"])
-            elif message["role"] == "tool" or waiting:
-                return self._refuse(400, "Each tool call must be followed by its result.")
-            else:
-                waiting = {call["id"] for call in message.get("tool_calls") or ()}
-        message = {"role": "assistant", **self.server.reply(body)}
-        calls = [{"index": n, **call} for n, call in enumerate(message.get("tool_calls", ()))]
-        end = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
-        head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 1, "model": body["model"]}
-        usage = {"usage": {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}}
-        if not body.get("stream"):
-            return self._send(
-                200, head | usage | {"object": "chat.completion", "choices": [end | {"message": message}]}
-            )
-        words = [{"content": word} for word in (message["content"] or "").partition(" ")]
-        deltas = [{"role": "assistant"}, *words, *({"tool_calls": [call]} for call in calls)]
-        chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas] + [
-            {"choices": [end | {"delta": {}}]}
-        ]
-        chunks += [usage | {"choices": []}] * bool(body.get("stream_options", {}).get("include_usage"))
-        events = [json.dumps(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
-        return self._send(
-            200, "".join(f"data: {event}\n\n" for event in (*events, "[DONE]")), "text/event-stream"
-        )
-
-
-def _search_then_answer(body):
-    last = body["messages"][-1]
-    if last["role"] == "tool":
-        return {"content": f"The server read: {last['content']}"}
-    function = {"name": "search", "arguments": json.dumps({"query": last["content"]})}
-    return {
-        "content": None,
-        "tool_calls": [{"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}],
-    }
-
-
-@contextlib.contextmanager
-def model_and_search_server(reply=_search_then_answer):
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.requests, server.trouble, server.reply = [], {}, reply
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def services(monkeypatch):
-    with model_and_search_server() as server:
-        monkeypatch.delenv("OPENAI_API_BASE")
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-        monkeypatch.setenv("TAVILY_BASE_URL", server.url)
-        yield server
