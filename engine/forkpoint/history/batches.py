@@ -20,7 +20,6 @@ from forkpoint.sources.rows import Event, RunRecord
 from forkpoint.values.plain import shorten
 
 _KIND = "repeat"
-_NAMED_IN_A_LABEL = 3
 
 
 class Ended(NamedTuple):
@@ -60,20 +59,14 @@ class Batch(NamedTuple):
         for head, group in zip(outcomes.headlines([each.outcome for each in groups]), groups, strict=True):
             sizes[shorten(head, 40) or "done"] += len(group.ends)
         if len(sizes) > 1 or (sizes and "done" not in sizes):
-            parts = _counted(sizes)
+            parts = outcomes.tally(sizes)
         elif 1 < len(groups) < len(self.runs) or len(groups) == 2:
-            parts = _counted(Counter({group.label: len(group.ends) for group in groups}))
+            parts = outcomes.tally(Counter({group.label: len(group.ends) for group in groups}))
         else:
             parts = [f"{len(self.runs)} {'alike' if len(groups) == 1 else 'different'}"] if groups else []
         if self.under_way:
             parts.append(f"{self.under_way} running")
         return f"{count} repeats: {', '.join(parts)}" if count > 1 else "1 repeat"
-
-
-def _counted(sizes: Counter[str]) -> list[str]:
-    named = sizes.most_common(_NAMED_IN_A_LABEL)
-    others = sizes.total() - sum(size for _, size in named)
-    return [f"{size} {label}" for label, size in ([*named, ("other", others)] if others else named)]
 
 
 def new_id(start_id: str) -> str:

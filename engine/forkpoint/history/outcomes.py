@@ -17,6 +17,7 @@ from forkpoint.values.plain import essence, plain, shorten
 
 _LEAD = 24
 """How much of what texts share is shown before the place where they part."""
+_NAMED_IN_A_TALLY = 3
 
 
 class Outcome(NamedTuple):
@@ -50,6 +51,11 @@ def _arguments(call: chat.ToolCall) -> str:
     if not isinstance(given, dict):
         return _written(given)
     return ", ".join(f"{name}={_written(given[name])}" for name in sorted(given))
+
+
+def calls_of(message: chat.Message) -> list[tuple[str, str]]:
+    """The calls of one message run at once, so their order means nothing."""
+    return sorted((call.name, _arguments(call)) for call in message.calls)
 
 
 def _added(before: Any, after: list[Any], end: Point) -> list[chat.Message]:
@@ -103,8 +109,7 @@ def outcome_of(start: Point, end: Point, steps: Sequence[Step]) -> Outcome:
         changed = (key for key in sorted(after) if not diff.same(before.get(key, NOTHING), after[key]))
         values = (f"{key}={_written(essence(after[key], thaw))}" for key in changed)
         return Outcome(calls=tuple(inner), value=", ".join(values))
-    # The calls of one message run at once, so their order means nothing.
-    calls = [call for each in said for call in sorted((c.name, _arguments(c)) for c in each.calls)]
+    calls = [call for each in said for call in calls_of(each)]
     return Outcome(
         calls=(*calls, *inner), reply=next((each.text for each in reversed(said) if each.text), "")
     )
@@ -164,6 +169,13 @@ def labels(outcomes: Sequence[Outcome], width: int = 40) -> list[str]:
         seen[label] += 1
         found[n] = f"{label} ({seen[label]})" if counts[label] > 1 else label
     return found
+
+
+def tally(sizes: Counter[str]) -> list[str]:
+    """Such as `14 refund`, `6 lookup`, the commonest first."""
+    named = sizes.most_common(_NAMED_IN_A_TALLY)
+    others = sizes.total() - sum(size for _, size in named)
+    return [f"{size} {label}" for label, size in ([*named, ("other", others)] if others else named)]
 
 
 def _details(outcomes: Sequence[Outcome], width: int) -> list[str]:

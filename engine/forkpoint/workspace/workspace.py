@@ -200,6 +200,12 @@ class Workspace(Reader):
         rows = self.select(sql, thread, json.dumps([*kinds]), *narrowed)
         return [Event(a, b, c, (kind, data)) for a, b, c, kind, data in rows]
 
+    def forget(self, thread: str, kinds: Collection[str], checkpoint_id: str, task_id: str) -> None:
+        sql = """DELETE FROM events WHERE {thread} AND checkpoint_id = ? AND task_id = ?
+            AND kind IN (SELECT value FROM json_each(?))"""
+        with self.changing(thread):
+            self.select(sql, thread, checkpoint_id, task_id, json.dumps([*kinds]))
+
     def event_kinds(self, thread: str) -> list[str]:
         return [kind for (kind,) in self.select("SELECT DISTINCT kind FROM events WHERE {thread}", thread)]
 

@@ -6,6 +6,7 @@ import sys
 
 from forkpoint.errors import ForkpointError
 from forkpoint.pregel import versions
+from forkpoint.prompts import sampling
 from forkpoint.running import repeat, stopping
 from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint.service.service import Service, handles
@@ -26,7 +27,7 @@ def get_status(service: Service, request: GetStatus) -> EngineStatus:
         load_traceback=error.traceback if error else "",
         read_only=opened.read_only or "",
         is_stale=opened.is_stale(),
-        is_busy=bool(opened.runs or repeat.under_way or stopping.lingering()),
+        is_busy=bool(opened.runs or repeat.under_way or sampling.under_way or stopping.lingering()),
         stuck=tuple(stopping.stuck_threads()),
         process=process,
     )
