@@ -20,6 +20,7 @@ _DEMOS = {
     "ask_human": "A chatbot that can hand over to a person",
     "memory": "A bare list of messages as the state",
     "support": "A refund agent with a planted bug",
+    "refunds": "An unreliable model that refunds what it should not",
     "booking": "A node that asks with interrupt()",
 }
 

@@ -34,6 +34,7 @@ _SEEDS: dict[str, Callable[[Debugger], object]] = {
     "ask_human": lambda debugger: debugger.start("I need an expert's advice on testing agents."),
     "memory": lambda debugger: debugger.start("Hello, my name is Sam.").run("What is my name?"),
     "support": lambda debugger: [debugger.start(f"Please refund order {number}.") for number in (1001, 1002)],
+    "refunds": lambda debugger: debugger.start("My blender from order 2041 broke. I want my money back."),
     "booking": lambda debugger: debugger.start({"city": "Lisbon"}),
 }
 

@@ -7,7 +7,7 @@ import json
 import re
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -98,14 +98,14 @@ class OfflineModel(BaseChatModel):
         return NAME
 
     def bind_tools(self, tools: Sequence[Any], **settings: Any) -> Any:
-        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], **settings)
 
-    def decide(self, messages: Sequence[BaseMessage], tools: Sequence[str]) -> str | list[Call]:
+    def decide(self, messages: Sequence[BaseMessage], settings: Mapping[str, Any]) -> str | list[Call]:
         """The text to say, or the tools to call."""
-        return _reply(messages, tools)
+        return _reply(messages, [tool["function"]["name"] for tool in settings.get("tools", ())])
 
     def _answer(self, messages: list[BaseMessage], settings: dict[str, Any]) -> AIMessage:
-        decided = self.decide(messages, [tool["function"]["name"] for tool in settings.get("tools", ())])
+        decided = self.decide(messages, settings)
         text, calls = (decided, []) if isinstance(decided, str) else ("", decided)
         read, written = sum(len(m.text.split()) for m in messages), len((text or json.dumps(calls)).split())
         return AIMessage(

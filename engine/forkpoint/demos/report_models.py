@@ -5,7 +5,7 @@ Each decides from its messages alone, so an edited call or result changes the re
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -46,7 +46,7 @@ def _rows(result: BaseMessage, *columns: str) -> list[dict[str, Any]]:
 
 
 class ResearcherModel(OfflineModel):
-    def decide(self, messages: Sequence[BaseMessage], tools: Sequence[str]) -> str | list[Call]:
+    def decide(self, messages: Sequence[BaseMessage], settings: Mapping[str, Any]) -> str | list[Call]:
         hosts, results = _request(messages)
         if not hosts:
             return "The task names no host that I know."
@@ -82,7 +82,7 @@ def _report(hosts: Sequence[str], body: Sequence[str]) -> Call:
 
 
 class LeadModel(OfflineModel):
-    def decide(self, messages: Sequence[BaseMessage], tools: Sequence[str]) -> str | list[Call]:
+    def decide(self, messages: Sequence[BaseMessage], settings: Mapping[str, Any]) -> str | list[Call]:
         hosts, results = _request(messages)
         if not hosts:
             return "I can compare the hosts Alder, Birch, Cedar and Dogwood. Which would you like?"
