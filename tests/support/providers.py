@@ -43,6 +43,7 @@ class Hang:
     seconds: float | None = None
     after_events: int = 0
     """How much of a streamed reply is sent first."""
+    reply: object = None
 
 
 class Received(NamedTuple):
@@ -191,7 +192,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Fail):
             return self._refuse(reply.status, reply.message)
         hang = reply if isinstance(reply, Hang) else Hang(seconds=0)
-        if reply is None or reply is hang:
+        if reply is hang:
+            reply = hang.reply
+        if reply is None:
             reply = _usual_reply(api.read(body), role, self.server.roles.get(role))
         if isinstance(reply, list):
             text, calls = "", [{"id": f"call_{role or 'x'}_{uuid.uuid4().hex[:12]}", **c} for c in reply]
