@@ -123,7 +123,13 @@ class Session:
         kept = self.recall(ListBreakpoints())
         return Breakpoints({*kept.before}, {*kept.after}, {*kept.recorded}, kept.when)
 
+    @property
+    def streams(self) -> bool:
+        """Streaming changes an app's requests, so only the demos do it unasked."""
+        return self.project.are_demos if self.running.streams is None else self.running.streams
+
     def setup(self, *, single_step: bool = False, approve: bool = False, stream: bool = True) -> RunSetup:
+        stream = stream and self.streams
         return RunSetup(single_step=single_step, approve=approve, stream=stream, kept_breakpoints=True)
 
     def drafting(self, form: Form) -> Form:

@@ -81,6 +81,8 @@ class Running:
     """The run that the selection follows, as it last stood."""
     unsent: str = ""
     """A chat message that was refused, to be put back in its box."""
+    streams: bool | None = None
+    """Whether models are made to stream. None until the user chooses."""
 
 
 @dataclass

@@ -37,7 +37,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "options": ("Breakpoints and context", breakpoints.draw),
     "context": ("Context", options.context),
     "repeat": ("Repeat", measuring.repeat),
-    "totals": ("Tokens and time", measuring.totals),
+    "totals": ("Tokens and cost", measuring.totals),
     "note": ("Note and branch name", keeping.note),
     "delete": ("Delete", keeping.delete),
     "test": ("Save as test", sharing.test),
