@@ -1,46 +1,69 @@
-"""Records the model and tool calls that a run makes through LangChain."""
+"""Records the model and tool calls that a run makes."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.ledger import Ledger
+from forkpoint.history.tokens import tokens_of
 from forkpoint.pregel import layout
+from forkpoint.prompts.prompt import Prompt
+from forkpoint.prompts.providers.formats import ProviderError
+from forkpoint.prompts.storing import call_fields
 from forkpoint.running import scope as scopes
 from forkpoint.running.view import LineageView
 from forkpoint.sources.rows import Event
 from forkpoint.values.plain import plain
-from forkpoint.values.secrets import scrub, without_secrets
+from forkpoint.values.secrets import masked_request, scrub
 from forkpoint.workspace.redacting import redacted
 
 
 class CallRecorder(BaseCallbackHandler):
+    """Tools and plain text models are heard through LangChain's callbacks. Chat calls are handed in."""
+
     run_inline = True
     ignore_chain = True
 
     def __init__(self, ledger: Ledger, view: LineageView, secrets: list[str]) -> None:
         self._ledger, self._view, self._secrets = ledger, view, secrets
-        self._open: dict[UUID, tuple[float, str, str, dict[str, Any]]] = {}
+        self._open: dict[UUID, tuple[float, str, dict[str, Any]]] = {}
 
-    def _start(self, kind: str, name: Any, given: Any, parameters: Any, about: dict[str, Any]) -> None:
-        task_ns = (about.get("metadata") or {}).get("langgraph_checkpoint_ns", "")
+    def record_model(
+        self,
+        scope: scopes.Scope,
+        prompt: Prompt,
+        reply: AIMessage | None,
+        seconds: float,
+        error: BaseException | None = None,
+        *,
+        base_url: str = "",
+        order: int | None = None,
+        keys: Iterable[str] = (),
+    ) -> None:
+        """A call that was made. `keys` are those that its client sent."""
+        secrets = [*self._secrets, *keys]
+        call = {name: self._frozen(value) for name, value in call_fields(prompt).items()}
+        call |= {"kind": "model", "output": self._frozen(reply), **tokens_of(reply)._asdict()}
+        call |= {"seconds": seconds, "base_url": base_url, "order": order}
+        if error is not None:
+            call["error"] = _text_of(error, secrets)
+        self._store(scope.task.ns, call, secrets)
+
+    def _store(self, task_ns: str, call: dict[str, Any], secrets: list[str]) -> None:
         heads, thread = self._view.heads, self._ledger.thread
         places = [task_ns.rsplit("|", cut)[0] for cut in range(1, task_ns.count("|") + 1)]
         inner = next((heads[thread, ns] for ns in (*places, "") if (thread, ns) in heads), "")
-        call = {
-            "kind": kind,
-            "name": str(name),
-            "node": ":".join(layout.node_path(task_ns)),
-            "inner_id": inner,
-        }
-        # Frozen now, because the node may go on to change what it passed.
-        call |= {"input": self._frozen(given), "parameters": without_secrets(plain(parameters))}
-        self._open[about["run_id"]] = time.perf_counter(), heads.get((thread, ""), ""), task_ns, call
+        call |= {"node": ":".join(layout.node_path(task_ns)), "inner_id": inner}
+        blob = redacted(self._ledger.codec, call, secrets)
+        event = Event(heads.get((thread, ""), ""), task_ns.rpartition(":")[2], call["kind"], blob)
+        self._ledger.workspace.record(thread, event)
 
     def _frozen(self, value: Any) -> Any:
         try:
@@ -48,14 +71,17 @@ class CallRecorder(BaseCallbackHandler):
         except ForkpointError:
             return plain(value)
 
+    def _start(self, kind: str, name: Any, given: Any, parameters: Any, about: dict[str, Any]) -> None:
+        task_ns = (about.get("metadata") or {}).get("langgraph_checkpoint_ns", "")
+        # Frozen now, because the node may go on to change what it passed.
+        call = {"kind": kind, "name": str(name), "input": self._frozen(given)}
+        call["parameters"] = masked_request(plain(parameters))
+        self._open[about["run_id"]] = time.perf_counter(), task_ns, call
+
     def _end(self, run_id: UUID, **outcome: Any) -> None:
         if opened := self._open.pop(run_id, None):
-            began, root_id, task_ns, call = opened
-            call |= {"seconds": time.perf_counter() - began, **outcome}
-            blob = redacted(self._ledger.codec, call, self._secrets)
-            self._ledger.workspace.record(
-                self._ledger.thread, Event(root_id, task_ns.rpartition(":")[2], call["kind"], blob)
-            )
+            began, task_ns, call = opened
+            self._store(task_ns, call | {"seconds": time.perf_counter() - began, **outcome}, self._secrets)
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **about: Any) -> None:
         if scope := scopes.current():
@@ -74,9 +100,7 @@ class CallRecorder(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
         first = next((generation for batch in response.generations for generation in batch), None)
         reply = getattr(first, "message", None) or getattr(first, "text", None)
-        used = getattr(reply, "usage_metadata", None) or {}
-        counts = {name: used.get(name) for name in ("input_tokens", "output_tokens")}
-        self._end(run_id, output=self._frozen(reply), **counts)
+        self._end(run_id, output=self._frozen(reply), **tokens_of(reply)._asdict())
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **about: Any) -> None:
         self._start(
@@ -87,9 +111,13 @@ class CallRecorder(BaseCallbackHandler):
         self._end(run_id, output=self._frozen(output))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
-        self._end(
-            run_id, error="paused" if isinstance(error, GraphBubbleUp) else scrub(repr(error), self._secrets)
-        )
+        self._end(run_id, error=_text_of(error, self._secrets))
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **about: Any) -> None:
         self.on_llm_error(error, run_id=run_id)
+
+
+def _text_of(error: BaseException, secrets: list[str]) -> str:
+    if isinstance(error, GraphBubbleUp):
+        return "paused"
+    return scrub(str(error) if isinstance(error, ProviderError) else repr(error), secrets)

@@ -117,6 +117,24 @@ def without_secrets(value: Any, mask: str | None = None) -> Any:
     return items if isinstance(value, list | tuple) or items != parts else value
 
 
+def masked_request(value: Any, name: str = "") -> Any:
+    """The JSON of a model request's settings, with `MASK` for each key and for each header's value.
+
+    A JSON schema stays as it is: a property named `token` describes a secret, and is none.
+    """
+    if isinstance(value, Mapping) and isinstance(value.get("properties"), Mapping) and "type" in value:
+        return value
+    if isinstance(value, Mapping) and _words(name).endswith("headers"):
+        return dict.fromkeys(value, MASK)
+    if value not in ("", [], {}) and _is_secret_whole(name, value):
+        return MASK
+    if isinstance(value, Mapping):
+        return {key: masked_request(item, str(key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked_request(item) for item in value]
+    return _without_secret_text(value) if isinstance(value, str) else value
+
+
 def _loses_a_secret(name: object, value: Any) -> bool:
     parts = _parts(value)
     named = parts.items() if isinstance(parts, Mapping) else [("", item) for item in parts or ()]
@@ -201,9 +219,12 @@ def _masked_if_secret(found: re.Match[str]) -> str:
     return found["lead"] + MASK if is_in_url or is_secret_name(found["name"]) else found[0]
 
 
+def _without_secret_text(text: str) -> str:
+    return _NAMED_TEXT.sub(_masked_if_secret, _SECRET_TEXT.sub(lambda found: _lead(found) + MASK, text))
+
+
 def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
     if not text:
         return text
-    text = mask_known(text, [*known, *secrets_in_environment()])
-    return _NAMED_TEXT.sub(_masked_if_secret, _SECRET_TEXT.sub(lambda found: _lead(found) + MASK, text))
+    return _without_secret_text(mask_known(text, [*known, *secrets_in_environment()]))
