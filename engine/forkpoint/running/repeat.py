@@ -1,10 +1,9 @@
 """Runs from one snapshot many times at once, to tell an edit's effect from a model's noise."""
 
-import functools
 import threading
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError
@@ -19,57 +18,39 @@ if TYPE_CHECKING:
 MOST = 1000
 AT_ONCE = 8
 
-under_way: set["Repeats"] = set()
-"""Between two of its runs a repeat has none going, and a reload must still wait for it."""
+under_way: set["ManyRuns"] = set()
+"""Between two of its runs a batch has none going, and a reload must still wait for it."""
 
 failures: dict[str, str] = {}
 """What kept a batch's further runs from starting, by its id."""
 
 
-class Repeats:
-    """The runs of one `repeat`, as they go on in the background."""
+class ManyRuns:
+    """Runs that a thread of their own starts one after another, as for a repeat or a bisect."""
 
-    def __init__(self, history: History, start_id: str, count: int, launch: Callable[[], Execution]) -> None:
-        if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MOST:
-            raise ForkpointError(f"Repeat between 1 and {MOST} times, not {count!r}.")
-        self.count, self.id = count, batches.new_id(start_id)
-        self._history, self._start_run = history, launch
-        self._runs = [self._launch()]
+    def __init__(self, batch_id: str) -> None:
+        self.id = batch_id
+        self._runs: list[Execution] = []
         self._cancelled = False
         self._launching = threading.Lock()
         """A run that began beside a stopped one would wait for its node, and be refused."""
         self._failure: Exception | None = None
         self._done = threading.Event()
+
+    def _go_on(self, feed: Callable[[], None]) -> None:
+        def work() -> None:
+            try:
+                feed()
+            except Exception as error:
+                failures[self.id], self._failure = str(error), error
+            for run in self._runs:
+                run.done.wait()
+            under_way.discard(self)
+            self._done.set()
+
+        failures.pop(self.id, None)
         under_way.add(self)
-        feed = functools.partial(copy_context().run, self._feed)
-        threading.Thread(target=feed, name="forkpoint-repeat", daemon=True).start()
-
-    def _launch(self) -> Execution:
-        run = self._start_run()
-        batches.add_run(self._history, self.id, run.start_id)
-        return run
-
-    def _feed(self) -> None:
-        try:
-            while len(self._runs) < self.count and not self._cancelled:
-                live = [run for run in self._runs if not run.done.is_set()]
-                if len(live) < AT_ONCE:
-                    with self._launching:
-                        self._runs += [] if self._cancelled else [self._launch()]
-                else:
-                    live[0].done.wait(0.02)
-        except Exception as error:
-            failures[self.id], self._failure = str(error), error
-        for run in self._runs:
-            run.done.wait()
-        under_way.discard(self)
-        self._done.set()
-
-    @property
-    def is_done(self) -> bool:
-        """True as soon as the last run has ended, which is what makes a front look again."""
-        is_fed = self._cancelled or self._failure is not None or len(self._runs) == self.count
-        return is_fed and all(run.done.is_set() for run in self._runs)
+        threading.Thread(target=copy_context().run, args=(work,), name="forkpoint-runs", daemon=True).start()
 
     def cancel(self) -> None:
         with self._launching:
@@ -77,7 +58,7 @@ class Repeats:
         for run in self._runs:
             run.stop()
 
-    def wait(self) -> "Repeats":
+    def wait(self) -> Self:
         try:
             background.wait_for(self._done)
         except KeyboardInterrupt:
@@ -86,6 +67,38 @@ class Repeats:
         if self._failure:
             raise self._failure
         return self
+
+
+class Repeats(ManyRuns):
+    """The runs of one `repeat`, as they go on in the background."""
+
+    def __init__(self, history: History, start_id: str, count: int, launch: Callable[[], Execution]) -> None:
+        if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MOST:
+            raise ForkpointError(f"Repeat between 1 and {MOST} times, not {count!r}.")
+        super().__init__(batches.new_id(start_id))
+        self.count, self._history, self._start_run = count, history, launch
+        self._runs.append(self._launch())
+        self._go_on(self._feed)
+
+    def _launch(self) -> Execution:
+        run = self._start_run()
+        batches.add_run(self._history, self.id, run.start_id)
+        return run
+
+    def _feed(self) -> None:
+        while len(self._runs) < self.count and not self._cancelled:
+            live = [run for run in self._runs if not run.done.is_set()]
+            if len(live) < AT_ONCE:
+                with self._launching:
+                    self._runs += [] if self._cancelled else [self._launch()]
+            else:
+                live[0].done.wait(0.02)
+
+    @property
+    def is_done(self) -> bool:
+        """True as soon as the last run has ended, which is what makes a front look again."""
+        is_fed = self._cancelled or self._failure is not None or len(self._runs) == self.count
+        return is_fed and all(run.done.is_set() for run in self._runs)
 
     @property
     def batch(self) -> Batch:
@@ -99,7 +112,8 @@ class Repeats:
 
 
 def going_on(batch_id: str) -> Repeats | None:
-    return next((each for each in [*under_way] if each.id == batch_id and not each.is_done), None)
+    repeats = (each for each in [*under_way] if isinstance(each, Repeats))
+    return next((each for each in repeats if each.id == batch_id and not each.is_done), None)
 
 
 def rows(history: History, batch: Batch) -> dict[str, dict[str, Any]]:

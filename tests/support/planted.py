@@ -1,0 +1,38 @@
+"""Graphs whose bad outcome is decided at a known step."""
+
+import operator
+import random
+from typing import Annotated, TypedDict
+
+from langgraph.graph import START, StateGraph
+
+WRONG = "'wrong' in log"
+
+
+class Log(TypedDict):
+    log: Annotated[list[str], operator.add]
+
+
+class Dice:
+    """The first run always goes wrong. Reruns from the planted step are rescued at the given rate."""
+
+    def __init__(self, rescue=0.5, seed=0):
+        self._rescue, self._random, self.throws = rescue, random.Random(seed), 0
+
+    def rescues(self):
+        self.throws += 1
+        return self.throws > 1 and self._random.random() < self._rescue
+
+
+def chain(count, planted, dice, **nodes):
+    """Nodes `n0`, `n1` and so on, one after another. `nodes` replaces some."""
+
+    def node(number):
+        return lambda state: {"log": ["wrong" if number == planted and not dice.rescues() else "fine"]}
+
+    builder, last = StateGraph(Log), START
+    for number in range(count):
+        name = f"n{number}"
+        builder.add_node(name, nodes.get(name) or node(number)).add_edge(last, name)
+        last = name
+    return builder.set_finish_point(last).compile()
