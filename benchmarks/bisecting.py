@@ -10,9 +10,8 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from table import heading, row
-
 from forkpoint.history.bisect_search import AT_ONCE, SURE, Belief, Tally, in_a_row
+from table import heading, row
 
 STEPS, CASES, SWEEP, BUDGET = 20, 100, 16, 100
 

@@ -198,7 +198,7 @@ def step_at(history: History, step_id: str) -> Step:
 
 
 def name_of(history: History, suspects: Sequence[Suspect], position: int) -> str:
-    """Such as `step 4, researcher › model`."""
+    """Its number among the suspects, its subagents and its nodes."""
     if not suspects[position].id:
         return "after the last step"
     try:

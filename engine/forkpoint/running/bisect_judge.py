@@ -13,7 +13,7 @@ _OF_THE_RUN = frozenset({"_status", "_error"})
 
 class Judge:
     def __init__(self, text: str, end: Point, first_id: str) -> None:
-        """Refuses a condition that does not hold at `end`. `first_id` is the earliest snapshot to rerun from."""
+        """Refuses a condition that is false at `end`. `first_id` is where the earliest rerun begins."""
         if not isinstance(text, str) or not text.strip():
             raise ForkpointError(
                 "Give a `condition` that holds when a run has ended badly, like `total < 0`."
