@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.ownership import OtherGraph
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import branches, condition_search, lanes, search, timeline, usage
+from forkpoint.history import branches, condition_search, lanes, search, timeline, totals
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
 from forkpoint.history.search import Hit
@@ -127,15 +127,15 @@ class ThreadView:
         return condition_search.watch(history, kept, show)
 
     def calls(self) -> "pandas.DataFrame":
-        """A row for each model and tool call: step, node, kind, name, tokens and seconds."""
-        return usage.table(self._history)
+        """A row for each model and tool call: step, node, kind, name, tokens, seconds and cost."""
+        return totals.calls_table(self._history)
 
     def totals(self, by: str = "node") -> "pandas.DataFrame":
-        """Calls, tokens and seconds by `node` or by `branch`."""
-        if by not in ("node", "branch"):
-            raise ForkpointError(f"Totals go by node or by branch, not by {by!r}.")
-        history = self._history
-        return usage.node_table(history) if by == "node" else usage.branch_table(history, self.branch_names())
+        """Calls, tokens, seconds and dollars by `node`, `step`, `subagent`, `branch` or `thread`."""
+        way = next((each for each in totals.WAYS if each == by), None)
+        if way is None:
+            raise ForkpointError(f"Totals go by node, step, subagent, branch or thread, not by {by!r}.")
+        return totals.totals_table(totals.totals(self._history, way, self.branch_names), way)
 
     def branch_names(self) -> dict[str, str]:
         """A distinct name for each branch, by its tip: the one it was given, or else its number."""

@@ -37,7 +37,6 @@ class Gist(NamedTuple):
     answered: tuple[str | None, ...] = ()
     """The ids of the calls whose results it brought."""
     failed_results: int = 0
-    tokens: int | None = None
     flaws: tuple[Flaw, ...] = ()
 
 
@@ -85,7 +84,6 @@ def of_values(values: Iterable[Any], codec: Codec) -> Gist:
         return PLAIN
     results = [message for message, _ in said if message.role == "tool"]
     replies = [stored for message, stored in said if message.role == "ai"]
-    counts = [count for reply in replies if (count := _tokens(reply)) is not None]
     last = said[-1][0]
     return Gist(
         speaks=True,
@@ -94,7 +92,6 @@ def of_values(values: Iterable[Any], codec: Codec) -> Gist:
         calls=tuple(call for message, _ in said for call in message.calls),
         answered=tuple(result.call_id for result in results),
         failed_results=sum(result.failed for result in results),
-        tokens=sum(counts) if counts else None,
         flaws=tuple(flaw for reply in replies for flaw in flaws.of_message(reply)),
     )
 
@@ -110,9 +107,3 @@ def _ending(value: Any, codec: Codec) -> Iterator[tuple[chat.Message, Any]]:
         yield message, stored
         if message.role != "tool":
             return
-
-
-def _tokens(reply: Any) -> int | None:
-    used = (chat.fields_of(reply) or {}).get("usage_metadata")
-    total = used.get("total_tokens") if isinstance(used, dict) else None
-    return total if isinstance(total, int) else None

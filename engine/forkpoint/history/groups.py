@@ -1,4 +1,4 @@
-"""The runs of subagents and subgraphs inside a step: each with its task, its cost and how it ended."""
+"""The runs of subagents and subgraphs inside a step: each with its task and how it ended."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,6 @@ class Tally:
 
     calls: int
     """Of tools."""
-    tokens: int | None
     failed_calls: int
     has_loop: bool
     flaws: list[str]
@@ -108,21 +107,18 @@ def _outcome(history: History, outer: Entry, last: Step) -> Outcome:
 
 def tally(history: History, group: Group) -> Tally:
     calls = failed = 0
-    counts: list[int] = []
     seen: set[str] = set()
     for step in group.all_steps():
         gist = gist_of(history, step)
         is_given = step.kind == "input" or step.nodes == (layout.START,)
         if not is_given and gist.message_id not in seen:
             calls, failed = calls + len(gist.calls), failed + gist.failed_results
-            counts += [] if gist.tokens is None else [gist.tokens]
         if gist.message_id:
             seen.add(gist.message_id)
     inner = [tally(history, each) for each in group.inner]
     kinds = [flaw.kind for own in remarks.flaws_by_step(history, group.steps).values() for flaw in own]
     return Tally(
         calls=calls,
-        tokens=sum(counts) if counts else None,
         failed_calls=failed,
         has_loop=any(loops.loops_in([gist_of(history, step) for step in group.steps]))
         or any(each.has_loop for each in inner),

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.middleware import hook_of
-from forkpoint.history import durations, groups, questions
+from forkpoint.history import durations, groups, questions, totals
 from forkpoint.history.failures import failures
 from forkpoint.history.groups import Group
 from forkpoint.history.point import History
@@ -173,8 +173,7 @@ def of_loop(history: History, steps: Sequence[Step]) -> Line:
 def of_group(history: History, group: Group) -> Line:
     tally = groups.tally(history, group)
     facts = [counted(tally.calls, "call")] if tally.calls else []
-    if tally.tokens is not None:
-        facts.append(counted(tally.tokens, "token"))
+    facts += totals.of_group(history, group).facts
     badges = [Badge("flaw", kind) for kind in tally.flaws]
     if tally.has_loop:
         badges.append(Badge("loop", "loop", "It made the same calls again and again."))

@@ -1,30 +1,29 @@
-"""The model and tool calls of each step, and their totals.
+"""The model and tool calls of each step, each counted once.
 
-The agent's environment may lack pandas, so only the functions that give a DataFrame import it.
+A run here records its calls. For the app's steps, a call is known by its reply, and belongs to the task
+that first wrote it: enclosing nodes, middleware and forks write the same reply again.
 """
 
-import csv
-import io
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import lanes
+from forkpoint.history import groups, prices, state
+from forkpoint.history.groups import Group
 from forkpoint.history.point import History, Point
-from forkpoint.history.timeline import Step, timeline
+from forkpoint.history.replies import Reply, replies_in
+from forkpoint.history.tasks import by_task, tasks_of, with_calls
+from forkpoint.history.timeline import Step, made_of, steps, timeline
+from forkpoint.history.tokens import Tokens, whole
 from forkpoint.history.tree import Entry
-from forkpoint.pregel import layout
-from forkpoint.sources.rows import Write
-
-if TYPE_CHECKING:
-    import pandas
+from forkpoint.pregel import checkpoints, layout
+from forkpoint.sources.rows import Event, Write
 
 CallKind = Literal["model", "tool"]
 
 _KINDS = ["model", "tool"]
-_TYPES = {"calls": "int64", "input_tokens": "Int64", "output_tokens": "Int64", "seconds": "float64"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Call:
     kind: CallKind
     name: str
     node: str
+    """After the subagents that it lies in, as in `researcher:model`."""
     input: Any = None
     """The whole prompt, or the tool's arguments. None if only a message tells of the call."""
     parameters: Any = None
@@ -46,180 +46,273 @@ class Call:
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     base_url: str = ""
+    """Where the request went. Empty if that is unknown."""
     provider: str = ""
-    made: bool = True
+    prompt: Any = None
+    """What else the request held, such as its tools."""
+    order: int | None = None
+    """Among the model calls of its task."""
+    time: datetime | None = None
+    """When its step began."""
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*(whole(getattr(self, name)) for name in Tokens._fields))
+
+    @property
+    def cost(self) -> float | None:
+        """In dollars at the list price. None if that is unknown."""
+        return prices.price(
+            self.name, self.tokens, base_url=self.base_url, provider=self.provider, at=self.time
+        )
 
 
-class CallRow(NamedTuple):
-    step: str
-    node: str
-    kind: CallKind
-    name: str
-    calls: int
-    """Always 1, so that a sum of rows counts them."""
-    input_tokens: int | None
-    output_tokens: int | None
-    seconds: float | None
+_FIELDS = frozenset(field.name for field in fields(Call))
 
 
-class Total(NamedTuple):
-    """Of what is known: a call that reports no tokens or time adds none."""
-
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    seconds: float
-
-
-_NONE = Total(calls=0, input_tokens=0, output_tokens=0, seconds=0.0)
+class Counted(NamedTuple):
+    call: Call
+    """Its values are packed or shared."""
+    step: Step
+    """The innermost step that it is part of."""
+    outermost: Step
 
 
 def started_from(history: History, entry: Entry) -> list[Entry]:
-    """The checkpoints whose tasks count for this step: its parent, and itself if they made no step."""
+    """The checkpoints whose tasks count for this step: its parent, and itself if they made no step.
+
+    Before those come the hidden checkpoints from which the same step was tried in vain.
+    """
     ledger = history.ledger
-    parent = ledger.parent(entry) if not entry.is_fork else None
-    made_none = all(child.is_fork for child in ledger.children(entry))
-    return [*filter(None, [parent]), *[entry] * made_none]
+
+    def made_none(start: Entry) -> bool:
+        return all(child.is_fork for child in ledger.children(start))
+
+    found = [entry] if made_none(entry) else []
+    child, parent = entry, ledger.parent(entry)
+    while parent and parent not in found:
+        if not child.is_fork or (parent.hidden and made_none(parent)):
+            found.insert(0, parent)
+        if not parent.hidden:
+            break
+        child, parent = parent, ledger.parent(parent)
+    return found
 
 
-def _from_messages(history: History, writes: Sequence[Write], step: Step, seen: set[Any]) -> Iterator[Call]:
-    for write in writes:
-        if layout.is_state(write.channel) and (b"_tokens" in write.blob[1] or "+" in write.blob[0]):
-            value = history.codec.shared(write.blob)
-            for message in value if isinstance(value, list) else [value]:
-                about = getattr(message, "response_metadata", None) or {}
-                used = getattr(message, "usage_metadata", None) or about.get("token_usage")
-                if isinstance(used, dict) and (message.id or id(message)) not in seen:
-                    seen.add(message.id or id(message))
-                    yield Call(
-                        "model",
-                        str(about.get("model_name") or about.get("model") or "model"),
-                        layout.pulled_node(write.task_path) or ", ".join(step.nodes),
-                        output=message,
-                        input_tokens=used.get("input_tokens", used.get("prompt_tokens")),
-                        output_tokens=used.get("output_tokens", used.get("completion_tokens")),
-                    )
+def recorded_at(history: History, root_id: str) -> list[Call]:
+    """The calls that runs here made from a root checkpoint, those of its subgraphs included."""
+    ledger = history.ledger
+    return [*_made(history, ledger.layers[0].events(ledger.thread, _KINDS, root_id))]
+
+
+def _made(history: History, events: Iterable[Event]) -> Iterator[Call]:
+    for event in events:
+        stored = history.codec.packed(event.blob)
+        if stored.get("made", True):
+            own = {name: value for name, value in stored.items() if name in _FIELDS}
+            yield Call(**own | {"time": layout.time_of(event.checkpoint_id)})
 
 
 def calls_at(point: Point, step: Step) -> list[Call]:
-    ledger, codec, found = point.ledger, point.codec, []
-    for start in started_from(point.history, point.entry):
-        root = point.history.at(start).nesting[0].entry
-        calls = [Call(**codec.fresh(e.blob)) for e in ledger.layers[0].events(ledger.thread, _KINDS, root.id)]
-        found += [call for call in calls if not start.ns or call.inner_id == start.id]
-        if not calls and start is not point.entry and step.kind == "loop" and step.nodes != (layout.START,):
-            found += [
-                Call(**codec.copy(vars(c)))
-                for c in _from_messages(point.history, ledger.writes(start), step, set())
-            ]
-    return found
+    """The calls of one step and of the subagents inside it, with values of the caller's own."""
+    history, copy = point.history, point.codec.copy
+    inside = [*groups.leading_to(history, step), *groups.left_at(history, step)]
+    counting = _Counting(history, [inner for group in inside for inner in group.all_steps()])
+    if parent := point.parent:
+        counting.has_seen_state(parent.entry)
+    return [
+        replace(
+            call,
+            input=copy(call.input),
+            parameters=copy(call.parameters),
+            output=copy(call.output),
+            prompt=copy(call.prompt),
+        )
+        for call, _, _ in counting.of([step])
+    ]
 
 
-def call_rows(history: History) -> list[CallRow]:
-    """A row for each call of the thread. Steps made elsewhere count by the usage in their messages."""
-    history.refresh()
-    return history.derived("call rows", lambda: [*_call_rows(history)])
+def calls_of_group(history: History, group: Group) -> list[Call]:
+    """Of one call of a subagent, and of those inside it."""
+    own = [*group.all_steps()]
+    return [counted.call for counted in _Counting(history, own).of(own)]
 
 
-def _call_rows(history: History) -> Iterator[CallRow]:
-    ledger, steps = history.ledger, timeline(history)
-    recorded: dict[str, list[Call]] = {}
-    for event in ledger.layers[0].events(ledger.thread, _KINDS):
-        recorded.setdefault(event.checkpoint_id, []).append(Call(**history.codec.packed(event.blob)))
-    writes = ledger.all_writes("")
-    seen: set[Any] = set()
-    for step in steps:
-        for start in started_from(history, ledger.entries()[step.id]):
-            ran = start.id != step.id and step.kind == "loop"
-            try:
-                told = [*_from_messages(history, writes.get(start.id, ()), step, seen)] if ran else []
-            except DamagedError:
-                told = []
-            if step.nodes == (layout.START,):
-                # The input's messages are replies to calls made before this thread.
-                told = []
-            for call in recorded.pop(start.id, None) or told:
-                yield CallRow(
-                    step=step.id,
-                    node=call.node,
-                    kind=call.kind,
-                    name=call.name,
-                    calls=1,
-                    input_tokens=_whole(call.input_tokens),
-                    output_tokens=_whole(call.output_tokens),
-                    seconds=call.seconds,
-                )
+def calls_of_thread(history: History) -> list[Counted]:
+    """On all branches, oldest first."""
+    outer, ledger = timeline(history), history.ledger
+    inner = steps(history, [entry for ns in ledger.namespaces() if ns for entry in ledger.ordered(ns)])
+    counting = _Counting(history, inner)
+    counting.read_all_of_the_root()
+    return [*counting.of([*outer, *inner])]
 
 
-def _whole(tokens: Any) -> int | None:
-    return None if tokens is None else int(tokens)
+class _Counting:
+    """Walks steps in the order in which they ran: a subgraph's before the end of the step around it."""
+
+    def __init__(self, history: History, inner: Sequence[Step]) -> None:
+        """`inner` are the steps to enter when the step around them is met."""
+        self._history, self._ledger, self._codec = history, history.ledger, history.codec
+        entries = [self._entry(step) for step in inner]
+        self._ledger.read_metadata(entries)
+        self._inside: dict[str, list[Step]] = {}
+        for step, entry in zip(inner, entries, strict=True):
+            if outer := self._ledger.enclosing(entry):
+                self._inside.setdefault(outer.id, []).append(step)
+        self._writes: dict[str, list[Write]] = {}
+        self._read_writes(entries)
+        self._recorded: dict[str, list[Call]] = {}
+        """The calls that are still to be counted, by root checkpoint."""
+        self._visited: set[str] = set()
+        self._started: set[str] = set()
+        self._seen: set[Hashable] = set()
+        self._unread: list[Entry] = []
+
+    def read_all_of_the_root(self) -> None:
+        """In two queries, instead of two for each step."""
+        ledger = self._ledger
+        self._read_writes([*ledger.entries().values()])
+        self._recorded = {key: [] for key in ledger.entries()}
+        for event in ledger.layers[0].events(ledger.thread, _KINDS):
+            self._recorded.setdefault(event.checkpoint_id, []).extend(_made(self._history, [event]))
+
+    def has_seen_state(self, entry: Entry) -> None:
+        """The replies in its state are older than what is counted. It is read only if that matters."""
+        self._unread.append(entry)
+
+    def of(self, outer: Iterable[Step]) -> Iterator[Counted]:
+        for step in outer:
+            yield from self._visit(step, step)
+
+    def _entry(self, step: Step) -> Entry:
+        return self._ledger.entries(step.ns)[step.id]
+
+    def _read_writes(self, entries: Sequence[Entry]) -> None:
+        self._writes |= {entry.id: [] for entry in entries} | self._ledger.writes_of(entries)
+
+    def _visit(self, step: Step, outermost: Step) -> Iterator[Counted]:
+        if step.id in self._visited:
+            return
+        self._visited.add(step.id)
+        entry = self._entry(step)
+        for start in started_from(self._history, entry):
+            if start.id in self._started:
+                continue
+            self._started.add(start.id)
+            for inner in self._inside.get(start.id, ()):
+                yield from self._visit(inner, outermost)
+            yield from (Counted(call, step, outermost) for call in self._calls_from(start, step))
+        if self._untold_by_writes(step, entry):
+            yield from (Counted(call, step, outermost) for call in self._told_by_state(step, entry))
+
+    def _calls_from(self, start: Entry, step: Step) -> list[Call]:
+        recorded = self._take_recorded(start, step)
+        try:
+            # Read even where calls were recorded, so that their replies are known when written again.
+            told = [*self._told_by_writes(start, step)]
+        except DamagedError:
+            told = []
+        # A checkpoint that was applied to the source is no longer ours, and still has its records.
+        return recorded if recorded or start.ours or start.is_fork else told
+
+    def _take_recorded(self, start: Entry, step: Step) -> list[Call]:
+        root = start
+        while outer := self._ledger.enclosing(root):
+            root = outer
+        if root.id not in self._recorded:
+            self._recorded[root.id] = recorded_at(self._history, root.id)
+        left = self._recorded[root.id]
+        if not start.ns:
+            self._recorded[root.id] = []
+            return left
+        self._recorded[root.id] = [call for call in left if call.inner_id != start.id]
+        depth = len(layout.node_path(start.ns))
+        return [
+            replace(call, node=":".join([*step.agents, *call.node.split(":")[depth:]]))
+            for call in left
+            if call.inner_id == start.id
+        ]
+
+    def _told_by_writes(self, start: Entry, step: Step) -> Iterator[Call]:
+        if start.id not in self._writes:
+            self._read_writes([start])
+        writes = self._writes[start.id]
+        if not start.hidden and made_of(self._history, start.id).kind == "input":
+            self._note_input(start, writes)
+        # What a `@task` returns, its caller may write again.
+        for own in sorted(by_task(writes).values(), key=lambda own: own[-1].channel != layout.RETURN):
+            found = [reply for write in own for reply in self._written(write)]
+            is_leaf = start.id not in self._inside and all(w.channel != layout.PREVIOUS for w in own)
+            new = [reply for reply in found if self._is_new(reply, is_fresh=is_leaf and reply is found[-1])]
+            # Without task paths, the writes of `update_state` look like those of a node.
+            has_run = step.kind == "loop" or start.id == step.id or own[0].task_path
+            if new and has_run and (node := self._node(start, step, own[-1])) != layout.START:
+                yield from (_call(reply, step, node, start) for reply in new)
+
+    def _note_input(self, start: Entry, writes: Sequence[Write]) -> None:
+        """An `@entrypoint` has no step that writes its input, and may give that back with its result."""
+        if any(write.channel in (layout.RETURN, layout.END) for write in writes):
+            given = checkpoints.values(self._history.at(start).checkpoint).get(layout.START)
+            self._seen.update(reply.id or reply.likeness for reply in replies_in(given, self._codec))
+
+    def _written(self, write: Write) -> Iterator[Reply]:
+        kind, data = write.blob
+        may_hold_one = b"_metadata" in data or kind != "msgpack"
+        if may_hold_one and (layout.is_state(write.channel) or write.channel == layout.RETURN):
+            yield from replies_in(self._codec.packed(write.blob), self._codec)
+
+    def _untold_by_writes(self, step: Step, entry: Entry) -> bool:
+        """As with `durability="exit"`, or where the app ran a step twice and kept one run's writes."""
+        if step.kind != "loop" or entry.ours or step.nodes == (layout.START,):
+            return False
+        parent = self._ledger.parent(entry)
+        if parent is None or not made_of(self._history, step.id).task_ids:
+            return True
+        return sum(not child.is_fork for child in self._ledger.children(parent)) > 1
+
+    def _told_by_state(self, step: Step, entry: Entry) -> list[Call]:
+        if parent := self._ledger.parent(entry):
+            self.has_seen_state(parent)
+        node = step.nodes[0] if len(step.nodes) == 1 and parent else "(unknown)"
+        found = self._in_state(entry)
+        return [_call(reply, step, node, entry) for reply in found if self._is_new(reply, is_fresh=False)]
+
+    def _in_state(self, entry: Entry) -> list[Reply]:
+        try:
+            return [*replies_in(state.keyed(self._history.at(entry)), self._codec)]
+        except DamagedError:
+            return []
+
+    def _is_new(self, reply: Reply, *, is_fresh: bool) -> bool:
+        """A reply with no id may equal an earlier one. `is_fresh` says that it is a new one all the same."""
+        while self._unread:
+            self._seen.update(each.id or each.likeness for each in self._in_state(self._unread.pop()))
+        if reply.id in self._seen:
+            return False
+        likeness = reply.likeness
+        is_new = is_fresh or likeness not in self._seen
+        self._seen.add(reply.id or likeness)
+        return is_new and not reply.is_cached
+
+    def _node(self, start: Entry, step: Step, write: Write) -> str:
+        if node := layout.pulled_node(write.task_path):
+            return node
+        if len(step.nodes) == 1 and start.id != step.id and write.channel != layout.RETURN:
+            return step.nodes[0]
+        for task in with_calls(tasks_of(self._history.at(start))):
+            if task.id == write.task_id:
+                return ":".join(layout.node_path(task.ns)[len(layout.node_path(start.ns)) :])
+        return ", ".join(step.nodes)
 
 
-def _added(total: Total, more: CallRow | Total) -> Total:
-    return Total(
-        calls=total.calls + more.calls,
-        input_tokens=total.input_tokens + (more.input_tokens or 0),
-        output_tokens=total.output_tokens + (more.output_tokens or 0),
-        seconds=total.seconds + (more.seconds or 0),
+def _call(reply: Reply, step: Step, node: str, start: Entry) -> Call:
+    return Call(
+        "model",
+        reply.model,
+        ":".join([*step.agents, node]),
+        output=reply.message,
+        inner_id=start.id,
+        provider=reply.provider,
+        time=layout.time_of(start.id),
+        **reply.tokens._asdict(),
     )
-
-
-def _totals(history: History, key: Callable[[CallRow], str]) -> dict[str, Total]:
-    found: dict[str, Total] = {}
-    for row in call_rows(history):
-        found[key(row)] = _added(found.get(key(row), _NONE), row)
-    return found
-
-
-def node_totals(history: History) -> dict[str, Total]:
-    """In the order of the nodes' names."""
-    return dict(sorted(_totals(history, lambda row: row.node).items()))
-
-
-def branch_totals(history: History, names: Mapping[str, str]) -> dict[str, Total]:
-    """Each branch from the root to its tip, so steps that branches share count for each.
-
-    `names` has each branch's name by the id of its tip.
-    """
-    own = _totals(history, lambda row: row.step)
-    so_far: dict[str | None, Total] = {}
-    totals = {}
-    for row in lanes.rows(timeline(history)):
-        step = row.step
-        so_far[step.id] = _added(so_far.get(step.parent_id, _NONE), own.get(step.id, _NONE))
-        if row.is_tip:
-            totals[names[step.id]] = so_far[step.id]
-    return totals
-
-
-def table(history: History) -> "pandas.DataFrame":
-    import pandas
-
-    return pandas.DataFrame(call_rows(history), columns=CallRow._fields).astype(_TYPES)
-
-
-def node_table(history: History) -> "pandas.DataFrame":
-    return _totals_table(node_totals(history), "node").astype(_TYPES)
-
-
-def branch_table(history: History, names: Mapping[str, str]) -> "pandas.DataFrame":
-    whole = {"input_tokens": "int64", "output_tokens": "int64"}
-    return _totals_table(branch_totals(history, names), "branch").astype(_TYPES | whole)
-
-
-def _totals_table(totals: Mapping[str, Total], by: str) -> "pandas.DataFrame":
-    import pandas
-
-    return pandas.DataFrame([*totals.values()], pandas.Index([*totals], name=by), Total._fields)
-
-
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in ("\t", "\r"))
-    return f"'{cell}" if is_formula else cell
-
-
-def csv_of(columns: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    """CSV in which no text can be taken for a spreadsheet formula. None is an empty cell."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator=os.linesep).writerows(map(_inert, row) for row in (columns, *rows))
-    return text.getvalue()

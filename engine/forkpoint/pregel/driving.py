@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_CACHE
 from langgraph.pregel import Pregel
@@ -18,20 +19,25 @@ async def drive(
     *,
     context: Any,
     control: draining.Drain,
-    hear: Callable[[Any], None] | None,
+    listener: BaseCallbackHandler | None = None,
+    streams: bool = False,
+    hear: Callable[[Any], None] | None = None,
 ) -> None:
-    """Returns when the graph ends, pauses or is drained. `hear` gets each message and piece of one."""
+    """Returns when the graph ends, pauses or is drained. `streams` has every model stream its reply."""
     # A subgraph has a node cache of its own, which only this switches off.
     config = {
         **config,
         "configurable": config["configurable"] | {CONFIG_KEY_CACHE: None, draining.KEY: control},
     }
+    if listener:
+        config["callbacks"] = [*cast(list[BaseCallbackHandler], config.get("callbacks") or []), listener]
+    streams = streams or bool(hear)
     stream: Any = graph.astream(
         input,
         config,
         context=context,
-        stream_mode=["messages"] if hear else [],
-        subgraphs=bool(hear),
+        stream_mode=["messages"] if streams else [],
+        subgraphs=streams,
         durability="sync",
     )
     async with contextlib.aclosing(stream):

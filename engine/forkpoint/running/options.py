@@ -16,7 +16,7 @@ class RunOptions:
     approve: bool = False
     """Pass a pause before a node that the last action made pending."""
     stream: bool = False
-    """Have models stream, so that `Run.tokens` shows their reply as it comes."""
+    """Have all models stream, so that `Run.tokens` shows each reply as it comes. It changes the requests."""
     replay_all: bool = False
     """Run the step's finished tasks again too. Otherwise those in `Snapshot.kept` keep their results."""
     allow: str | Iterable[str] = ()

@@ -1,10 +1,12 @@
-"""Tables of many runs or calls: repeats, and the totals of tokens and time."""
+"""Tables of many runs or calls: repeats, and the totals of tokens, time and cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from forkpoint.errors import ForkpointError
-from forkpoint.history import batches, outcomes, usage
+from forkpoint.history import batches, outcomes, spending, timeline, totals
 from forkpoint.history.batches import Group
+from forkpoint.history.prices import in_dollars
 from forkpoint.running import repeat
 from forkpoint.service.handlers.runs import options_of
 from forkpoint.service.requests.measuring import (
@@ -12,25 +14,34 @@ from forkpoint.service.requests.measuring import (
     CallsAsCsv,
     CancelRepeats,
     FollowRepeats,
+    ForecastRuns,
     ListBatches,
     ListedBatch,
     RepeatOutcome,
     RepeatsAsCsv,
     RepeatsState,
     StartRepeats,
+    TotalsAsCsv,
     UsageTotal,
     UsageTotals,
 )
 from forkpoint.service.service import Service, handles
+from forkpoint.values.csv_text import csv_of
 from forkpoint.values.plain import shorten
 
 _WIDTH = 240
+_TOTALS = 200
 
 
 @handles
 def start_repeats(service: Service, request: StartRepeats) -> str:
     repeats = service.snapshot(request.place)._launch_repeats(request.count, options_of(request.setup))
     return repeats.id
+
+
+@handles
+def forecast_runs(service: Service, request: ForecastRuns) -> str:
+    return spending.of_runs(service.point(request.place), request.count).as_forecast
 
 
 @handles
@@ -75,6 +86,7 @@ def follow_repeats(service: Service, request: FollowRepeats) -> RepeatsState:
         is_done=not live and not batch.under_way,
         outcomes=tuple(_outcomes(groups)),
         problem=problem,
+        spent=str(spending.of_steps(history, batch.step_ids)),
     )
 
 
@@ -89,20 +101,64 @@ def repeats_as_csv(service: Service, request: RepeatsAsCsv) -> str:
     history = service.opened.history(request.thread, is_urgent=True)
     rows = repeat.rows(history, batches.named(history, request.batch))
     columns = [*dict.fromkeys(key for row in rows.values() for key in row)]
-    return usage.csv_of(["snapshot", *columns], ([end, *map(row.get, columns)] for end, row in rows.items()))
+    return csv_of(["snapshot", *columns], ([end, *map(row.get, columns)] for end, row in rows.items()))
+
+
+def _as_text(name: str, total: totals.Total, step_id: str) -> UsageTotal:
+    def text(column: str, form: Callable[[Any], str] = "{:,}".format) -> str:
+        amount = getattr(total, column)
+        if amount is None:
+            return "unknown"
+        if column != "seconds" and not total.model_calls:
+            return ""
+        return f"≥ {form(amount)}" if column in total.partial.split(", ") else form(amount)
+
+    return UsageTotal(
+        name,
+        step_id,
+        model_calls=total.model_calls,
+        tool_calls=total.calls - total.model_calls,
+        input_tokens=text("input_tokens"),
+        cached_tokens=text("cached_tokens"),
+        output_tokens=text("output_tokens"),
+        reasoning_tokens=text("reasoning_tokens"),
+        seconds=text("seconds", "{:,.2f}".format),
+        cost=text("cost", in_dollars),
+        weight=(total.input_tokens or 0) + (total.output_tokens or 0),
+    )
 
 
 @handles
 def add_up_usage(service: Service, request: AddUpUsage) -> UsageTotals:
-    history = service.opened.history(request.thread, is_urgent=True)
-    totals = usage.node_totals(history)
-    if totals and request.by == "branch":
-        totals = usage.branch_totals(history, service.thread(request.thread).branch_names())
-    rows = [(name, *total) for name, total in totals.items()]
-    text = usage.csv_of((request.by, *usage.Total._fields), rows)
-    return UsageTotals(tuple(UsageTotal(name, *total) for name, total in totals.items()), text)
+    history, by = service.opened.history(request.thread, is_urgent=True), request.by
+    calls = totals.call_rows(history)
+    if not calls:
+        return UsageTotals()
+    found = totals.totals(history, by, service.thread(request.thread).branch_names)
+    shown = [*found]
+    if len(shown) > _TOTALS:
+        by_size = sorted(found, key=lambda key: (found[key].cost or 0, found[key].input_tokens or 0))
+        shown = by_size[: -_TOTALS - 1 : -1]
+    names = {
+        step.id: f"{', '.join(step.nodes) or step.kind}: {step.summary}"
+        for step in (timeline.timeline(history) if by == "step" else ())
+    }
+    return UsageTotals(
+        rows=tuple(_as_text(names.get(key, key), found[key], key if by == "step" else "") for key in shown),
+        whole=_as_text("Whole thread", totals.Sum().plus(calls).total, ""),
+        left_out=len(found) - len(shown),
+        unpriced=tuple(sorted({row.name for row in calls if row.kind == "model" and row.cost is None})),
+        has_apps_steps=any(not step.ours for step in timeline.timeline(history)),
+    )
+
+
+@handles
+def totals_as_csv(service: Service, request: TotalsAsCsv) -> str:
+    history, by = service.opened.history(request.thread), request.by
+    found = totals.totals(history, by, service.thread(request.thread).branch_names)
+    return csv_of((by, *totals.Total._fields), [(name, *total) for name, total in found.items()])
 
 
 @handles
 def calls_as_csv(service: Service, request: CallsAsCsv) -> str:
-    return usage.csv_of(usage.CallRow._fields, usage.call_rows(service.opened.history(request.thread)))
+    return csv_of(totals.CallRow._fields, totals.call_rows(service.opened.history(request.thread)))

@@ -1,9 +1,11 @@
-"""Tables of many runs or calls: repeats, and the totals of tokens and time."""
+"""Tables of many runs or calls: repeats, and the totals of tokens, time and cost."""
 
 from typing import Literal
 
 from forkpoint.service.records import Place, Record, Request
 from forkpoint.service.requests.runs import RunSetup
+
+TotalsBy = Literal["node", "step", "subagent", "branch"]
 
 
 class StartRepeats(Request[str]):
@@ -12,6 +14,13 @@ class StartRepeats(Request[str]):
     place: Place
     count: int
     setup: RunSetup
+
+
+class ForecastRuns(Request[str]):
+    """The likely cost of so many runs from a snapshot, as a phrase."""
+
+    place: Place
+    count: int
 
 
 class ListedBatch(Record):
@@ -48,6 +57,8 @@ class RepeatsState(Record):
     """The commonest first."""
     problem: str = ""
     """What kept further runs from starting, or what is wrong with the expression."""
+    spent: str = ""
+    """The cost of its runs so far."""
 
 
 class FollowRepeats(Request[RepeatsState]):
@@ -68,22 +79,42 @@ class RepeatsAsCsv(Request[str]):
 
 
 class UsageTotal(Record):
+    """A figure is `unknown`, or begins with `≥` if only some calls report it, or is empty with no model."""
+
     name: str
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    seconds: float
+    step_id: str
+    """Set if it is a step's."""
+    model_calls: int
+    tool_calls: int
+    input_tokens: str
+    cached_tokens: str
+    output_tokens: str
+    reasoning_tokens: str
+    seconds: str
+    cost: str
+    weight: int
+    """The tokens that are known."""
 
 
 class UsageTotals(Record):
-    rows: tuple[UsageTotal, ...]
-    """Empty if the thread has no calls."""
-    csv: str
+    rows: tuple[UsageTotal, ...] = ()
+    whole: UsageTotal | None = None
+    """None if the thread has no calls."""
+    left_out: int = 0
+    """Of very many rows, only the costliest are given."""
+    unpriced: tuple[str, ...] = ()
+    """The models of the calls whose cost is unknown."""
+    has_apps_steps: bool = False
 
 
 class AddUpUsage(Request[UsageTotals]):
     thread: str
-    by: Literal["node", "branch"] = "node"
+    by: TotalsBy = "node"
+
+
+class TotalsAsCsv(Request[str]):
+    thread: str
+    by: TotalsBy = "node"
 
 
 class CallsAsCsv(Request[str]):

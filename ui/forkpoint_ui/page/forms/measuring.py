@@ -1,8 +1,8 @@
-"""Tables of many runs or calls: repeat, and the totals of tokens and time."""
+"""Tables of many runs or calls: repeat, and the totals of tokens, time and cost."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import get_args
 
 import streamlit as st
 
@@ -12,18 +12,22 @@ from forkpoint.service.requests.measuring import (
     CallsAsCsv,
     CancelRepeats,
     FollowRepeats,
+    ForecastRuns,
     ListBatches,
     RepeatsAsCsv,
     RepeatsState,
     StartRepeats,
+    TotalsAsCsv,
+    TotalsBy,
 )
 from forkpoint_ui.page.forms import fields
 from forkpoint_ui.page.forms.fields import KEPT
-from forkpoint_ui.page.markup import empty
+from forkpoint_ui.page.markup import label, tag
 from forkpoint_ui.page.panes import repeats
+from forkpoint_ui.page.panes import totals as totals_pane
 from forkpoint_ui.page.session import Form, Session
 
-_TOTALS_BY: tuple[Literal["node", "branch"], ...] = ("node", "branch")
+_TOTALS_BY: tuple[TotalsBy, ...] = get_args(TotalsBy)
 
 
 def _batch(session: Session, form: Form, place: Place) -> str | None:
@@ -47,7 +51,8 @@ def _results(session: Session, form: Form, batch: str) -> RepeatsState:
         "Ignore the reply", key=form.key("calls only"), disabled=bool(expression.strip()), **KEPT
     )
     state = session.ask(FollowRepeats(thread, batch, expression, ignores_reply))
-    st.progress(state.finished / max(state.count, 1), f"{state.finished} of {state.count} runs finished")
+    said = f"{state.finished} of {state.count} runs finished · {label(state.spent)}"
+    st.progress(state.finished / max(state.count, 1), said)
     fields.say("outcomes", repeats.table(state, session.folds, has_expression=bool(expression.strip())))
     return state
 
@@ -62,8 +67,13 @@ def repeat(session: Session, form: Form) -> None:
     row, hint = st.container(horizontal=True), "Names with commas between, or * for all"
     count = row.number_input("Runs", 1, 1000, 5, key=form.key("count"), width=140, **KEPT)
     allow = row.text_input("Tools that act in every run", key=form.key("allow"), placeholder=hint, **KEPT)
+    forecast = st.container()
     batch = _batch(session, form, place)
     state = _results(session, form, batch) if batch else None
+    if not state or state.is_done:
+        with forecast:
+            likely = session.ask(ForecastRuns(place, int(count)))
+            fields.say("forecast", tag("span.dim", f"{likely}, going by what has run from here before."))
     buttons = fields.actions()
     if batch and state and not state.is_done:
         if buttons.button("Cancel", key="cancel"):
@@ -79,27 +89,13 @@ def repeat(session: Session, form: Form) -> None:
 
 
 def totals(session: Session, form: Form) -> None:
-    import pandas
-
     thread = session.place.thread
     by = st.radio("Totals by", _TOTALS_BY, horizontal=True, key="totals-by", **KEPT)
     with st.spinner("Adding up the calls"):
         usage = session.ask(AddUpUsage(thread, by))
-    if not usage.rows:
-        fields.say("totals", empty("This thread has no recorded calls, and its messages carry no usage."))
-        return
-    table = pandas.DataFrame([vars(row) for row in usage.rows]).rename(columns={"name": by})
-    tokens = ["input_tokens", "output_tokens"]
-    has_tokens = any(row.input_tokens or row.output_tokens for row in usage.rows)
-    st.dataframe(
-        table.set_index(by).drop(columns=[] if has_tokens else tokens),
-        column_config={"seconds": st.column_config.NumberColumn(format="%.3f")},
-    )
-    if has_tokens:
-        chart = table.head(40)[[by, *tokens]]
-        st.bar_chart(chart, x=by, horizontal=True, height=min(110 + 28 * len(chart), 600))
-    else:
-        fields.say("totals", empty("No model has reported its tokens in this thread."))
-    row, calls = fields.actions(), partial(session.ask, CallsAsCsv(thread))
-    row.download_button("Download totals as CSV", usage.csv, f"totals-by-{by}.csv", on_click="ignore")
-    row.download_button("Download every call as CSV", calls, "calls.csv", on_click="ignore")
+    fields.say("totals", totals_pane.table(usage, by))
+    if usage.whole:
+        row, name = fields.actions(), f"totals-by-{by}.csv"
+        sums, calls = partial(session.ask, TotalsAsCsv(thread, by)), partial(session.ask, CallsAsCsv(thread))
+        row.download_button("Download totals as CSV", sums, name, on_click="ignore")
+        row.download_button("Download every call as CSV", calls, "calls.csv", on_click="ignore")

@@ -49,7 +49,7 @@ class Cells(NamedTuple):
 
 def heading(graph: str, thread: str, facts: ThreadFacts, *, shows_all: bool = False) -> Markup:
     menu = [
-        button("Tokens and time", "form", "totals"),
+        button("Tokens and cost", "form", "totals"),
         button("Export this thread", "form", "export"),
         button("Import a thread", "form", "import"),
         button("Download the diagram", "svg"),
