@@ -3,10 +3,9 @@
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from langgraph.types import Overwrite
-
 from forkpoint.history.tokens import Tokens, part, tokens_of
 from forkpoint.messages import chat
+from forkpoint.pregel.compat import Overwrite
 from forkpoint.values.codec import Codec, Packed
 
 _DEPTH = 4

@@ -50,11 +50,20 @@ def _condition(session: Session) -> bool:
     return True
 
 
+def _streaming(session: Session) -> None:
+    def change(is_on: bool) -> None:
+        session.running.streams = is_on
+
+    text = "Make models stream, to watch each reply. This changes the request that they send"
+    st.toggle(text, session.streams, **mirrors.of(session, "streams", session.streams, change))
+
+
 def draw(session: Session, form: Form) -> None:
     fields.say("breakpoints", "Breakpoints take effect at once, and are kept for all threads of this graph.")
     pause_before(session)
     _nodes(session, "Pause after", "after")
     _nodes(session, "Answer from the recording", "recorded")
+    _streaming(session)
     # Save would close the form over a condition that was refused.
     if _condition(session):
         options.context(session, form)

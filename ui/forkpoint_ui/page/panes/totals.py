@@ -46,7 +46,10 @@ def _remarks(usage: UsageTotals, whole: UsageTotal, by: TotalsBy) -> Iterator[st
             "Their tool calls, and model calls that left no message, are not counted."
         )
     if by == "branch":
-        yield "Steps that branches share count for each, and once for the whole thread."
+        yield (
+            "Steps that branches share count for each. "
+            "Results that a branch took over in the middle of a step count where they were made."
+        )
     if usage.left_out:
         yield f"These are the costliest. The CSV has the other {usage.left_out:,}."
 
