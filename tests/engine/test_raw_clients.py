@@ -1,16 +1,16 @@
-"""Calls that a node makes with the `openai` or `anthropic` client are recorded, rebuilt, sampled and answered."""
+"""Calls made with the `openai` or `anthropic` client are recorded, rebuilt, sampled and answered."""
 
 import asyncio
+import gzip
 import json
-import sys
 import subprocess
+import sys
 from typing import Any, TypedDict
 
 import httpx
 import pytest
 from langgraph.graph import START, StateGraph
 
-from forkpoint import ForkpointError
 from forkpoint.prompts.storing import prompt_of
 from providers import Fail, Hang, Usage, call
 from raw_clients import APIS, SCHEMA, SYSTEM, WAYS, aask, arguments, ask, client_for, endpoint, said
@@ -132,7 +132,9 @@ def test_calls_at_the_same_time_are_each_recorded(debug, providers):
 
     providers.script(Fail(500))
     calls = debug(graph_of(node)).start(QUESTION).calls()
-    assert sorted((made.input[-1].text, made.output.text) for made in calls) == [(q, f"Heard: {q}") for q in "abc"]
+    assert sorted((made.input[-1].text, made.output.text) for made in calls) == [
+        (q, f"Heard: {q}") for q in "abc"
+    ]
 
 
 def test_plain_httpx_counts_too_but_not_its_other_requests(debug, providers):
@@ -146,11 +148,11 @@ def test_plain_httpx_counts_too_but_not_its_other_requests(debug, providers):
 
 
 def test_a_compressed_stream_is_read(debug, providers):
-    import gzip
-
     chunk = {"choices": [{"index": 0, "delta": {"content": "Packed"}, "finish_reason": "stop"}]}
     packed = gzip.compress(f"data: {json.dumps(chunk)}\n\n".encode())
-    response = httpx.Response(200, headers={"content-encoding": "gzip"}, content=iter([packed[:9], packed[9:]]))
+    response = httpx.Response(
+        200, headers={"content-encoding": "gzip"}, content=iter([packed[:9], packed[9:]])
+    )
     client = httpx.Client(transport=httpx.MockTransport(lambda request: response), base_url=providers.url)
 
     def node(state):

@@ -118,7 +118,11 @@ def test_changed_text_changes_nothing_else(asked, at, old):
 
 @pytest.mark.parametrize(
     ("api", "check"),
-    zip(APIS, (refusals.check_chat, refusals.check_responses, refusals.check_messages), strict=True),
+    [
+        ("chat", refusals.check_chat),
+        ("responses", refusals.check_responses),
+        ("anthropic", refusals.check_messages),
+    ],
 )
 def test_a_new_prompt_is_one_that_the_provider_takes(api, check):
     asked = REQUESTS[api]
@@ -141,7 +145,9 @@ def test_items_and_tools_of_the_providers_own_pass_through():
     prompt = asked.prompt()
     assert prompt.tools == (Tool("web_search", extras=tool),)
     longer = replace(prompt, messages=[*prompt.messages, HumanMessage("More")])
-    assert asked.changed_to(longer).body == asked.body | {"input": [item, {"role": "user", "content": "More"}]}
+    assert asked.changed_to(longer).body == asked.body | {
+        "input": [item, {"role": "user", "content": "More"}]
+    }
 
 
 def test_a_misshapen_request_is_still_shown_whole():
@@ -169,7 +175,11 @@ def stream_of(*events):
 
 def test_a_chat_streams_pieces_add_up():
     def piece(index, **call):
-        return {"choices": [{"index": 0, "delta": {"role": "assistant", "tool_calls": [{"index": index, **call}]}}]}
+        return {
+            "choices": [
+                {"index": 0, "delta": {"role": "assistant", "tool_calls": [{"index": index, **call}]}}
+            ]
+        }
 
     content = b": keep-alive\r\n\r\n" + stream_of(
         piece(0, id="a", function={"name": "pay", "arguments": '{"n"'}),
@@ -179,7 +189,11 @@ def test_a_chat_streams_pieces_add_up():
         {"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls"}]},
     )
     reply, error = ModelRequest(chat_completions, CHAT | {"stream": True}).outcome(200, content)
-    assert [(call["id"], call["args"]) for call in reply.tool_calls] == [("a", {"n": 1}), ("b", {}), ("c", {})]
+    assert [(call["id"], call["args"]) for call in reply.tool_calls] == [
+        ("a", {"n": 1}),
+        ("b", {}),
+        ("c", {}),
+    ]
     assert (error, reply.usage_metadata) == (None, None)
 
 
@@ -190,7 +204,9 @@ def test_a_reply_survives_being_streamed_and_a_cut_stream_is_said_to_be_cut(aske
     _, content = streamed.answer(given)
     reply, error = streamed.outcome(200, content)
     assert (reply.text, reply.tool_calls, error) == (given.text, given.tool_calls, None)
-    reply, error = streamed.outcome(200, content[: content.rindex(b"\n\n", 0, content.index(b'"pay"')) + 9])
+    reply, error = streamed.outcome(
+        200, content[: content.rindex(b"\n\n", 0, content.index(b'"pay"', content.index(b"Sure"))) + 9]
+    )
     assert (reply.text, reply.usage_metadata) == (given.text, None)
     assert str(error) == "The stream ended before the reply did."
 

@@ -1,7 +1,8 @@
 """Records the model and tool calls that a run makes."""
 
+import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,11 @@ class CallRecorder(BaseCallbackHandler):
     def __init__(self, ledger: Ledger, view: LineageView, secrets: list[str]) -> None:
         self._ledger, self._view, self._secrets = ledger, view, secrets
         self._open: dict[UUID, tuple[float, str, dict[str, Any]]] = {}
+        self._asked: dict[str, Iterator[int]] = {}
+
+    def next_order(self, scope: scopes.Scope) -> int:
+        """The place of a model call that now begins among its task's. Records come in order of ending."""
+        return next(self._asked.setdefault(scope.owner.task.id, itertools.count()))
 
     def record_model(
         self,
@@ -54,15 +60,15 @@ class CallRecorder(BaseCallbackHandler):
         call |= {"seconds": seconds, "base_url": base_url, "order": order}
         if error is not None:
             call["error"] = _text_of(error, secrets)
-        self._store(scope.task.ns, call, secrets)
+        self._store(scope.task.ns, scope.owner.task.id, call, secrets)
 
-    def _store(self, task_ns: str, call: dict[str, Any], secrets: list[str]) -> None:
+    def _store(self, task_ns: str, task_id: str, call: dict[str, Any], secrets: list[str]) -> None:
         heads, thread = self._view.heads, self._ledger.thread
         places = [task_ns.rsplit("|", cut)[0] for cut in range(1, task_ns.count("|") + 1)]
         inner = next((heads[thread, ns] for ns in (*places, "") if (thread, ns) in heads), "")
         call |= {"node": ":".join(layout.node_path(task_ns)), "inner_id": inner}
         blob = redacted(self._ledger.codec, call, secrets)
-        event = Event(heads.get((thread, ""), ""), task_ns.rpartition(":")[2], call["kind"], blob)
+        event = Event(heads.get((thread, ""), ""), task_id, call["kind"], blob)
         self._ledger.workspace.record(thread, event)
 
     def _frozen(self, value: Any) -> Any:
@@ -81,7 +87,8 @@ class CallRecorder(BaseCallbackHandler):
     def _end(self, run_id: UUID, **outcome: Any) -> None:
         if opened := self._open.pop(run_id, None):
             began, task_ns, call = opened
-            self._store(task_ns, call | {"seconds": time.perf_counter() - began, **outcome}, self._secrets)
+            call |= {"seconds": time.perf_counter() - began, **outcome}
+            self._store(task_ns, task_ns.rpartition(":")[2], call, self._secrets)
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **about: Any) -> None:
         if scope := scopes.current():

@@ -41,7 +41,7 @@ def _read_result(block: Json) -> ToolMessage:
         block.get("content") or "",
         tool_call_id=block["tool_use_id"],
         status="error" if block.get("is_error") else "success",
-        additional_kwargs=without(block, "type", "content", "tool_use_id", "is_error"),
+        additional_kwargs=without(block, "type", "content", "tool_use_id"),
     )
 
 
@@ -74,10 +74,11 @@ def _assistant_blocks(message: AIMessage) -> list[Json]:
 
 
 def _write_result(message: ToolMessage) -> Json:
-    block = {"type": "tool_result", "tool_use_id": message.tool_call_id}
-    return (
-        block | present(content=message.content, is_error=message.status == "error") | wire.extras_of(message)
-    )
+    block: Json = {"type": "tool_result", "tool_use_id": message.tool_call_id}
+    block |= present(content=message.content) | wire.extras_of(message)
+    if message.status == "error" or "is_error" in block:
+        block["is_error"] = message.status == "error"
+    return block
 
 
 def _write_messages(messages: Sequence[BaseMessage]) -> list[Json]:
@@ -151,7 +152,8 @@ def write_prompt(prompt: Prompt, sent: Json) -> Json:
     if prompt.response_format and sent.get("output_format"):
         body["output_format"] = prompt.response_format
     elif prompt.response_format:
-        body["output_config"] = {**body.get("output_config", {}), "format": prompt.response_format}
+        output = {**body.get("output_config", {}), "format": prompt.response_format}
+        body["output_config"] = wire.ordered_like(sent.get("output_config"), output)
     return body
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from forkpoint.errors import ForkpointError
 from forkpoint.prompts.prompt import Prompt
 from forkpoint.prompts.providers import anthropic_messages, chat_completions, responses
-from forkpoint.prompts.providers.wire import MISSHAPEN, Format, Json, without
+from forkpoint.prompts.providers.wire import MISSHAPEN, Format, Json, ordered_like, without
 from forkpoint.values.plain import shorten
 
 _FORMATS: tuple[Format, ...] = (chat_completions, responses, anthropic_messages)
@@ -60,8 +60,7 @@ class ModelRequest:
         # A `Prompt` does not tell an empty field, such as `tools: []`, from a missing one.
         removed = self.prompt().parameters.keys() - prompt.parameters.keys()
         kept = {name: value for name, value in self.body.items() if name == "stream" or not value}
-        body = without(kept, *removed) | written
-        return ModelRequest(self.format, {name: body[name] for name in (*self.body, *body) if name in body})
+        return ModelRequest(self.format, ordered_like(self.body, without(kept, *removed) | written))
 
     def answer(self, reply: AIMessage) -> tuple[str, bytes]:
         """The content type and the content of a response that gives this reply."""

@@ -59,9 +59,13 @@ def _read_turn(items: Sequence[Json], **about: Any) -> AIMessage:
 
 def _read_item(item: Json) -> BaseMessage:
     if item.get("type") == "function_call_output":
-        return ToolMessage(_read_content(item["output"]), tool_call_id=item["call_id"])
+        extras = without(item, "type", "call_id", "output")
+        return ToolMessage(
+            _read_content(item["output"]), tool_call_id=item["call_id"], additional_kwargs=extras
+        )
     if "role" in item:
-        return message_with(item["role"], content=_read_content(item["content"]))
+        extras = without(item, "role", "content")
+        return message_with(item["role"], content=_read_content(item["content"]), additional_kwargs=extras)
     return message_with(_ITEM, content=[item])
 
 
@@ -86,8 +90,8 @@ def _function_calls(message: BaseMessage) -> list[Json]:
 def _write_items(messages: Sequence[BaseMessage]) -> Iterator[Json]:
     for message in messages:
         if isinstance(message, ToolMessage):
-            output = _write_content(message)
-            yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": output}
+            result = {"call_id": message.tool_call_id, "output": _write_content(message)}
+            yield {"type": "function_call_output", **result, **wire.extras_of(message)}
         elif isinstance(message, AIMessage):
             # OpenAI refuses reasoning without the very item that followed it, so a changed turn has none.
             blocks = wire.blocks_of(message)
@@ -98,7 +102,7 @@ def _write_items(messages: Sequence[BaseMessage]) -> Iterator[Json]:
         elif role_of(message) == _ITEM:
             yield from wire.blocks_of(message)
         else:
-            yield {"role": role_of(message), "content": _write_content(message)}
+            yield {"role": role_of(message), "content": _write_content(message), **wire.extras_of(message)}
 
 
 def _read_tool(item: Json) -> Tool:
@@ -145,12 +149,13 @@ def write_prompt(prompt: Prompt, sent: Json) -> Json:
         [([_read_tool(item)], [item]) for item in sent.get("tools") or ()],
         lambda changed: map(_write_tool, changed),
     )
+    text = {**prompt.parameters.get("text", {}), **present(format=prompt.response_format)}
     return without(prompt.parameters, "text") | present(
         model=prompt.model,
         instructions=instructions,
         input=items[0]["content"] if is_one_text and isinstance(sent.get("input"), str) else items,
         tools=tools,
-        text={**prompt.parameters.get("text", {}), **present(format=prompt.response_format)},
+        text=wire.ordered_like(sent.get("text"), text),
     )
 
 

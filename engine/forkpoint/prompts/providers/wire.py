@@ -53,6 +53,10 @@ def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
+def ordered_like(sent: Json | None, fields: Json) -> Json:
+    return {name: fields[name] for name in (*(sent or ()), *fields) if name in fields}
+
+
 def new_id(prefix: str) -> str:
     return prefix + uuid.uuid4().hex[:24]
 
