@@ -50,10 +50,14 @@ class Batch(NamedTuple):
     under_way: int
     groups: tuple[Group, ...]
     """By tool calls and final reply, the commonest first."""
+    title: str = ""
+    """Its label, if it is no batch of repeats."""
 
     @property
     def label(self) -> str:
         """Such as `20 repeats: 14 refund, 6 lookup`."""
+        if self.title:
+            return self.title
         count, groups = len(self.runs) + self.under_way, self.groups
         sizes = Counter[str]()
         for head, group in zip(outcomes.headlines([each.outcome for each in groups]), groups, strict=True):
@@ -109,7 +113,7 @@ def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[s
             # A pause that an edit has brought in ends a run before it has a branch.
             ended.append(Ended(start_id, "", Outcome("paused")))
         elif run := records.get(first.id):
-            own = _own_entries(history, first, run)
+            own = own_entries(history, first, run)
             made.update(entry.id for entry in own if entry.id in shown)
             if run.status == "running":
                 under_way += 1
@@ -128,7 +132,7 @@ def _by_id(history: History) -> dict[str, Step]:
     return {step.id: step for step in timeline(history)}
 
 
-def _own_entries(history: History, first: Entry, run: RunRecord) -> list[Entry]:
+def own_entries(history: History, first: Entry, run: RunRecord) -> list[Entry]:
     """A run that is under way, or whose process died, has no recorded end."""
     own = [first]
     while own[-1].id != run.stop_id:
