@@ -16,7 +16,9 @@ _MARKDOWN = (
     .enable(["table", "strikethrough"])
     .disable("image")
 )
-_ACTIVE = re.compile(r"[\\`*\[\]<>#$~&|@]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
+_ACTIVE = re.compile(r"[\\`*\[\]<>#$~&|]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])")
+_IN_AN_ADDRESS = re.compile(r"(?<=\w)(?=@|://)|(?<=www)(?=\.)", re.IGNORECASE)
+"""Streamlit makes a link of an address even if it is escaped, but not if an unseen character parts it."""
 
 
 def _text(child: Child) -> str:
@@ -82,4 +84,5 @@ def clock(moment: datetime | None) -> str:
 
 def label(text: str) -> str:
     """Text for a Streamlit widget's label, where Markdown is always interpreted."""
-    return _ACTIVE.sub(r"\\\g<0>", " ".join(text.split())[:200])
+    line = _IN_AN_ADDRESS.sub("\N{WORD JOINER}", " ".join(text.split())[:200])
+    return _ACTIVE.sub(r"\\\g<0>", line)
