@@ -22,8 +22,10 @@ def main():
             screen.page.wait_for_timeout(500)
             screen.page.screenshot(path=IMAGES / f"{name}.png")
 
-        screen.select("query =")
+        screen.page.set_viewport_size({"width": 1440, "height": 800})
+        screen.choose("Graph", "report")
         take("debugger")
+        screen.page.set_viewport_size({"width": 1280, "height": 720})
         screen.choose("Graph", "support")
         screen.search("order.total < 0")
         screen.click("Jump to where it became true")

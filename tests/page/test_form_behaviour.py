@@ -229,3 +229,13 @@ def test_a_late_poll_does_not_bring_a_discarded_draft_back(screen):
     screen.deliver_the_poll()
     screen.click("Edit")
     expect(box(screen, "owner")).to_have_value("bob")
+
+
+def test_edit_opens_on_the_newest_message_and_an_address_in_a_label_is_no_link(open_page):
+    screen = open_page("--name", "report", context=SMALL)
+    screen.click("Edit")
+    assert_in_view(screen, box(screen, "to"))
+    screen.press("Escape")
+    screen.click("Resume as node")
+    screen.shows("Result of send_report", screen.form)
+    expect(screen.form.locator("label a")).to_have_count(0)

@@ -61,6 +61,7 @@ def test_a_decision_of_a_subagent_is_corrected_from_what_it_was(paused):
     screen.shows("clerk (settle for Ann) asks to run refund")
     asked = screen.page.url
     screen.click("Answer")
+    expect(screen.form.locator("label", has_text=re.compile("^Reject$"))).to_have_count(4)
     screen.tick("Reject")
     screen.fill("Reason", "not ours")
     screen.click("Answer and run")
