@@ -1,4 +1,4 @@
-"""Changes parts of a request. A part that is not given stays the very object that it was."""
+"""Changes parts of a request. A part that is not given stays exactly as it was."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -43,15 +43,24 @@ def with_system(prompt: Prompt, text: str) -> Prompt:
     return replace(prompt, messages=(*new, *chat_of(prompt)))
 
 
-def with_messages(prompt: Prompt, given: Any) -> Prompt:
-    """The system prompt stays, unless the messages begin with one."""
+def _settled(prompt: Prompt, given: Any) -> list[BaseMessage]:
+    """As objects, in which every copy of a call agrees. A new tool result answers the first open call."""
     if isinstance(given, str | Mapping | BaseMessage) or not isinstance(given, Iterable):
         raise ForkpointError(f"`messages` must be a list of messages, not {brief(given)}.")
-    items, own = [*given], {id(message): message for message in prompt.messages}
-    olds = [own.get(id(item)) for item in items]
-    messages = revising.settle(items, olds, (), ("messages",), Codec(), as_objects=True)
-    changed, system = replace(prompt, messages=tuple(messages)), system_of(prompt)
-    return replace(prompt, messages=(system, *messages)) if system and not system_of(changed) else changed
+    items, own = [*given], {*map(repr, prompt.messages)}
+    olds = [item if isinstance(item, BaseMessage) and repr(item) in own else None for item in items]
+    return revising.settle(items, olds, (), ("messages",), Codec(), as_objects=True)
+
+
+def with_chat(prompt: Prompt, given: Any) -> Prompt:
+    """Other messages after the same system prompt."""
+    return replace(prompt, messages=(*filter(None, [system_of(prompt)]), *_settled(prompt, given)))
+
+
+def with_messages(prompt: Prompt, given: Any) -> Prompt:
+    """The system prompt stays, unless the messages begin with one."""
+    whole = replace(prompt, messages=tuple(_settled(prompt, given)))
+    return whole if system_of(whole) else with_chat(prompt, whole.messages)
 
 
 def _tool(given: Any, known: Sequence[Tool]) -> Tool:

@@ -16,6 +16,9 @@ _LONGEST_ERROR = 2000
 under_way: set["Sampling"] = set()
 """A reload waits for these, since they use the app's client."""
 
+failures: dict[str, str] = {}
+"""What ended a variant's last sampling early, by its id."""
+
 
 def check_count(count: int) -> None:
     if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MOST:
@@ -38,6 +41,7 @@ class Sampling:
         self._settings, self._secrets = settings, [*settings.secrets, *secrets_in(sender)]
         self._unsent, self._lock = count, threading.RLock()
         variants.keep(point, variant, prompt, self._secrets)
+        failures.pop(variant.id, None)
         under_way.add(self)
         for _ in range(min(count, AT_ONCE)):
             # Daemons, since a request that hangs must not keep the process from ending.
@@ -69,7 +73,7 @@ class Sampling:
             try:
                 variants.add_sample(self.point, self.variant.id, sample, self._secrets)
             except ForkpointError as error:
-                self.failure = error
+                self.failure, failures[self.variant.id] = error, str(error)
             if self.failure or len(self.samples) == self.count:
                 self.stop()
 

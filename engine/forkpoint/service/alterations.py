@@ -67,34 +67,34 @@ def _calls(typed: Sequence[TypedCall], stored: Sequence[ToolCall], at: At) -> It
         yield ToolCall(name, {} if arguments is NOTHING else arguments, old.id)
 
 
-def _revised(entry: RevisedMessage, value: Any, at: At) -> Any:
+def revised(entry: RevisedMessage, value: Any, at: At) -> Any:
     old = chat.read(value) or chat.Message("", "")
     text = None if entry.text is None else boxes.with_line_ends_of(old.text, entry.text)
     calls = None if entry.calls is None else [*_calls(entry.calls, old.calls, at)]
     return revising.revise(value, text=text, calls=calls)
 
 
-def _new(entry: NewMessage, base: Snapshot, at: At) -> Any:
+def _new(entry: NewMessage, point: Point, at: At) -> Any:
     answers = None
     if entry.answers is not None:
-        answers = [each.call for each in unanswered(base._point) if each.key == at[0]][entry.answers]
+        answers = [each.call for each in unanswered(point) if each.key == at[0]][entry.answers]
     return revising.compose(entry.role, entry.text, [*_calls(entry.calls, (), at)], answers)
 
 
-def _messages(typed: TypedChat, stored: Sequence[Any], base: Snapshot, point: Point) -> list[Any]:
+def typed_messages(typed: TypedChat, stored: Sequence[Any], point: Point) -> list[Any]:
     messages: list[Any] = []
     for entry in typed.entries:
         at = typed.name, len(messages)
         if isinstance(entry, KeptMessages):
             messages += stored[entry.start : entry.stop]
         elif isinstance(entry, RevisedMessage):
-            messages.append(_revised(entry, point.codec.thaw(stored[entry.position]), at))
+            messages.append(revised(entry, point.codec.thaw(stored[entry.position]), at))
         else:
-            messages.append(_new(entry, base, at))
+            messages.append(_new(entry, point, at))
     return messages
 
 
-def edited(edit: EditState, base: Snapshot, point: Point) -> Values:
+def edited(edit: EditState, point: Point) -> Values:
     """The new value of each key that was changed."""
     values = _retyped(edit.values.whole, point)
     start = state.editable(point) | values
@@ -103,14 +103,14 @@ def edited(edit: EditState, base: Snapshot, point: Point) -> Values:
         if (new := boxes.read_required(typed, old)) is not old:
             values[typed.name] = new
     return values | {
-        each.name: _messages(each, start.get(each.name) or [], base, point) for each in edit.chats
+        each.name: typed_messages(each, start.get(each.name) or [], point) for each in edit.chats
     }
 
 
-def _output(action: ActAs, base: Snapshot, point: Point) -> Any:
+def _output(action: ActAs, point: Point) -> Any:
     output = boxes.read_parts(action.output, {})
     if isinstance(output, dict):
-        output |= {typed.name: _messages(typed, (), base, point) for typed in action.chats if typed.entries}
+        output |= {typed.name: typed_messages(typed, (), point) for typed in action.chats if typed.entries}
     return None if output is NOTHING or output == {} else output
 
 
@@ -118,12 +118,12 @@ def previewed(alteration: Alteration, base: Snapshot, point: Point) -> Snapshot:
     """`point` is that of `base`."""
     match alteration:
         case EditState():
-            return base.edit(edited(alteration, base, point), preview=True)
+            return base.edit(edited(alteration, point), preview=True)
         case EditValue(path, typed):
             value = boxes.read_required(typed, value_at(point, paths.parse(path)))
             return base.edit(base.changed_at({path: None if value is NOTHING else value}), preview=True)
         case ActAs(node, task=task, goto=goto):
-            output = _output(alteration, base, point)
+            output = _output(alteration, point)
             return base.act_as(node, output, task=task, goto=goto or None, preview=True)
         case GoTo(node):
             return base.goto(node, preview=True)

@@ -2,7 +2,7 @@
 
 from forkpoint_ui.page.session import Session
 
-TABLES = ("repeat", "totals")
+TABLES = ("repeat", "totals", "bisect", "playground")
 """The forms that show results, and are opened again. What is typed into a form never gets into the URL."""
 
 
@@ -20,6 +20,6 @@ def address(session: Session) -> dict[str, str]:
         "search": search,
         "as": kind,
         "threads": session.browsing.search,
-        "form": form.name if form and form.name in TABLES else "",
+        "form": f"{form.name} {form.argument}".strip() if form and form.name in TABLES else "",
     }
     return {name: value for name, value in parts.items() if value}

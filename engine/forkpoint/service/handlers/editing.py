@@ -66,7 +66,7 @@ def offer_edit(service: Service, request: OfferEdit) -> list[Box | ChatBox]:
 @handles
 def offer_state(service: Service, request: OfferState) -> Box:
     point = service.point(request.place)
-    changed = edited(request.edit, service.snapshot(request.place), point)
+    changed = edited(request.edit, point)
     return boxes.json_box("state", point.codec.copy(state.editable(point) | changed))
 
 
@@ -78,7 +78,7 @@ def offer_value(service: Service, request: OfferValue) -> Box:
     return boxes.value_box(path, value_at(point, paths.parse(path)), field)
 
 
-def _message_box(value: Any) -> MessageBox | None:
+def message_box(value: Any) -> MessageBox | None:
     if (message := chat.read(value)) is None:
         return None
     calls = tuple(CallBox(call.name, boxes.boxes_of("arguments", call.args)) for call in message.calls)
@@ -89,7 +89,7 @@ def _message_box(value: Any) -> MessageBox | None:
 def offer_messages(service: Service, request: OfferMessages) -> list[MessageBox | None]:
     point = service.point(request.place)
     stored = starting_values(request.whole, point).get(request.key) or []
-    return [_message_box(point.codec.thaw(stored[position])) for position in request.positions]
+    return [message_box(point.codec.thaw(stored[position])) for position in request.positions]
 
 
 @handles

@@ -28,7 +28,7 @@ def go_to(session: Session, asked: Mapping[str, str], *, follows_run: bool = Fal
     thread = session.ask(FindThread(asked["thread"]))
     session.open_thread(thread)
     _inspect(session, asked)
-    table = asked.get("form") if asked.get("form") in TABLES else None
+    table = asked["form"] if asked.get("form", "").partition(" ")[0] in TABLES else None
     if table or not (follows_run and session.running.following):
         session.open_thread(thread, session.ask(FindSnapshot(Place(thread, asked.get("snapshot", "")))))
     if table:

@@ -1,19 +1,19 @@
 """The form for a list of messages: change, add, delete and reorder, with ids handled by the engine."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import streamlit as st
 
-from forkpoint.service.requests.boxes import Box, Boxes, Typed
+from forkpoint.service.requests.boxes import Box, Boxes
 from forkpoint.service.requests.editing import (
     CallBox,
     ChatBox,
     KeptMessages,
     MessageBox,
     NewMessage,
-    OfferMessages,
     RevisedMessage,
     TypedCall,
     TypedChat,
@@ -24,6 +24,9 @@ from forkpoint_ui.page.markup import label
 from forkpoint_ui.page.session import Session
 
 NEW_CALL = CallBox("", Boxes(Box("arguments", "json", "{}")))
+
+Offer = Callable[[tuple[int, ...]], list[MessageBox | None]]
+"""Asks the engine for the stored messages at these positions."""
 
 _SHOWN = 6
 _ROLES = ("human", "ai", "tool", "system")
@@ -138,17 +141,27 @@ def _body(session: Session, key: str, message: MessageBox, draft: Draft, number:
         draft.changed[number] = revised
 
 
+def _add_call(key: str, message: MessageBox, draft: Draft, number: int) -> None:
+    added = draft.extra_calls.get(number, 0)
+    draft.extra_calls[number] = added + 1
+    sheet.focus(f"{key}|call{len(message.calls) + added}|name")
+
+
+def single(session: Session, key: str, message: MessageBox, path: str) -> RevisedMessage:
+    """Draws the fields of one model's message that is in no list."""
+    draft: Draft = st.session_state.setdefault(f"{key}|draft", Draft(1))
+    _body(session, key, message, draft, 0, path)
+    st.button("Add call", key=_button_key(key, "call"), on_click=partial(_add_call, key, message, draft, 0))
+    found = draft.changed.get(0)
+    return found if isinstance(found, RevisedMessage) else RevisedMessage(0)
+
+
 def _head(key: str, message: MessageBox | None, draft: Draft, number: int, path: str | None) -> None:
     """A card's title and buttons. A deleted message has no path."""
 
     def move(by: int) -> None:
         draft.move(number, by)
         sheet.show(sheet.name_of("card", key))
-
-    def add_call(stored: int) -> None:
-        added = draft.extra_calls.get(number, 0)
-        draft.extra_calls[number] = added + 1
-        sheet.focus(f"{key}|call{stored + added}|name")
 
     row = st.container(horizontal=True, vertical_alignment="center")
     row.caption(
@@ -159,17 +172,18 @@ def _head(key: str, message: MessageBox | None, draft: Draft, number: int, path:
         small("Restore", key=_button_key(key, "restore"), on_click=partial(draft.deleted.discard, number))
         return
     if message and message.role == "ai":
-        small("Add call", key=_button_key(key, "call"), on_click=partial(add_call, len(message.calls)))
+        add = partial(_add_call, key, message, draft, number)
+        small("Add call", key=_button_key(key, "call"), on_click=add)
     kept = draft.kept
     small("Up", key=_button_key(key, "up"), disabled=number == kept[0], on_click=partial(move, -1))
     small("Down", key=_button_key(key, "down"), disabled=number == kept[-1], on_click=partial(move, 1))
     small("Delete", key=_button_key(key, "delete"), on_click=partial(draft.deleted.add, number))
 
 
-def _cards(session: Session, key: str, name: str, draft: Draft, whole: Typed | None) -> None:
+def _cards(session: Session, key: str, name: str, draft: Draft, offer: Offer) -> None:
     window, kept = draft.window, draft.kept
     stored = tuple(number for number in window if number not in draft.added)
-    messages = dict(zip(stored, session.ask(OfferMessages(session.place, name, stored, whole)), strict=True))
+    messages = dict(zip(stored, offer(stored), strict=True))
     messages |= {number: MessageBox(role, Box("text", "text")) for number, role in draft.added.items()}
     for number in window:
         message, own = messages[number], f"{key}|{number}"
@@ -189,10 +203,19 @@ def _go_to(key: str, name: str, draft: Draft, number: int, rest: str) -> None:
         sheet.show(sheet.name_of("card", f"{key}|{number}"))
 
 
-def editor(session: Session, key: str, chat: ChatBox, whole: Typed | None, wanted: str) -> TypedChat | None:
+def reveal(key: str, position: int) -> None:
+    """Bring into the window the message that has this position in the new list."""
+    draft: Draft | None = st.session_state.get(f"{key}|draft")
+    if draft and position < len(draft.kept):
+        draft.show(draft.kept[position])
+
+
+def editor(session: Session, key: str, chat: ChatBox, offer: Offer, wanted: str = "") -> TypedChat | None:
     """Draws the form, and gives the new list if it differs. `wanted` is the stored path to start at."""
     if f"{key}|draft" not in st.session_state:
         st.session_state[f"{key}|draft"] = Draft(chat.length)
+        if chat.length and not wanted:
+            sheet.show(sheet.name_of("card", f"{key}|{chat.length - 1}"))
     draft: Draft = st.session_state[f"{key}|draft"]
     found = re.fullmatch(rf"{re.escape(chat.name)}\[(\d+)\](.*)", wanted)
     target = (int(found[1]), found[2]) if found and int(found[1]) < chat.length else None
@@ -213,7 +236,7 @@ def editor(session: Session, key: str, chat: ChatBox, whole: Typed | None, wante
             type="tertiary",
             on_click=partial(turn, draft.start - _SHOWN, draft.order[draft.start - 1]),
         )
-    _cards(session, key, chat.name, draft, whole)
+    _cards(session, key, chat.name, draft, offer)
     if target:
         _go_to(key, chat.name, draft, *target)
     row, end = st.container(horizontal=True), draft.start + _SHOWN

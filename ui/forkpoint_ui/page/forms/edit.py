@@ -1,6 +1,7 @@
 """Edit: set a snapshot's values exactly."""
 
 from dataclasses import replace
+from functools import partial
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.boxes import Typed, TypedParts
@@ -8,7 +9,9 @@ from forkpoint.service.requests.editing import (
     ChatBox,
     EditState,
     EditValue,
+    MessageBox,
     OfferEdit,
+    OfferMessages,
     OfferState,
     OfferValue,
 )
@@ -19,12 +22,19 @@ from forkpoint_ui.page.session import Form, Session
 _LABELS = {"__start__": "The input that waits here"}
 
 
+def _messages(
+    session: Session, key: str, whole: Typed | None, positions: tuple[int, ...]
+) -> list[MessageBox | None]:
+    return session.ask(OfferMessages(session.place, key, positions, whole))
+
+
 def _by_key(session: Session, switch: Switch, wanted: str) -> EditState:
     values, chats = [], []
     for box in session.ask(OfferEdit(session.place, switch.whole)):
         key = f"{switch.side}|{box.name}"
         if isinstance(box, ChatBox):
-            chats.append(chat.editor(session, key, box, switch.whole, wanted))
+            offer = partial(_messages, session, box.name, switch.whole)
+            chats.append(chat.editor(session, key, box, offer, wanted))
             continue
         values.append(fields.typed(box, key, _LABELS.get(box.name, "")))
         if wanted and sheet.current().slots[key].reach(wanted) >= 0:
