@@ -48,6 +48,11 @@ def in_a_row(count: int) -> list[list[Reach]]:
     return [[((0, step + 1),)] for step in range(count)]
 
 
+def usual_runs(steps: int) -> int:
+    """About how many runs it takes at a rescue rate of one half."""
+    return round(12 + 4.5 * math.log2(steps))
+
+
 def interval(hits: int, runs: int) -> tuple[float, float]:
     """Wilson's 95% interval for a rate."""
     z2 = 1.96**2

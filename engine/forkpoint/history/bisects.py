@@ -193,17 +193,20 @@ def _read(history: History) -> list[Bisect]:
     ]
 
 
-def step_at(history: History, step_id: str) -> Step:
-    return step_of(history.at(history.entry(step_id)))
+def step_at(history: History, step_id: str) -> Step | None:
+    """None if it is gone, as when the source has pruned it."""
+    try:
+        return step_of(history.at(history.entry(step_id))) if step_id else None
+    except ForkpointError:
+        return None
 
 
 def name_of(history: History, suspects: Sequence[Suspect], position: int) -> str:
     """Its number among the suspects, its subagents and its nodes."""
     if not suspects[position].id:
         return "after the last step"
-    try:
-        step = step_at(history, suspects[position].id)
-    except ForkpointError:
+    step = step_at(history, suspects[position].id)
+    if step is None:
         return f"step {position + 1}"
     return f"step {position + 1}, {' › '.join((*step.agents, ' + '.join(step.nodes)))}"
 
