@@ -5,7 +5,7 @@ from markupsafe import Markup
 from forkpoint.service.requests.bisect import BisectForecast, BisectState, BisectStep
 from forkpoint_ui.page.markup import button, note, tag
 
-_LOOKS = {"found": "info", "running": "info"}
+_LOOKS = {"found": "good", "running": "info"}
 
 
 def forecast(coming: BisectForecast) -> Markup:
@@ -86,7 +86,7 @@ def result(state: BisectState) -> Markup:
         ".bisect",
         note(state.problem, "error") if state.problem else None,
         tag(
-            f".finding.note.{_LOOKS.get(state.verdict, 'warning')}", state.finding, data_verdict=state.verdict
+            f".finding.note.{_LOOKS.get(state.verdict, 'warn')}", state.finding, data_verdict=state.verdict
         ),
         tag(".line.wrap", leads),
         _untold(state),
