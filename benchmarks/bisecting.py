@@ -1,19 +1,24 @@
 """Bisect beside a full sweep, on planted 20-step cases.
 
 The search is the real one. A rerun's outcome is drawn from the case's rates, and no graph runs,
-except in the row that says so.
+except in the row that says so. The sweep gets the better of two readings of its runs: the last step with
+a good run, or the same posterior as bisect.
 """
 
 import math
 import random
 import statistics
+import tempfile
 from collections.abc import Callable
 from typing import NamedTuple
 
+from forkpoint import Debugger
 from forkpoint.history.bisect_search import AT_ONCE, SURE, Belief, Tally, in_a_row
+from forkpoint.running.bisect import BUDGET
+from planted import WRONG, Dice, chain
 from table import heading, row
 
-STEPS, CASES, SWEEP, BUDGET = 20, 100, 16, 100
+STEPS, CASES, REAL_CASES, SWEEP = 20, 100, 10, 16
 
 
 class Kind(NamedTuple):
@@ -54,10 +59,28 @@ def bisect(ends_well):
         runs += len(steps)
 
 
-def sweep(ends_well):
-    """Its runs are read by the same posterior. "The last step with a good run" would fail under any noise."""
-    goods = [sum(ends_well(step) for _ in range(SWEEP)) for step in range(STEPS)]
-    return Result(Belief(in_a_row(STEPS), [Tally(n, SWEEP - n) for n in goods]).answer, STEPS * SWEEP)
+def _swept(ends_well):
+    return [sum(ends_well(step) for _ in range(SWEEP)) for step in range(STEPS)]
+
+
+def sweep_by_posterior(ends_well):
+    tallies = [Tally(good, SWEEP - good) for good in _swept(ends_well)]
+    return Result(Belief(in_a_row(STEPS), tallies).answer, STEPS * SWEEP)
+
+
+def sweep_by_last_rescue(ends_well):
+    rescued = [step for step, good in enumerate(_swept(ends_well)) if good]
+    return Result(max(rescued, default=None), STEPS * SWEEP)
+
+
+def on_a_graph(seed):
+    planted = random.Random(seed).randrange(STEPS)
+    with tempfile.TemporaryDirectory() as folder:
+        graph = chain(STEPS, planted, Dice(0.5, f"dice {seed}"))
+        with Debugger(graph, workspace=folder) as debugger:
+            found = debugger.start({"log": []}).bisect(WRONG, budget=BUDGET)
+            is_right = found.step is not None and found.step.step.nodes == (f"n{planted}",)
+    return is_right, Result(None, found.runs, found.confidence)
 
 
 def simulated(method, kind, seeds):
@@ -94,8 +117,7 @@ def main():
     heading("Planted case", "Outcomes", *columns)
     seeds = [f"bench {n}" for n in range(CASES)]
     for kind in KINDS:
-        _row(kind.text, "simulated", *([*simulated(method, kind, seeds)] for method in (bisect, sweep)))
-
-
-if __name__ == "__main__":
-    main()
+        sweeps = ([*simulated(method, kind, seeds)] for method in (sweep_by_posterior, sweep_by_last_rescue))
+        better = max(sweeps, key=lambda found: sum(right for right, _ in found))
+        _row(kind.text, "simulated", [*simulated(bisect, kind, seeds)], better)
+    _row(KINDS[0].text, "real graph runs", [*map(on_a_graph, seeds[:REAL_CASES])], None)

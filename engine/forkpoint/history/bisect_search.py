@@ -2,13 +2,15 @@
 
 Steps are numbered from 0, and a rerun "at" a step starts just before it. If step k decided the outcome,
 reruns that do k again end well at one rate, the rescue rate, and all others at a much lower one, the noise.
-The posterior is over k and both rates, beside the hypothesis that there is only noise.
+The posterior is over k and both rates, beside the hypothesis that there is only noise. An agent often has
+more chances to recover the earlier it is rerun, so the rescue rate may also be higher some way before k.
 """
 
+import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 SURE = 0.95
@@ -17,13 +19,20 @@ AT_ONCE = 4
 Reach: TypeAlias = tuple[tuple[int, int], ...]
 """The reruns that do a step again, as half-open ranges of steps."""
 
-_RESCUE = {0.15: 0.1, 0.25: 0.2, 0.4: 0.2, 0.55: 0.2, 0.75: 0.2, 0.93: 0.1}
-_NOISE = {0.001: 0.7, 0.04: 0.2, 0.1: 0.1}
-"""Each rate with its prior. None is 0, so that one stray run rules nothing out."""
-_RATES = [(p, q, a * b) for p, a in _RESCUE.items() for q, b in _NOISE.items() if p >= 2.5 * q]
+Reaches: TypeAlias = tuple[tuple[Reach, ...], ...]
+"""For each step, the reaches that it may have. They are equally likely."""
+
+_Rates: TypeAlias = tuple[tuple[float, float], ...]
+"""Each rate with its prior. None is 0 or 1, so that one stray run rules nothing out."""
+
+_RESCUE: _Rates = ((0.15, 0.1), (0.25, 0.2), (0.4, 0.2), (0.55, 0.2), (0.75, 0.2), (0.93, 0.1))
+_HIGH: _Rates = ((0.55, 0.3), (0.75, 0.35), (0.93, 0.35))
+_LOW: _Rates = ((0.2, 0.5), (0.35, 0.5))
+_NOISE: _Rates = ((0.001, 0.7), (0.04, 0.22), (0.1, 0.08))
 _NO_STEP = 0.15
-_CONFIRMING_RUNS = 8
-"""At the step after the answer. A high rescue rate would otherwise hide a later, slimmer chance."""
+_FALLS = 0.35
+"""The prior that the rescue rate falls from high to low, at one of these distances before the step."""
+_DISTANCES = (0, 1, 2, 3, 5, 8)
 
 
 class Tally(NamedTuple):
@@ -37,15 +46,16 @@ class Tally(NamedTuple):
 
 class _Hypothesis(NamedTuple):
     weight: float
-    reach: Reach
-    rescue: float
-    """Like `noise`, a posterior mean."""
+    """The logarithm of its prior times its likelihood."""
+    rates: tuple[tuple[int, int, float], ...]
+    """Ranges of steps, each with the posterior mean of its rate of good ends."""
     noise: float
+    """The same for all other steps."""
 
 
-def in_a_row(count: int) -> list[list[Reach]]:
+def in_a_row(count: int) -> Reaches:
     """The reaches of steps that every earlier rerun does again."""
-    return [[((0, step + 1),)] for step in range(count)]
+    return tuple((((0, step + 1),),) for step in range(count))
 
 
 def usual_runs(steps: int) -> int:
@@ -64,45 +74,70 @@ def _entropy(rate: float) -> float:
     return -rate * math.log(rate) - (1 - rate) * math.log(1 - rate) if 0 < rate < 1 else 0
 
 
+@functools.lru_cache(4096)
+def _fit(rates: _Rates, good: float, bad: float) -> tuple[float, float]:
+    """The log likelihood of runs that share one of these rates, and that rate's posterior mean."""
+    logs = [math.log(prior) + good * math.log(rate) + bad * math.log(1 - rate) for rate, prior in rates]
+    shares = _shares(logs)
+    return max(logs) - math.log(max(shares)), sum(
+        n * rate for n, (rate, _) in zip(shares, rates, strict=True)
+    )
+
+
+def _shares(logs: Sequence[float]) -> list[float]:
+    top = max(logs)
+    weights = [math.exp(each - top) for each in logs]
+    total = sum(weights)
+    return [each / total for each in weights]
+
+
+def _within(reach: Reach, start: int, end: int) -> Reach:
+    return tuple((max(a, start), min(b, end)) for a, b in reach if a < end and b > start)
+
+
+_Shape: TypeAlias = tuple[float, tuple[tuple[Reach, _Rates], ...]]
+"""A hypothesis before any run: the logarithm of its prior, and the steps that share each rate."""
+
+
+def _shapes(step: int, reaches: Sequence[Reach], prior: float) -> Iterator[_Shape]:
+    for reach in reaches:
+        cuts = [step - distance for distance in _DISTANCES if step - distance > reach[0][0]]
+        yield math.log(prior / len(reaches) * (1 - _FALLS * bool(cuts))), ((reach, _RESCUE),)
+        for cut in cuts:
+            parts = (_within(reach, 0, cut), _HIGH), (_within(reach, cut, step + 1), _LOW)
+            yield math.log(prior / len(reaches) * _FALLS / len(cuts)), parts
+
+
+@functools.lru_cache(4)
+def _all_shapes(reaches: Reaches) -> list[list[_Shape]]:
+    """Those of each step, and then that of no step."""
+    prior = (1 - _NO_STEP) / len(reaches)
+    return [*([*_shapes(step, own, prior)] for step, own in enumerate(reaches)), [(math.log(_NO_STEP), ())]]
+
+
 class Belief:
-    """The posterior after some reruns. A step that has several possible reaches has each as likely."""
+    """The posterior after some reruns."""
 
-    def __init__(self, reaches: Sequence[Sequence[Reach]], tallies: Sequence[Tally]) -> None:
+    def __init__(self, reaches: Reaches, tallies: Sequence[Tally]) -> None:
         self._reaches, self._tallies = reaches, tallies
-        self._hypotheses = self._weighed()
-        total = sum(each.weight for own in self._hypotheses for each in own)
-        *steps, none = (sum(each.weight for each in own) / total for own in self._hypotheses)
-        self.of_steps, self.of_none = steps, none
+        self._goods = [0, *itertools.accumulate(tally.good for tally in tallies)]
+        self._bads = [0, *itertools.accumulate(tally.bad for tally in tallies)]
+        self._hypotheses = [[*map(self._weighed, own)] for own in _all_shapes(reaches)]
+        shares = iter(_shares([each.weight for own in self._hypotheses for each in own]))
+        *self.of_steps, self.of_none = (sum(itertools.islice(shares, len(own))) for own in self._hypotheses)
 
-    def _weighed(self) -> list[list[_Hypothesis]]:
-        """Those of each step, and then those of no step."""
-        goods = [0, *itertools.accumulate(tally.good for tally in self._tallies)]
-        bads = [0, *itertools.accumulate(tally.bad for tally in self._tallies)]
-        # Every likelihood is taken relative to a bound on all of them, which keeps it from underflowing.
-        best = -sum((t.good + t.bad) * _entropy(t.good / (t.good + t.bad)) for t in self._tallies if t.good)
-        known: dict[tuple[float, float, bool], tuple[float, float, float]] = {}
-
-        def summed(
-            good: float, bad: float, rates: Sequence[tuple[float, float, float]]
-        ) -> tuple[float, float, float]:
-            weight = rescue = noise = 0.0
-            for p, q, prior in rates:
-                fit = good * math.log(p) + bad * math.log(1 - p)
-                fit += (goods[-1] - good) * math.log(q) + (bads[-1] - bad) * math.log(1 - q)
-                share = prior * math.exp(max(fit - best, -600))
-                weight, rescue, noise = weight + share, rescue + share * p, noise + share * q
-            return weight / sum(prior for *_, prior in rates), rescue / weight, noise / weight
-
-        def weighed(reach: Reach, prior: float) -> _Hypothesis:
-            good, bad = (sum(sums[end] - sums[start] for start, end in reach) for sums in (goods, bads))
-            if (key := (good, bad, bool(reach))) not in known:
-                known[key] = summed(good, bad, _RATES if reach else [(q, q, b) for q, b in _NOISE.items()])
-            likelihood, rescue, noise = known[key]
-            return _Hypothesis(prior * likelihood, reach, rescue, noise)
-
-        prior = (1 - _NO_STEP) / len(self._reaches)
-        steps = [[weighed(reach, prior / len(own)) for reach in own] for own in self._reaches]
-        return [*steps, [weighed((), _NO_STEP)]]
+    def _weighed(self, shape: _Shape) -> _Hypothesis:
+        (weight, parts), goods, bads = shape, self._goods, self._bads
+        other_good, other_bad, found = goods[-1], bads[-1], []
+        for reach, rates in parts:
+            good = bad = 0.0
+            for start, end in reach:
+                good, bad = good + goods[end] - goods[start], bad + bads[end] - bads[start]
+            likelihood, rate = _fit(rates, good, bad)
+            weight, other_good, other_bad = weight + likelihood, other_good - good, other_bad - bad
+            found += [(start, end, rate) for start, end in reach]
+        likelihood, noise = _fit(_NOISE, other_good, other_bad)
+        return _Hypothesis(weight + likelihood, tuple(found), noise)
 
     def of(self, step: int | None) -> float:
         return self.of_none if step is None else self.of_steps[step]
@@ -113,21 +148,21 @@ class Belief:
         step = max(range(len(self.of_steps)), key=self.of)
         return step if self.of(step) > self.of_none and any(tally.good for tally in self._tallies) else None
 
+    @property
+    def is_sure(self) -> bool:
+        return self.of(self.answer) >= SURE
+
     def next_steps(self, most: int = AT_ONCE) -> list[int]:
         """Where to rerun next, side by side. Nowhere, once the answer is sure."""
-        answer = self.answer
-        if self.of(answer) >= SURE:
-            if answer is None or answer + 1 == len(self._tallies):
-                return []
-            return [answer + 1] * min(most, _CONFIRMING_RUNS - round(sum(self._tallies[answer + 1])))
-        picked, belief, tallies = list[int](), self, [*self._tallies]
-        for _ in range(most):
-            step, rate = belief._most_telling()
+        if self.is_sure:
+            return []
+        picked, tallies = list[int](), [*self._tallies]
+        while len(picked) < most:
+            step, rate = (Belief(self._reaches, [*tallies]) if picked else self)._most_telling()
             picked.append(step)
             # The next pick supposes that this run has come out as expected.
             good, bad, untold = tallies[step]
             tallies[step] = Tally(good + rate, bad + 1 - rate, untold)
-            belief = Belief(self._reaches, [*tallies])
         return picked
 
     def _most_telling(self) -> tuple[int, float]:
@@ -151,10 +186,19 @@ class Belief:
         return best, expected[best]
 
 
-def _stretches(hypotheses: Iterable[_Hypothesis]) -> Iterator[tuple[int, float]]:
+@functools.lru_cache(16)
+def belief(reaches: Reaches, tallies: tuple[Tally, ...]) -> Belief:
+    """A bisect is read anew whenever its thread changes, and a long one takes a moment to weigh."""
+    return Belief(reaches, tallies)
+
+
+def _stretches(hypotheses: Sequence[_Hypothesis]) -> Iterator[tuple[int, float]]:
     """Given that one of these holds: each step at which the rate of good ends changes, with the new rate."""
-    own = [*hypotheses]
-    total = sum(each.weight for each in own)
-    for cut in sorted({0, *(edge for each in own for span in each.reach for edge in span)}):
-        rates = (each.rescue if any(a <= cut < b for a, b in each.reach) else each.noise for each in own)
-        yield cut, sum(each.weight * rate for each, rate in zip(own, rates, strict=True)) / total
+    changes = defaultdict[int, float](float)
+    for share, each in zip(_shares([each.weight for each in hypotheses]), hypotheses, strict=True):
+        changes[0] += share * each.noise
+        for start, end, rate in each.rates:
+            changes[start] += share * (rate - each.noise)
+            changes[end] -= share * (rate - each.noise)
+    steps = sorted(changes)
+    return zip(steps, itertools.accumulate(changes[step] for step in steps), strict=True)

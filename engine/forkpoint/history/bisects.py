@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from forkpoint.errors import ForkpointError
+from forkpoint.history import bisect_search
 from forkpoint.history.bisect_search import SURE, Belief, Tally
 from forkpoint.history.bisect_steps import Suspect
 from forkpoint.history.lines import counted
@@ -59,7 +60,7 @@ class Bisect:
     plan: Plan
     reruns: tuple[Rerun, ...]
 
-    def tallies(self, *, hopeful: bool = False) -> list[Tally]:
+    def _tallies(self, *, hopeful: bool) -> list[Tally]:
         """`hopeful` takes each run that waits for one that would have ended well."""
         counts = Counter((run.position, run.result) for run in self.reruns)
         return [
@@ -72,7 +73,9 @@ class Bisect:
         ]
 
     def _belief(self, *, hopeful: bool) -> Belief:
-        return Belief([each.reaches for each in self.plan.suspects], self.tallies(hopeful=hopeful))
+        return bisect_search.belief(
+            tuple(each.reaches for each in self.plan.suspects), tuple(self._tallies(hopeful=hopeful))
+        )
 
     @cached_property
     def belief(self) -> Belief:
@@ -111,7 +114,8 @@ class Bisect:
     @cached_property
     def verdict(self) -> Verdict:
         is_spent = len(self.reruns) >= self.plan.budget
-        if any(run.result == "running" for run in self.reruns) or self.next_positions(1):
+        is_over = is_spent or self._is_futile or self.belief.is_sure
+        if any(run.result == "running" for run in self.reruns) or not is_over:
             return "unfinished"
         if self.confidence < SURE:
             return "out of budget" if is_spent and not self._is_futile else "blocked"
