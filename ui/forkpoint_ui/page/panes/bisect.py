@@ -85,9 +85,7 @@ def result(state: BisectState) -> Markup:
     return tag(
         ".bisect",
         note(state.problem, "error") if state.problem else None,
-        tag(
-            f".finding.note.{_LOOKS.get(state.verdict, 'warn')}", state.finding, data_verdict=state.verdict
-        ),
+        tag(f".finding.note.{_LOOKS.get(state.verdict, 'warn')}", state.finding, data_verdict=state.verdict),
         tag(".line.wrap", leads),
         _untold(state),
         tag(".suspect.heads.dim", tag("", "Rerun from before"), axis, tag("", "Runs"), chance),
