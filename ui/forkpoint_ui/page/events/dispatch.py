@@ -5,6 +5,7 @@ import streamlit as st
 from forkpoint.errors import ForkpointError
 from forkpoint_ui.page import components
 from forkpoint_ui.page.events import (  # noqa: F401
+    bisect,
     breakpoints,
     diagram,
     finding,

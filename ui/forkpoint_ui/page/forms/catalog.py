@@ -8,6 +8,7 @@ from forkpoint_ui.page.address import address
 from forkpoint_ui.page.forms import (
     answer,
     apply,
+    bisect,
     breakpoints,
     edit,
     guides,
@@ -37,6 +38,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "options": ("Breakpoints and context", breakpoints.draw),
     "context": ("Context", options.context),
     "repeat": ("Repeat", measuring.repeat),
+    "bisect": ("Bisect", bisect.draw),
     "totals": ("Tokens and cost", measuring.totals),
     "note": ("Note and branch name", keeping.note),
     "delete": ("Delete", keeping.delete),
@@ -49,7 +51,7 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "node": ("Node", node.as_form),
     "keys": ("Keys and help", guides.keys),
 }
-_OF_THE_THREAD = ("totals", "export", "options", "context")
+_OF_THE_THREAD = ("totals", "export", "options", "context", "bisect")
 
 
 def draw(session: Session, form: Form) -> None:

@@ -22,6 +22,7 @@ KEYS = {
     "O": "breakpoints and context",
     "/": "search this thread for text or a condition",
     "B": "compare branches",
+    "H": "bisect: find the step that decided a bad outcome",
     "M T": "a note; save as test",
     "P": "play the branch back, or stop",
     "+ - 0 Z": "the diagram: zoom in, zoom out, fit, and fill the window",
