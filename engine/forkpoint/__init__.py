@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from forkpoint.api.debugger import Debugger
+    from forkpoint.api.request import Reply, Request
     from forkpoint.api.thread import Run, Snapshot, Thread
     from forkpoint.api.thread_view import Watched
     from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from forkpoint.messages.chat import ToolCall
     from forkpoint.opening.importing import Imported
     from forkpoint.opening.overview import Overview
+    from forkpoint.prompts.prompt import EarlierCallError
     from forkpoint.running.check import Verdict
     from forkpoint.running.options import RunOptions
     from forkpoint.running.store_layer import StoreItem
@@ -43,6 +45,7 @@ __all__ = [
     "DamagedError",
     "Debugger",
     "Deletion",
+    "EarlierCallError",
     "ForkpointError",
     "GraphLoadError",
     "Hit",
@@ -53,6 +56,8 @@ __all__ = [
     "Overview",
     "Problem",
     "Question",
+    "Reply",
+    "Request",
     "Revision",
     "Run",
     "RunOptions",
@@ -77,6 +82,7 @@ _HOMES = {
     "DamagedError": "forkpoint.errors",
     "Debugger": "forkpoint.api.debugger",
     "Deletion": "forkpoint.travel.pruning",
+    "EarlierCallError": "forkpoint.prompts.prompt",
     "ForkpointError": "forkpoint.errors",
     "GraphLoadError": "forkpoint.errors",
     "Hit": "forkpoint.history.search",
@@ -88,6 +94,8 @@ _HOMES = {
     "Overview": "forkpoint.opening.overview",
     "Problem": "forkpoint.travel.explain",
     "Question": "forkpoint.history.questions",
+    "Reply": "forkpoint.api.request",
+    "Request": "forkpoint.api.request",
     "Revision": "forkpoint.history.blame",
     "Run": "forkpoint.api.thread",
     "RunOptions": "forkpoint.running.options",

@@ -1,4 +1,4 @@
-"""Lets a run stand between LangGraph and each task, tool call and nested graph.
+"""Lets a run stand between LangGraph and each task, tool call, model call and nested graph.
 
 The hooks are in the libraries' classes, and do something only where `current` is set, which is inside a
 run. Each hook gets the original function first, and then its arguments.
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel, _runner
@@ -34,6 +35,20 @@ _HOOKS: list[tuple[Any, str, str, str]] = [
     (ToolNode, "_combine_tool_outputs", "calls", "combine"),
     (BaseTool, "run", "calls", "direct"),
     (BaseTool, "arun", "calls", "adirect"),
+    (BaseChatModel, "_generate_with_cache", "models", "generate"),
+    (BaseChatModel, "_agenerate_with_cache", "models", "agenerate"),
+    (BaseChatModel, "agenerate", "models", "keep_hold"),
+    (BaseChatModel, "stream", "models", "stream"),
+    (BaseChatModel, "astream", "models", "astream"),
+    (BaseChatModel, "batch", "models", "batch"),
+    (BaseChatModel, "abatch", "models", "abatch"),
+    # `stream_events` came with a later langchain-core.
+    *(
+        (BaseChatModel, method, "models", name)
+        for method, name in (("_iter_v2_events", "events"), ("_aiter_v2_events", "aevents"))
+        if hasattr(BaseChatModel, method)
+    ),
+    *((BaseLLM, method, "models", "complete") for method in ("generate", "agenerate", "stream", "astream")),
     (Pregel, "_defaults", "graphs", "defaults"),
     (PregelLoop, "_first", "graphs", "begin"),
     *(

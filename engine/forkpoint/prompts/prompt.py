@@ -71,6 +71,14 @@ class ModelCall:
     """It comes from running today's code, not from a record."""
     sender: Sender | None = field(default=None, compare=False, repr=False)
     """Only a rebuilt call has one."""
+    error: str | None = None
+    """How a recorded call failed."""
+    start: tuple[str, str] = ("", "")
+    """The namespace and id of the checkpoint that its task ran from."""
+    answer: AIMessage | None = None
+    """What a rebuild gives the node to go on with: `reply`, or a new one if the call had to be made."""
+    asked: int = 0
+    """How many `interrupt()` calls its node had got past."""
 
 
 class EarlierCallError(ForkpointError):

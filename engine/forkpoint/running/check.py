@@ -17,7 +17,7 @@ from forkpoint.history.timeline import Step, steps
 from forkpoint.messages import calls
 from forkpoint.messages.chat import ToolCall
 from forkpoint.pregel import layout
-from forkpoint.running.execution import Execution
+from forkpoint.running.alone import run_alone
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import covers
 from forkpoint.running.starting import Order
@@ -86,72 +86,6 @@ def recorded_tasks(history: History, nodes: Collection[str]) -> Iterator[tuple[S
                 )
 
 
-class _Again(NamedTuple):
-    point: Point
-    task: Task
-    holds: list[str]
-
-
-def _memory(point: Point) -> list[Stored]:
-    """What the `checkpointer=True` subgraphs inside this snapshot's graph remember."""
-    prefix = f"{layout.without_task_ids(point.entry.ns)}|" if point.entry.ns else ""
-    path, rows = [each.entry for each in reversed(point.nesting)], []
-    for ns, checkpoint_id in lineage.memory(point.ledger, path, own_step=False).items():
-        if ns.startswith(prefix):
-            draft = Draft(point.history.at(point.history.entry(checkpoint_id, ns)), ns.removeprefix(prefix))
-            metadata = {"source": "update", "step": draft.step, "parents": {"": "earlier"}}
-            state = point.codec.dump(draft.checkpoint, tuples=True)
-            rows.append(Stored(draft.ns, draft.checkpoint["id"], None, metadata, state, Origin("replay")))
-    return rows
-
-
-@functools.lru_cache(8)
-def _as_root(graph: Graph, root: Graph) -> Program:
-    """Kept, because a program looks through the code of all its nodes."""
-    own = {"store": root.store, "context_schema": root.context_schema, "interrupt_before_nodes": ()}
-    return Program(graph.copy(own))
-
-
-def _rerun(point: Point, task: Task, settings: Settings, allowed: frozenset[str]) -> _Again:
-    """Run the one task in a workspace of its own, with its graph as the root."""
-    draft, codec = Draft(point, ""), point.codec
-    root = point.history.program.graph if point.history.program else draft.graph
-    program, child = _as_root(draft.graph, root), draft.checkpoint["id"]
-    history = History(Ledger(point.ledger.thread, None, Workspace(Database(None), "", "", codec)), program)
-    if layout.sends(draft.checkpoint):
-        # The other Sends go, or checking a wide fan-out would prepare all of them for each one.
-        draft.put(layout.TASKS, [task.send] if task.send else [])
-    path, tasks = layout.send_path(0) if task.send else task.path, draft.tasks()
-    writes = [
-        Write(child, t.id, t.path, 0, layout.NO_WRITES, codec.dump(None)) for t in tasks if t.path != path
-    ]
-    if answers := answers_of(point, task):
-        own = next(t for t in tasks if t.path == path)
-        writes.append(Write(child, own.id, own.path, -4, layout.RESUME, codec.dump(answers)))
-    metadata, memory = {"source": "update", "step": draft.step, "parents": {}}, _memory(point)
-    row = Stored(
-        "",
-        child,
-        None,
-        metadata,
-        codec.dump(draft.checkpoint, tuples=True),
-        Origin("replay", memory={each.ns: each.id for each in memory}),
-        writes=tuple(writes),
-    )
-    history.ledger.workspace.put(history.ledger.thread, [*memory, row])
-    history.refresh()
-    start = history.at(history.entry(child, ""))
-    options = RunOptions(single_step=True, allow=allowed)
-    with background.hosting():
-        execution = Execution(
-            Order(history, program, start, None, options, settings, is_unattended=True, stands_for=point)
-        )
-        background.wait_for(execution.start().done)
-    history.refresh()
-    start = history.at(history.entry(execution.start_id, ""))
-    return _Again(start, next(t for t in tasks_of(start) if t.path == path), execution.holds)
-
-
 def _answered_by_hand(point: Point, task: Task) -> list[ToolCall]:
     """The calls for which a node that may be a review gave a result. A run would not hold them."""
     program, graph = point.history.program, point.graph
@@ -173,7 +107,7 @@ def check_task(step: Step, point: Point, task: Task, settings: Settings, allowed
     if needed := [call for call in _answered_by_hand(point, task) if not covers(allowed, call.name)]:
         return replace(verdict, outcome="skipped", detail=settings.scrub(", ".join(map(calls.needs, needed))))
     try:
-        again, redone, holds = _rerun(point, task, settings, allowed)
+        again, redone, holds = run_alone(point, task, settings, allowed)
     except ForkpointError as error:
         return replace(verdict, outcome="failed", detail=str(error))
     if not redone.finished:

@@ -9,6 +9,11 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from forkpoint.prompts.prompt import Prompt, Sender
+from forkpoint.running import scope as scopes
+from forkpoint.running.scope import Scope
+
+Describe = Callable[[], tuple[Prompt, Sender]]
+"""Works out a call's request, which most runs have no need of."""
 
 
 class NotSent(BaseException):
@@ -40,6 +45,27 @@ def going_out(call: Outgoing) -> Iterator[Outgoing]:
         _outgoing.reset(token)
 
 
-def rule(describe: Callable[[], tuple[Prompt, Sender]]) -> AIMessage | None:
+class Script:
+    """What a run does with its model calls. This one lets them all go."""
+
+    is_in_order = False
+    """The calls of a `batch` are to come one by one, so that each is known by its order."""
+
+    def rule(self, scope: Scope, describe: Describe) -> AIMessage | None:
+        return None
+
+    def stands_in(self, scope: Scope) -> bool:
+        """Whether it has given a node's task its output, so that the node does not run."""
+        return False
+
+    def note_hold(self, error: BaseException) -> None:
+        """A task was held, and this is how it ended."""
+
+    def admit_completion(self, scope: Scope) -> None:
+        """A text completion model is about to be called. Its calls can be held, but not answered."""
+
+
+def rule(describe: Describe) -> AIMessage | None:
     """The reply that answers the current task's next call, or None to let it go. Raises `Held` to hold it."""
-    return None
+    scope = scopes.current()
+    return scope.run.script.rule(scope, describe) if scope else None

@@ -10,8 +10,11 @@ from forkpoint.pregel import hooks
 from forkpoint.pregel.live_task import LiveTask
 
 if TYPE_CHECKING:
+    from forkpoint.running.call_log import CallRecorder
     from forkpoint.running.calls import Calls
+    from forkpoint.running.chat_calls import ChatCalls
     from forkpoint.running.gate import Ruling
+    from forkpoint.running.model_calls import Script
     from forkpoint.running.nested import NestedGraphs
     from forkpoint.running.tasks import Tasks
 
@@ -27,6 +30,9 @@ class Hooks:
     tasks: "Tasks"
     calls: "Calls"
     graphs: "NestedGraphs"
+    models: "ChatCalls"
+    script: "Script"
+    recorder: "CallRecorder"
     holds: list[str] = field(default_factory=list)
     """Why tasks were held, each reason in a few words."""
     is_stopped: bool = False

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.types import Command
@@ -14,6 +14,7 @@ from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import holds_handed_on, tasks_of
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.running import stopping
+from forkpoint.running.model_calls import Script
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import EVERY_TOOL, Permission, tool_names
 from forkpoint.running.upcoming import upcoming
@@ -52,6 +53,9 @@ class Order:
     stands_for: Point | None = None
     """The recorded snapshot of which `point` is a copy in a workspace of its own."""
     kept: KeptBreakpoints | None = None
+    script: Script = field(default_factory=Script)
+    recording: Point | None = None
+    """The root snapshot from which tool results are looked up, if not the one that the run begins at."""
 
 
 @dataclass(frozen=True)

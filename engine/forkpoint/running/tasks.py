@@ -103,6 +103,7 @@ class Tasks:
                 if cause := want_of_context(error, task.context, self._program.graph.context_schema):
                     raise ForkpointError(cause) from error
                 raise
+            run.script.note_hold(error)
         finally:
             hooks.current.reset(token)
         if scope.is_held:
@@ -127,6 +128,8 @@ class Tasks:
                 f"The run cannot pause before `{scope.name}`: its graph keeps no checkpoints in this thread. "
                 f"Pause before `{scope.owner.name}` instead."
             )
+        if scope.run.script.stands_in(scope):
+            return
         if scope.name in self._breakpoints.recorded:
             self._recorded.replay(scope)
         elif passage := self._own.admit(scope):

@@ -12,6 +12,7 @@ from forkpoint.running import turns
 from forkpoint.running.breakpoints import Breakpoints
 from forkpoint.running.call_log import CallRecorder
 from forkpoint.running.calls import Calls
+from forkpoint.running.chat_calls import ChatCalls
 from forkpoint.running.gate import Gate
 from forkpoint.running.nested import NestedGraphs
 from forkpoint.running.own_tool_nodes import OwnToolNodes
@@ -50,10 +51,12 @@ def wire(order: Order, begun: Start, history: History, points: Breakpoints, home
 
     config = order.settings.config(ledger.thread)
     config["configurable"] |= turns.configurable(ledger, start)
-    config["callbacks"] = [CallRecorder(ledger, view, secrets)]
+    recorder = CallRecorder(ledger, view, secrets)
+    config["callbacks"] = [recorder]
 
-    gate = Gate(ledger, start, begun.permission, secrets)
+    gate = Gate(ledger, order.recording or start, begun.permission, secrets)
     recorded = RecordedNodes(history.for_a_run(), gate)
     tasks = Tasks(program, view, ledger.thread, points, recorded, OwnToolNodes(program, gate), home)
     graphs = NestedGraphs(ledger, start, store, order.stands_for, is_input=begun.input is not None)
-    return Wiring(graph, config, view, Hooks(tasks, Calls(gate), graphs), start)
+    parts = Hooks(tasks, Calls(gate), graphs, ChatCalls(), order.script, recorder)
+    return Wiring(graph, config, view, parts, start)

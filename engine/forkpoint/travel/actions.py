@@ -12,7 +12,7 @@ from forkpoint.history.questions import Asking
 from forkpoint.pregel import layout
 from forkpoint.travel import acting, answers, changes
 from forkpoint.travel.draft import Draft
-from forkpoint.travel.fork import Fork, Request, fork
+from forkpoint.travel.fork import Fork, Redo, Request, fork
 from forkpoint.travel.settings import Settings
 
 
@@ -43,6 +43,10 @@ def goto(point: Point, node: str, settings: Settings) -> Fork:
 
 def replay(point: Point, settings: Settings, *, carries: bool = True, replay_all: bool = False) -> Fork:
     return fork(point, Request("replay", carries=carries, replays_all=replay_all, hidden=True), settings)
+
+
+def redo(point: Point, task: Redo, settings: Settings) -> Fork:
+    return fork(point, Request("replay", redo=task), settings)
 
 
 def _meant(point: Point, interrupt_id: str | None) -> Asking:

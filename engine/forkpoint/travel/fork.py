@@ -33,6 +33,16 @@ _TASK_ID = re.compile(r"(?<=:)[^|]+")
 
 
 @dataclass(frozen=True)
+class Redo:
+    """One task runs again from its beginning, and the others of its step keep their results."""
+
+    task_id: str
+    answers: int
+    """How many of its questions keep their answers."""
+    summary: str
+
+
+@dataclass(frozen=True)
 class Request:
     action: Action
     change: Callable[[Draft], tuple[Requested, str]] | None = None
@@ -43,6 +53,7 @@ class Request:
     replays_all: bool = False
     """Finished tasks run again. Unlike without `carries`, what the user changed in a subgraph stays."""
     hidden: bool = False
+    redo: Redo | None = None
 
 
 @dataclass
@@ -91,7 +102,7 @@ class _Forking:
         self.redone: list[str] = []
         self.fresh: list[str] = []
         self.said = Requested()
-        self.summary = ""
+        self.summary = request.redo.summary if request.redo else ""
         self.made.root_id = self._child(root, "", {}, {})
 
     def _given_inside(self, point: Point) -> list[Point]:
@@ -132,6 +143,7 @@ class _Forking:
         metadata |= {"step": draft.step, "parents": parents, "forkpoint": origin.action}
         if not point.graph and (counters := self.ledger.metadata(point.entry).get(layout.DELTA_COUNTERS)):
             metadata[layout.DELTA_COUNTERS] = counters
+        is_redone = is_target and self.request.redo is not None
         row = Stored(
             ns=ns,
             id=child_id,
@@ -140,7 +152,7 @@ class _Forking:
             state=self.codec.dump(draft.checkpoint, tuples=True),
             origin=origin,
             plan=encode(record, self.codec),
-            hidden=self.request.hidden or (bool(ns) and origin.action == "replay"),
+            hidden=self.request.hidden or (bool(ns) and origin.action == "replay" and not is_redone),
             writes=tuple(writes),
         )
         self.made.rows.append(row)
@@ -184,7 +196,8 @@ class _Forking:
 
     def _origin(self, draft: Draft, is_target: bool, *, carried: bool) -> Origin:
         point, request = draft.point, self.request
-        encloses = request.change and not is_target and any(point is outer for outer in self.point.nesting)
+        is_changed = request.change or request.redo
+        encloses = is_changed and not is_target and any(point is outer for outer in self.point.nesting)
         action = request.action if is_target or (request.answers and not point.entry.ns) else "replay"
         text = self.summary
         if encloses:
@@ -198,7 +211,7 @@ class _Forking:
             text = "answered " + ", ".join(
                 summary.of_input(value, self.codec) for _, value in request.answers
             )
-        elif action == "replay":
+        elif action == "replay" and not (is_target and request.redo):
             text = "continued" if carried and is_open(point) else "replayed"
         is_root = not point.entry.ns
         memory = lineage.memory(self.ledger, [point.entry], own_step=draft.completed) if is_root else {}
@@ -241,8 +254,14 @@ class _Forking:
         if draft.edited:
             changes.decide_again(draft, self.settings)
 
+    def _redo_of(self, task: Task) -> Redo | None:
+        redo = self.request.redo
+        return redo if redo and redo.task_id == task.id else None
+
     def _leads_on(self, point: Point, task: Task) -> bool:
         """Whether the action takes place in this task, its calls or its subgraphs."""
+        if self._redo_of(task):
+            return True
         if task.id in self.answers or any(self._leads_on(point, call) for call in task.calls):
             return True
         inner = [p for p in self.chosen.values() if p.enclosing and p.enclosing.entry.id == point.entry.id]
@@ -263,6 +282,11 @@ class _Forking:
         if not carrying and not leads_on:
             return []
         answers = answers_of(point, old)
+        if redo := self._redo_of(old):
+            self.redone += [old.id] if old.finished else []
+            blob = self.codec.dump(answers[: redo.answers], tuples=True)
+            resume = Write(draft.checkpoint["id"], new.id, new.path, -4, layout.RESUME, blob)
+            return [resume] if answers[: redo.answers] else []
         asking, value = self.answers.get(old.id, (None, None))
         asked = asked_by(point, old)
         own_ids = [layout.interrupt_id(old.ns, position) for position in range(len(answers) + 1)]
