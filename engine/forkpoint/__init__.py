@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from forkpoint.api.bisection import Bisection
     from forkpoint.api.debugger import Debugger
     from forkpoint.api.request import Reply, Request
     from forkpoint.api.thread import Run, Snapshot, Thread
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 __all__ = [
     "NOTHING",
     "Application",
+    "Bisection",
     "Call",
     "Change",
     "Comparison",
@@ -76,6 +78,7 @@ __all__ = [
 
 _HOMES = {
     "Application": "forkpoint.travel.apply",
+    "Bisection": "forkpoint.api.bisection",
     "Call": "forkpoint.history.usage",
     "Change": "forkpoint.values.diff",
     "Comparison": "forkpoint.history.compare",

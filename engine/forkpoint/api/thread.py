@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from langgraph.types import Command
 
 from forkpoint import background
+from forkpoint.api import bisection
+from forkpoint.api.request import Request
 from forkpoint.api.snapshot_view import SnapshotView
 from forkpoint.api.thread_view import ThreadView
 from forkpoint.codegen.pytest_file import pytest_file
@@ -22,6 +24,8 @@ from forkpoint.graphs.loading import recipe_for
 from forkpoint.history import branches, state
 from forkpoint.history.point import Point
 from forkpoint.messages import revising
+from forkpoint.prompts import rebuilding
+from forkpoint.running.bisect import BUDGET
 from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
@@ -45,6 +49,9 @@ class Thread(ThreadView):
     def undo_delete(self) -> "Snapshot":
         """Bring back the branch that this debugger deleted last here, and give its tip."""
         return self.snapshot(pruning.undo(self._history))
+
+    def _run(self, order: Order) -> "Run":
+        return Run(self, self._opened.begin(self.id, Execution(order)))
 
 
 class Run:
@@ -183,7 +190,7 @@ class Snapshot(SnapshotView):
         program, allowed = point.history.program or opened.program, opened.allowed_tools()
         order = Order(point.history, program, point, input, options, settings, fork, allowed)
         order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat, kept=opened.breakpoints)
-        return Run(self.thread, opened.begin(self.thread.id, Execution(order)))
+        return self.thread._run(order)
 
     def run(
         self,
@@ -242,6 +249,32 @@ class Snapshot(SnapshotView):
         """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
         with background.hosting():
             return self._launch_repeats(n, RunOptions(**options)).wait().table()
+
+    def bisect(
+        self, condition: str, *, budget: int = BUDGET, allow: str | Iterable[str] = ()
+    ) -> bisection.Bisection:
+        """Find the step that decided this run's bad outcome, for which `condition` holds at its end."""
+        return bisection.bisect(self, condition, budget, allow)
+
+    def requests(self, *, rebuild: bool = False, make_calls: bool = False) -> list[Request]:
+        """The model requests of the step that made this snapshot, and of a task that failed here.
+
+        Those of a step that the app ran are rebuilt, and with `rebuild` all are: the node's code runs up to
+        its call, and nothing is sent. `make_calls` allows an earlier call whose reply the thread lacks.
+        """
+        calls = None if rebuild else rebuilding.recorded(self._point)
+        if calls is None:
+            point, settings = self._ready_for_step()
+            allowed = self.thread._opened.allowed_tools()
+            calls = rebuilding.rebuild(point, settings, allowed, make_calls=make_calls, keeps_records=not rebuild)
+        return [Request(self, calls, number) for number in range(len(calls))]
+
+    def _ready_for_step(self) -> tuple[Point, Settings]:
+        """The snapshot, with the graph and the settings that the step which made it had."""
+        point = self._saved("model requests")
+        is_made = point.ledger.kind(point.entry) == "loop"
+        start, settings = self.thread._opened.ready(point.parent or point if is_made else point)
+        return start.history.at(point.entry), settings
 
     def as_python(self) -> str:
         """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""

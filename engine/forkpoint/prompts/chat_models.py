@@ -15,6 +15,7 @@ from langchain_core.utils.function_calling import convert_to_json_schema, conver
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.prompts.prompt import Prompt, Tool
+from forkpoint.running import http_calls
 from forkpoint.running.model_calls import NotSent, Outgoing, going_out
 from forkpoint.values.plain import plain
 from forkpoint.values.secrets import without_secrets
@@ -67,7 +68,7 @@ class ChatSender:
             messages=self.messages,
             tools=tuple(map(_read_tool, given.get("tools") or ())),
             response_format=wanted,
-            parameters=parameters if body else without_secrets(plain(parameters)),
+            parameters=parameters if body else plain(parameters),
             body=body,
             streamed=bool(body.get("stream")) if body else self.streams,
             provider=str(about.get("ls_provider") or ""),
@@ -93,6 +94,7 @@ class ChatSender:
         method = self.model._stream if streamed else self.model._generate
         if not method.__module__.startswith(_ON_HTTPX):
             return None
+        http_calls.install()
         # A client that cannot form the request fails the same way when it is sampled, and says why there.
         with going_out(Outgoing(is_dry=True)) as call, contextlib.suppress(NotSent, Exception):
             next(iter(method([*self.messages], **self.arguments)))
@@ -162,7 +164,7 @@ def _read_tool(given: Any) -> Tool:
     own = plain(written.get("function", written))
     is_function = written.get("type") in ("function", "custom", None) and "name" in own
     if not is_function:
-        return Tool(str(own.get("name") or own.get("type") or "tool"), extras=without_secrets(own))
+        return Tool(str(own.get("name") or own.get("type") or "tool"), extras=own)
     schema = own.pop("parameters", None) or own.pop("input_schema", None) or {}
     own.pop("type", None)
     return Tool(own.pop("name"), own.pop("description", None) or "", schema, own)

@@ -1,17 +1,20 @@
 """Runs a node again on a new branch, with one of its model calls answered by a chosen reply."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from langchain_core.messages import AIMessage
 
 from forkpoint.history.point import Point
 from forkpoint.history.tree import Entry
 from forkpoint.prompts import steps
-from forkpoint.prompts.prompt import ModelCall
+from forkpoint.prompts.prompt import ModelCall, Prompt
 from forkpoint.prompts.rebuilding import asking_tools
 from forkpoint.prompts.retracing import KnownCalls, Retracing
 from forkpoint.prompts.steps import Ran
+from forkpoint.prompts.storing import call_fields
 from forkpoint.running.model_calls import Describe
 from forkpoint.running.options import RunOptions
 from forkpoint.running.scope import Scope
@@ -23,18 +26,27 @@ from forkpoint.travel.settings import Settings
 from forkpoint.workspace.redacting import redacted
 
 
+class Choice(NamedTuple):
+    call: ModelCall
+    """As rebuilt."""
+    reply: AIMessage
+    summary: str
+    """What the new branch says was changed."""
+    prompt: Prompt | None = None
+    """The changed request that the reply was sampled from, which the new step shows as its own."""
+
+
 class Continuation(Retracing):
     """Earlier calls get the replies that they had. A later one is made, unless it asks what it asked then."""
 
-    def __init__(
-        self, ran: Ran, calls: Sequence[ModelCall], chosen: ModelCall, reply: AIMessage, summary: str, settings: Settings
-    ) -> None:
-        """`calls` are the task's, as rebuilt, and `chosen` is one of them."""
+    def __init__(self, ran: Ran, calls: Sequence[ModelCall], choice: Choice, settings: Settings) -> None:
+        """`calls` are the task's, and the chosen one is among them."""
         super().__init__(ran)
-        self._ran, self._settings = ran, settings
-        self._chosen = replace(chosen, answer=reply)
-        self._known = KnownCalls(self._chosen if call is chosen else call for call in calls)
-        self._fork = actions.redo(ran.start, Redo(ran.task.id, chosen.asked, summary), settings)
+        self._ran, self._settings, self._asked = ran, settings, choice.prompt
+        reply = choice.reply.model_copy(update={"id": choice.reply.id or f"lc_run--{uuid.uuid4()}"})
+        self._chosen = replace(choice.call, answer=reply)
+        self._known = KnownCalls(self._chosen if call is choice.call else call for call in calls)
+        self._fork = actions.redo(ran.start, Redo(ran.task.id, choice.call.asked, choice.summary), settings)
         self._seen = 0
         self.is_used = False
 
@@ -70,7 +82,10 @@ class Continuation(Retracing):
         if known is None or known.answer is None:
             return None
         ledger, root = self._ran.start.ledger, [*scope.chain][-1]
-        record = {"prompt": prompt.to_record(), "output": known.answer}
+        if known is self._chosen and self._asked:
+            prompt = replace(self._asked, body=None)
+        record = {**call_fields(prompt), "kind": "model", "node": scope.name, "output": known.answer, "made": False}
+        record["order"] = next(scope.run.call_numbers)
         blob = redacted(ledger.codec, record, self._settings.secrets)
         event = Event(root.task.checkpoint[1], scope.owner.task.id, steps.ANSWERED, blob)
         ledger.workspace.record(ledger.thread, event)

@@ -1,6 +1,6 @@
 """The tasks whose model calls a snapshot shows, and what the thread holds of those calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -10,9 +10,12 @@ from forkpoint.history import state
 from forkpoint.history.plans import record_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, inner_entries, runs_in, tasks_of
+from forkpoint.history.usage import Call
 from forkpoint.messages import calls
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.prompts.prompt import ModelCall, Prompt
+from forkpoint.prompts.providers import formats
+from forkpoint.prompts.storing import prompt_of
 
 ANSWERED = "answered"
 """The event for a call that was given a reply, and so was not made."""
@@ -47,6 +50,12 @@ def tasks_shown(point: Point) -> Iterator[Ran]:
             if ran.task.node != layout.START and ran.task.id not in seen:
                 seen.add(ran.task.id)
                 yield ran
+
+
+def task_of(point: Point, call: ModelCall) -> Ran:
+    ns, checkpoint_id = call.start
+    start = point.history.at(point.history.entry(checkpoint_id, ns))
+    return Ran(start, next(task for task in tasks_of(start) if task.id == call.task_id))
 
 
 def _has_run(start: Point, task: Task) -> bool:
@@ -86,22 +95,14 @@ def recorded_calls(ran: Ran) -> list[ModelCall] | None:
     """None if the task did not run here."""
     ledger, codec = ran.start.ledger, ran.start.codec
     events = ledger.layers[0].events(ledger.thread, ["model", ANSWERED], ran.start.nesting[0].entry.id)
-    own = [codec.fresh(event.blob) for event in events if event.task_id == ran.task.id]
+    own = [Call(**codec.fresh(event.blob)) for event in events if event.task_id == ran.task.id]
     if not own and not ran.start.entry.ours:
         return None
-    return [
-        ran.call(order, _prompt_in(record), reply=_as_reply(record.get("output")), error=record.get("error"))
-        for order, record in enumerate(own)
-    ]
-
-
-def _prompt_in(record: dict[str, Any]) -> Prompt:
-    if record.get("prompt"):
-        return Prompt.from_record(record["prompt"])
-    # That of a text completion model, or from a workspace of version 0.1.
-    given = record["input"] if isinstance(record["input"], list) else [record["input"]]
-    messages = [each if isinstance(each, BaseMessage) else HumanMessage(str(each)) for each in given]
-    return Prompt(record["name"], messages, parameters=record.get("parameters") or {})
+    found: list[ModelCall] = []
+    for call in sorted(own, key=lambda call: call.order or 0):
+        if prompt := prompt_of(call):
+            found.append(ran.call(len(found), prompt, reply=_as_reply(call.output), error=call.error))
+    return found
 
 
 def _as_reply(output: Any) -> AIMessage | None:
@@ -116,7 +117,7 @@ def stored_replies(ran: Ran) -> list[tuple[Lane, AIMessage]]:
         return []
     given = [ran.task.send.arg] if ran.task.send else []
     given += [*state.keyed(start).values(), checkpoints.values(start.checkpoint).get(layout.START)]
-    seen = {message.id for message, _ in calls.messages_in(map(codec.thaw, given))}
+    seen = {message.id for message in _replies_among(codec.copy(given))}
     seen |= {message.id for inner in tasks_inside(ran) for message in _replies_in(*inner)}
     found = []
     for lane, message in written:
@@ -139,9 +140,13 @@ def position(call_path: str) -> int:
 
 def _replies_in(point: Point, task: Task) -> Iterator[AIMessage]:
     results = [write for write in task.writes if write in task.output or write.channel == layout.RETURN]
-    for _, message in calls.messages_in(point.codec.fresh(write.blob) for write in results):
-        if isinstance(message, AIMessage) and _is_a_models(message):
-            yield message
+    return _replies_among(point.codec.fresh(write.blob) for write in results)
+
+
+def _replies_among(values: Iterable[Any]) -> Iterator[AIMessage]:
+    for value in values:
+        yield from (m for _, m in calls.messages_in([value]) if isinstance(m, AIMessage) and _is_a_models(m))
+        yield from formats.replies_in(value)
 
 
 def _is_a_models(message: AIMessage) -> bool:

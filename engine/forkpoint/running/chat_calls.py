@@ -37,7 +37,7 @@ class _Call:
 
     @contextlib.contextmanager
     def made(self) -> Iterator[None]:
-        began, failure = time.perf_counter(), None
+        order, began, failure = next(self._scope.run.call_numbers), time.perf_counter(), None
         try:
             yield
         except GeneratorExit:
@@ -47,10 +47,16 @@ class _Call:
             failure = error
             raise
         finally:
-            prompt = self._sender.prompt_with(self.out.body)
-            reply = message_chunk_to_message(self.reply) if self.reply else None
-            reply = reply if isinstance(reply, AIMessage) else None
-            self._scope.run.recorder.record_model(self._scope, prompt, reply, time.perf_counter() - began, failure)
+            self._record(order, time.perf_counter() - began, failure)
+
+    def _record(self, order: int, seconds: float, failure: BaseException | None) -> None:
+        whole = self.reply and message_chunk_to_message(self.reply)
+        reply = whole if isinstance(whole, AIMessage) else None
+        # That is how LangChain marks a reply from its cache, for which no call was made.
+        if reply and dict(reply.usage_metadata or {}).get("total_cost") == 0 and self.out.body is None:
+            return
+        prompt, recorder = self._sender.prompt_with(self.out.body), self._scope.run.recorder
+        recorder.record_model(self._scope, prompt, reply, seconds, failure, base_url=self.out.base_url, order=order)
 
     def relay(self, pieces: Iterator[Any], whole: Callable[[list[Any]], Any]) -> Iterator[Any]:
         """The node's own code runs between the pieces, and its calls are not part of this one."""

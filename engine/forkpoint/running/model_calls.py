@@ -27,6 +27,7 @@ class Outgoing:
     is_dry: bool = False
     """Nothing may leave. The HTTP layer notes the body, and raises `NotSent`."""
     body: dict[str, Any] | None = None
+    base_url: str = ""
 
 
 _outgoing: ContextVar[Outgoing | None] = ContextVar("forkpoint_model_call", default=None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from forkpoint.running.gate import Ruling
     from forkpoint.running.model_calls import Script
     from forkpoint.running.nested import NestedGraphs
+    from forkpoint.running.raw_calls import RawCall
     from forkpoint.running.tasks import Tasks
 
 
@@ -36,6 +38,8 @@ class Hooks:
     holds: list[str] = field(default_factory=list)
     """Why tasks were held, each reason in a few words."""
     is_stopped: bool = False
+    call_numbers: Iterator[int] = field(default_factory=itertools.count)
+    """Model calls are recorded as they end. This keeps the order in which they began."""
 
     def check_not_stopped(self) -> None:
         """A sync node cannot be cancelled, so it is refused whatever it starts next."""
@@ -83,6 +87,8 @@ class Scope:
     """The asyncio tasks in which it runs graphs and tools."""
     is_held: bool = False
     calls: TaskCalls = field(default_factory=TaskCalls)
+    raw_calls: list["RawCall"] = field(default_factory=list)
+    """Its calls through a provider's own client that are not recorded yet."""
 
     @property
     def chain(self) -> Iterator["Scope"]:

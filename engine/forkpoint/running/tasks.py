@@ -106,6 +106,8 @@ class Tasks:
             run.script.note_hold(error)
         finally:
             hooks.current.reset(token)
+            for call in [*scope.raw_calls]:
+                call.end()
         if scope.is_held:
             # Whatever the node made of it, it has no result. LangGraph stores nothing for this interrupt.
             task.writes.clear()

@@ -8,7 +8,7 @@ from forkpoint import background
 from forkpoint.graphs.program import Graph
 from forkpoint.history.point import History, Point
 from forkpoint.pregel import hooks, sync_durability
-from forkpoint.running import turns
+from forkpoint.running import http_calls, turns
 from forkpoint.running.breakpoints import Breakpoints
 from forkpoint.running.call_log import CallRecorder
 from forkpoint.running.calls import Calls
@@ -37,6 +37,7 @@ class Wiring:
 def wire(order: Order, begun: Start, history: History, points: Breakpoints, home: background.Home) -> Wiring:
     """`history` is the run's own."""
     hooks.install()
+    http_calls.install()
     sync_durability.mend()
     history.refresh()
     ledger, program, secrets = history.ledger, order.program, order.settings.secrets

@@ -1,0 +1,134 @@
+"""A request that a step made of a model, and the replies that can take the place of the one it got."""
+
+import copy
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from forkpoint import background
+from forkpoint.errors import ForkpointError
+from forkpoint.prompts import rebuilding, steps, variants
+from forkpoint.prompts.continuing import Choice, Continuation
+from forkpoint.prompts.prompt import ModelCall, Prompt, Tool
+from forkpoint.prompts.retracing import KnownCalls
+from forkpoint.prompts.storing import storable
+
+if TYPE_CHECKING:
+    from forkpoint.api.thread import Snapshot
+
+
+class Request:
+    def __init__(self, snapshot: "Snapshot", calls: Sequence[ModelCall], number: int) -> None:
+        """`calls` are all those of the snapshot's step."""
+        self._snapshot, self._number, self._call = snapshot, number, calls[number]
+        own = [call for call in calls if call.task_id == self._call.task_id]
+        self._rebuilt = (own, self._call) if self._call.rebuilt else None
+
+    def __repr__(self) -> str:
+        return f"Request({self.node!r}, model={self.model!r}, {len(self.messages)} messages)"
+
+    @property
+    def node(self) -> str:
+        return self._call.node
+
+    @property
+    def model(self) -> str:
+        return self._call.prompt.model
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        """With the system prompt, as the caller's own copy."""
+        return [message.model_copy(deep=True) for message in self._call.prompt.messages]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return copy.deepcopy([*self._call.prompt.tools])
+
+    @property
+    def response_format(self) -> Any:
+        return copy.deepcopy(self._call.prompt.response_format)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return copy.deepcopy({**storable(self._call.prompt).parameters})
+
+    @property
+    def body(self) -> Mapping[str, Any] | None:
+        """The JSON exactly as it is sent. None for a model whose HTTP requests Forkpoint does not see."""
+        return copy.deepcopy(storable(self._call.prompt).body)
+
+    @property
+    def streamed(self) -> bool | None:
+        """None if the thread does not tell."""
+        return self._call.prompt.streamed
+
+    @property
+    def reply(self) -> AIMessage | None:
+        """What the model said then. None if the thread does not hold it."""
+        return self._call.reply and self._call.reply.model_copy(deep=True)
+
+    @property
+    def rebuilt(self) -> bool:
+        """It comes from running today's code up to the call, not from a record."""
+        return self._call.rebuilt
+
+    def answer(self, text: str | AIMessage = "", *, tool_calls: Iterable[Mapping[str, Any]] = ()) -> "Reply":
+        """A reply of your own. Each of `tool_calls` has a `name` and `args`."""
+        if isinstance(text, AIMessage):
+            return Reply(self, text, _summary="typed reply")
+        try:
+            calls = [{"id": f"call_{uuid.uuid4().hex[:24]}", "args": {}, **call} for call in tool_calls]
+            return Reply(self, AIMessage(text, tool_calls=calls), _summary="typed reply")
+        except (TypeError, ValueError) as error:
+            raise ForkpointError(
+                "A reply is text, and each of its tool calls has a `name` and a dict of `args`."
+            ) from error
+
+    def _as_rebuilt(self) -> tuple[Sequence[ModelCall], ModelCall]:
+        """Its task's calls with today's code, and which of them it is."""
+        if self._rebuilt is None:
+            point, settings = self._snapshot._ready_for_step()
+            allowed = self._snapshot.thread._opened.allowed_tools()
+            ran = steps.task_of(point, self._call)
+            calls = rebuilding.rebuild_task(ran, settings, allowed, make_calls=False)
+            same = KnownCalls(calls).take(self._call.prompt, self._call.order)
+            if same is None:
+                raise ForkpointError(f"With today's code, `{self.node}` does not come to this model call.")
+            self._rebuilt = calls, same
+        return self._rebuilt
+
+    def _live(self) -> ModelCall:
+        """With a sender. To get one, a recorded request's node runs up to its call."""
+        return replace(self._call, sender=self._as_rebuilt()[1].sender)
+
+    def _use(self, reply: AIMessage, summary: str, prompt: Prompt | None = None) -> "Snapshot":
+        """`summary` is what the new branch says was changed, and `prompt` what the reply was sampled from."""
+        calls, chosen = self._as_rebuilt()
+        point, settings = self._snapshot._ready_for_step()
+        thread = self._snapshot.thread
+        choice = Choice(chosen, reply, summary, prompt)
+        continuation = Continuation(steps.task_of(point, chosen), calls, choice, settings)
+        with background.hosting():
+            thread._run(continuation.order()).wait()
+        made = thread.snapshot(continuation.made().id)
+        variants.mark_used(made._point)
+        return made
+
+
+@dataclass(frozen=True)
+class Reply:
+    _request: Request = field(repr=False)
+    message: AIMessage | None
+    """None if the sample failed."""
+    error: str = ""
+    _summary: str = field(default="", repr=False)
+    _prompt: Prompt | None = field(default=None, repr=False)
+
+    def use(self) -> "Snapshot":
+        """The snapshot that the step makes with this reply, on a new branch. No tool runs."""
+        if self.message is None:
+            raise ForkpointError(f"This sample failed, so it has no reply to use: {self.error}")
+        return self._request._use(self.message, self._summary or "another reply", self._prompt)
