@@ -10,11 +10,10 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelFallbackMiddleware, ModelRetryMiddleware
 from langchain_core.language_models import FakeListLLM
-from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
+from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
@@ -157,7 +156,11 @@ def test_structured_output_goes_through_the_nodes_parser_and_router(ran, provide
     assert ([request.body], request.streamed, len(after)) == (providers.bodies, None, 1)
     assert request.response_format or request.tools[0].name == "Verdict"
     no = {"refund": False, "reason": "late"}
-    typed = request.answer(json.dumps(no)) if request.response_format else request.answer(tool_calls=[call("Verdict", **no)])
+    typed = (
+        request.answer(json.dumps(no))
+        if request.response_format
+        else request.answer(tool_calls=[call("Verdict", **no)])
+    )
     made = typed.use()
     assert (made.values["notes"], made.next) == ([False], ("pay",))
 
@@ -312,7 +315,10 @@ def test_a_nodes_own_call_after_its_subgraph(ran, providers):
         return {"messages": [model.invoke(found.text)]}
 
     requests = ran(single(node)).requests()
-    assert [(each.node, texts(each)) for each in requests] == [("node", ["re look"]), ("node:model", ["look"])]
+    assert [(each.node, texts(each)) for each in requests] == [
+        ("node", ["re look"]),
+        ("node:model", ["look"]),
+    ]
     assert requests[0].answer("Typed").use().values["messages"][-1].text == "Typed"
     assert len(providers.bodies) == 2
 

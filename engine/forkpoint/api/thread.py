@@ -266,7 +266,9 @@ class Snapshot(SnapshotView):
         if calls is None:
             point, settings = self._ready_for_step()
             allowed = self.thread._opened.allowed_tools()
-            calls = rebuilding.rebuild(point, settings, allowed, make_calls=make_calls, keeps_records=not rebuild)
+            calls = rebuilding.rebuild(
+                point, settings, allowed, make_calls=make_calls, keeps_records=not rebuild
+            )
         return [Request(self, calls, number) for number in range(len(calls))]
 
     def _ready_for_step(self) -> tuple[Point, Settings]:

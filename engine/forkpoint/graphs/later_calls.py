@@ -1,22 +1,23 @@
 """Whether code may call a model, told without running it. Where it cannot be told, it may."""
 
 import dis
-import traceback
 from collections.abc import Iterator
 from pathlib import PurePath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
-from langchain_core.output_parsers import BaseOutputParser
-from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import Runnable, RunnableSequence
 from langgraph.pregel import Pregel
 
 from forkpoint.graphs import code
 
 _VERBS = {
-    *(start + verb for start in ("", "a") for verb in ("invoke", "stream", "batch", "generate", "stream_events")),
+    *(
+        start + verb
+        for start in ("", "a")
+        for verb in ("invoke", "stream", "batch", "generate", "stream_events")
+    ),
     *("completions", "responses"),
 }
 _OF_A_CLIENT = {"create", "parse"}

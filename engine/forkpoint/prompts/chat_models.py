@@ -18,7 +18,6 @@ from forkpoint.prompts.prompt import Prompt, Tool
 from forkpoint.running import http_calls
 from forkpoint.running.model_calls import NotSent, Outgoing, going_out
 from forkpoint.values.plain import plain
-from forkpoint.values.secrets import without_secrets
 
 _ON_HTTPX = ("langchain_openai.", "langchain_anthropic.")
 """Their requests are sure to pass the HTTP layer, so they can be made without being sent."""
@@ -132,7 +131,9 @@ class ChatSender:
         if prompt.model != old.model:
             name = next((name for name in _NAMES if name in known), None)
             if name is None:
-                raise ForkpointError(f"{type(self.model).__name__} takes no model name, so it stays {old.model}.")
+                raise ForkpointError(
+                    f"{type(self.model).__name__} takes no model name, so it stays {old.model}."
+                )
             arguments.pop("model", None)
             update[name] = prompt.model
         if [*prompt.tools] != [*old.tools]:
@@ -148,7 +149,9 @@ class ChatSender:
     def _bound(self, tools: Sequence[Tool], old: Sequence[Tool]) -> list[Any]:
         given = self.arguments.get("tools") or ()
         kept = [*zip(old, given, strict=True)] if len(old) == len(given) else []
-        return [next((raw for was, raw in kept if was == tool), None) or self._written(tool) for tool in tools]
+        return [
+            next((raw for was, raw in kept if was == tool), None) or self._written(tool) for tool in tools
+        ]
 
     def _written(self, tool: Tool) -> Any:
         if tool.schema is None:

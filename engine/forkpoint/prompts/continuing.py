@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage
 
-from forkpoint.history.point import Point
 from forkpoint.history.tree import Entry
 from forkpoint.prompts import steps
 from forkpoint.prompts.prompt import ModelCall, Prompt
@@ -66,10 +65,17 @@ class Continuation(Retracing):
 
     def _is_in_task(self, scope: Scope | None) -> bool:
         place = self._fork.id, self._ran.task.path
-        return any((each.task.checkpoint[1], each.task.path) == place for each in (scope.chain if scope else ()))
+        return any(
+            (each.task.checkpoint[1], each.task.path) == place for each in (scope.chain if scope else ())
+        )
 
     def stands_in(self, scope: Scope) -> bool:
-        return not self.is_used and scope.is_stored and self._is_in_task(scope.parent) and self.give_stored(scope)
+        return (
+            not self.is_used
+            and scope.is_stored
+            and self._is_in_task(scope.parent)
+            and self.give_stored(scope)
+        )
 
     def rule(self, scope: Scope, describe: Describe) -> AIMessage | None:
         if not self._is_in_task(scope):
@@ -84,7 +90,13 @@ class Continuation(Retracing):
         ledger, root = self._ran.start.ledger, [*scope.chain][-1]
         if known is self._chosen and self._asked:
             prompt = replace(self._asked, body=None)
-        record = {**call_fields(prompt), "kind": "model", "node": scope.name, "output": known.answer, "made": False}
+        record = {
+            **call_fields(prompt),
+            "kind": "model",
+            "node": scope.name,
+            "output": known.answer,
+            "made": False,
+        }
         record["order"] = next(scope.run.call_numbers)
         blob = redacted(ledger.codec, record, self._settings.secrets)
         event = Event(root.task.checkpoint[1], scope.owner.task.id, steps.ANSWERED, blob)

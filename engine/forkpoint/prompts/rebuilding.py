@@ -44,7 +44,12 @@ def recorded(point: Point) -> list[ModelCall] | None:
 
 
 def rebuild(
-    point: Point, settings: Settings, allowed: frozenset[str], *, make_calls: bool = False, keeps_records: bool = False
+    point: Point,
+    settings: Settings,
+    allowed: frozenset[str],
+    *,
+    make_calls: bool = False,
+    keeps_records: bool = False,
 ) -> list[ModelCall]:
     """`point` is the snapshot that the step made. With `keeps_records`, only the app's tasks are run."""
     found: list[ModelCall] = []
@@ -57,7 +62,9 @@ def rebuild(
     return found
 
 
-def rebuild_task(ran: Ran, settings: Settings, allowed: frozenset[str], *, make_calls: bool) -> list[ModelCall]:
+def rebuild_task(
+    ran: Ran, settings: Settings, allowed: frozenset[str], *, make_calls: bool
+) -> list[ModelCall]:
     start, task = ran
     if start.graph is None:
         raise _refusal(ran, start.author.doubt)
@@ -68,7 +75,9 @@ def rebuild_task(ran: Ran, settings: Settings, allowed: frozenset[str], *, make_
     if reason := server_gaps.cannot_rerun(start, task):
         raise _refusal(ran, f"It cannot be run, since {reason}.")
     if needed := [name for name in asking_tools(ran) if not covers(allowed, name)]:
-        raise _refusal(ran, f"The tool `{needed[0]}` may call a model, and only running it would tell. Allow it.")
+        raise _refusal(
+            ran, f"The tool `{needed[0]}` may call a model, and only running it would tell. Allow it."
+        )
     return _Rebuild(ran, settings, allowed, make_calls=make_calls).calls()
 
 
@@ -162,7 +171,11 @@ class _Capture(Retracing):
                 del self.unused[n]
                 self._paired.append((place, call := replace(call, reply=reply, answer=reply)))
                 return call
-        rivals = (c for place, c in self._paired if place == lane[: len(place)] and c.reply and _fits(c.reply, call.prompt))
+        rivals = (
+            c
+            for place, c in self._paired
+            if place == lane[: len(place)] and c.reply and _fits(c.reply, call.prompt)
+        )
         self.doubted = self.doubted or next(rivals, None)
         return call
 
@@ -224,7 +237,9 @@ class _Rebuild:
         start, task = self._ran
         always = tool_names(asking_tools(self._ran))
         recording = _before_the_step(start, self._settings)
-        return run_alone(start, task, self._settings, always, script=capture, allowed=self._allowed, recording=recording)
+        return run_alone(
+            start, task, self._settings, always, script=capture, allowed=self._allowed, recording=recording
+        )
 
     def _make(self, wanted: Sequence[ModelCall], before: Sequence[ModelCall]) -> None:
         wanted = [replace(call, reply=None, answer=None) for call in wanted]
@@ -242,9 +257,14 @@ class _Rebuild:
             try:
                 answer = call.sender.send(call.prompt)
             except Exception as error:
-                raise _refusal(self._ran, self._settings.scrub(f"Call {call.order + 1} failed: {error}")) from None
+                raise _refusal(
+                    self._ran, self._settings.scrub(f"Call {call.order + 1} failed: {error}")
+                ) from None
             answer.id = answer.id or f"lc_run--{uuid.uuid4()}"
-            self._known = [*(each for each in self._known if each.order != call.order), replace(call, answer=answer)]
+            self._known = [
+                *(each for each in self._known if each.order != call.order),
+                replace(call, answer=answer),
+            ]
 
     def _ended(self, capture: _Capture, again: Again) -> list[ModelCall] | None:
         """The node ran until something else ended it. None if it is to be run with the replies put right."""
@@ -257,9 +277,13 @@ class _Rebuild:
             is_sure = not self._is_unsure
             return [call if is_sure else replace(call, reply=None) for call in capture.calls]
         if failure:
-            raise _refusal(self._ran, f"With today's code it fails before its call: {self._settings.scrub(failure)}")
+            raise _refusal(
+                self._ran, f"With today's code it fails before its call: {self._settings.scrub(failure)}"
+            )
         if again.holds or not had_failed:
-            raise _refusal(self._ran, f"It stopped on the way: {', '.join(again.holds) or 'it asked a new question'}.")
+            raise _refusal(
+                self._ran, f"It stopped on the way: {', '.join(again.holds) or 'it asked a new question'}."
+            )
         return capture.calls
 
     def _checked(self, made: list[ModelCall], again: Again) -> list[ModelCall] | None:

@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Iterable
 
-from forkpoint.errors import ForkpointError
-from forkpoint.pregel import layout
 from forkpoint.prompts.prompt import ModelCall, Prompt
 from forkpoint.prompts.steps import Ran, tasks_inside
 from forkpoint.running.model_calls import Script

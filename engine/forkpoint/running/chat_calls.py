@@ -6,7 +6,6 @@
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -56,7 +55,9 @@ class _Call:
         if reply and dict(reply.usage_metadata or {}).get("total_cost") == 0 and self.out.body is None:
             return
         prompt, recorder = self._sender.prompt_with(self.out.body), self._scope.run.recorder
-        recorder.record_model(self._scope, prompt, reply, seconds, failure, base_url=self.out.base_url, order=order)
+        recorder.record_model(
+            self._scope, prompt, reply, seconds, failure, base_url=self.out.base_url, order=order
+        )
 
     def relay(self, pieces: Iterator[Any], whole: Callable[[list[Any]], Any]) -> Iterator[Any]:
         """The node's own code runs between the pieces, and its calls are not part of this one."""
@@ -107,7 +108,13 @@ def _joined(chunks: list[Any]) -> Any:
 
 class ChatCalls:
     def generate(
-        self, original: _Original, model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any
+        self,
+        original: _Original,
+        model: Any,
+        messages: Any,
+        stop: Any = None,
+        run_manager: Any = None,
+        **kwargs: Any,
     ) -> Any:
         arguments, how = {"stop": stop, **kwargs}, {"run_manager": run_manager}
         call = _begin(model, messages, arguments, is_async=False, how=how)
@@ -121,7 +128,13 @@ class ChatCalls:
         return result
 
     async def agenerate(
-        self, original: _Original, model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any
+        self,
+        original: _Original,
+        model: Any,
+        messages: Any,
+        stop: Any = None,
+        run_manager: Any = None,
+        **kwargs: Any,
     ) -> Any:
         scopes.note_work()
         arguments, how = {"stop": stop, **kwargs}, {"run_manager": run_manager}
@@ -145,7 +158,9 @@ class ChatCalls:
                 raise error.obj from None
             raise
 
-    def stream(self, original: _Original, model: Any, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+    def stream(
+        self, original: _Original, model: Any, input: Any, config: Any = None, **kwargs: Any
+    ) -> Iterator[Any]:
         call = _begin(model, input, kwargs, is_async=False, how={"stream": True})
         if call and call.given:
             yield Repeating(reply=call.given).chunk()
@@ -196,7 +211,9 @@ class ChatCalls:
             raise holds[0]
         return replies
 
-    async def abatch(self, original: _Original, model: Any, inputs: Any, config: Any = None, **kwargs: Any) -> Any:
+    async def abatch(
+        self, original: _Original, model: Any, inputs: Any, config: Any = None, **kwargs: Any
+    ) -> Any:
         if not _is_in_order():
             return await original(model, inputs, config, **kwargs)
         replies, holds = [], list[Held]()

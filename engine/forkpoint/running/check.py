@@ -1,35 +1,26 @@
 """Runs recorded tasks again with today's code, and says how their output differs."""
 
-import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
-from forkpoint.graphs.program import Graph, Program, qualified
+from forkpoint.graphs.program import qualified
 from forkpoint.graphs.schema import untracked_keys
-from forkpoint.history import lineage, status
-from forkpoint.history.ledger import Ledger
+from forkpoint.history import status
 from forkpoint.history.point import History, Point
-from forkpoint.history.tasks import Task, answers_of, tasks_of
+from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step, steps
 from forkpoint.messages import calls
 from forkpoint.messages.chat import ToolCall
 from forkpoint.pregel import layout
 from forkpoint.running.alone import run_alone
-from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import covers
-from forkpoint.running.starting import Order
 from forkpoint.running.step_budget import managed_keys
-from forkpoint.sources.rows import Origin, Stored, Write
 from forkpoint.travel import server_gaps
-from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
 from forkpoint.values import diff
 from forkpoint.values.plain import essence
-from forkpoint.workspace.database import Database
-from forkpoint.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
