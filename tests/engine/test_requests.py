@@ -323,7 +323,7 @@ def test_a_nodes_own_call_after_its_subgraph(ran, providers):
     assert len(providers.bodies) == 2
 
 
-def test_a_tool_that_may_call_a_model_is_not_said_to_have_called_none(ran, providers):
+def test_a_tool_that_may_call_a_model_is_not_said_to_have_called_none(ran, debug, providers):
     model = providers.chat_model()
 
     @tool
@@ -332,11 +332,11 @@ def test_a_tool_that_may_call_a_model_is_not_said_to_have_called_none(ran, provi
         return model.invoke("sum").text
 
     providers.script([call("summarise")], "Short", "Done")
-    last = ran(create_agent(model, [summarise]))
+    last = ran(graph := create_agent(model, [summarise]))
     (step,) = made_by(last.thread, "tools")
     with pytest.raises(ForkpointError, match="`summarise` may call a model"):
         step.requests()
-    last.thread._opened.allow_tools(["summarise"])
+    debug(graph, "app.sqlite").allow_tools("summarise")
     assert [each.body for each in step.requests()] == [providers.bodies[1]]
 
 

@@ -75,7 +75,7 @@ class Run:
 
     @property
     def tokens(self) -> str:
-        """The end of the reply that a model is streaming, with `RunOptions(stream=True)`."""
+        """The end of the reply that a model is streaming. `RunOptions(stream=True)` makes all stream."""
         return self._execution.tokens
 
     def stop(self) -> None:

@@ -49,7 +49,7 @@ class ChatSender:
     def prompt(self, reply: AIMessage | None = None) -> Prompt:
         """The request as the app sent it. Unless the code asks for a stream, only the reply tells of one."""
         streamed = True if self.streams else self._was_streamed(reply)
-        return replace(self.prompt_with(self._body(streamed=bool(streamed))), streamed=streamed)
+        return replace(self.prompt_with(self.dry_run(streamed=bool(streamed)).body), streamed=streamed)
 
     def prompt_with(self, body: Mapping[str, Any] | None) -> Prompt:
         """`body` is what went over HTTP, if that was seen."""
@@ -89,15 +89,16 @@ class ChatSender:
         is_responses = about.get("model_provider") == "openai" and blocks
         return any("index" in block for block in blocks) if is_responses else None
 
-    def _body(self, *, streamed: bool) -> dict[str, Any] | None:
+    def dry_run(self, *, streamed: bool) -> Outgoing:
+        """What would go over HTTP. A model that might send it some other way is not called."""
         method = self.model._stream if streamed else self.model._generate
         if not method.__module__.startswith(_ON_HTTPX):
-            return None
+            return Outgoing()
         http_calls.install()
         # A client that cannot form the request fails the same way when it is sampled, and says why there.
         with going_out(Outgoing(is_dry=True)) as call, contextlib.suppress(NotSent, Exception):
             next(iter(method([*self.messages], **self.arguments)))
-        return call.body
+        return call
 
     def send(self, prompt: Prompt) -> AIMessage:
         model, arguments = self._changed(prompt)

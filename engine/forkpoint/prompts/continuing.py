@@ -97,7 +97,7 @@ class Continuation(Retracing):
             "output": known.answer,
             "made": False,
         }
-        record["order"] = next(scope.run.call_numbers)
+        record["order"] = scope.run.recorder.next_order(scope)
         blob = redacted(ledger.codec, record, self._settings.secrets)
         event = Event(root.task.checkpoint[1], scope.owner.task.id, steps.ANSWERED, blob)
         ledger.workspace.record(ledger.thread, event)

@@ -71,6 +71,8 @@ class ModelCall:
     """It comes from running today's code, not from a record."""
     sender: Sender | None = field(default=None, compare=False, repr=False)
     """Only a rebuilt call has one."""
+    base_url: str = ""
+    """Where it goes, if that was seen."""
     error: str | None = None
     """How a recorded call failed."""
     start: tuple[str, str] = ("", "")

@@ -1,6 +1,6 @@
 """The model calls of a step: from the record, or by running its nodes up to their calls with nothing sent.
 
-A node is stopped at a call. It is given the stored reply and taken further only where another call may follow.
+A node is stopped at a call. It gets the stored reply and goes on only where another call may follow.
 """
 
 import json
@@ -19,12 +19,14 @@ from forkpoint.messages import calls
 from forkpoint.pregel import layout
 from forkpoint.prompts import steps
 from forkpoint.prompts.chat_models import ChatSender
-from forkpoint.prompts.prompt import EarlierCallError, ModelCall, Prompt
+from forkpoint.prompts.prompt import EarlierCallError, ModelCall, Prompt, Sender
+from forkpoint.prompts.providers.sender import HttpSender
 from forkpoint.prompts.retracing import KnownCalls, Retracing
 from forkpoint.prompts.steps import Lane, Ran
 from forkpoint.running.alone import Again, run_alone
 from forkpoint.running.model_calls import Describe
 from forkpoint.running.permission import covers, tool_names
+from forkpoint.running.raw_calls import base_url_of
 from forkpoint.running.scope import Scope
 from forkpoint.travel import actions, server_gaps
 from forkpoint.travel.settings import Settings
@@ -98,13 +100,19 @@ def _may_call(ran: Ran) -> bool:
 
 
 def asking_tools(ran: Ran) -> list[str]:
-    """The tools of a `ToolNode`'s task that may call a model themselves, and not through a stored subagent."""
+    """The tools of a `ToolNode`'s task that may call a model themselves, not through a subagent."""
     start, task = ran
     if not (start.graph and calls.is_tool_node(start, task.node)) or any(steps.tasks_inside(ran)):
         return []
     tools = getattr(start.graph.nodes[task.node].bound, "tools_by_name", {})
     names = dict.fromkeys(call.name for call in calls.due_to(start, task))
     return [name for name in names if later_calls.may_call_model(tools.get(name))]
+
+
+def _base_url(sender: Sender) -> str:
+    if isinstance(sender, ChatSender):
+        return sender.dry_run(streamed=False).base_url
+    return base_url_of(sender) if isinstance(sender, HttpSender) else ""
 
 
 def _fits(reply: AIMessage, prompt: Prompt) -> bool:
@@ -145,10 +153,12 @@ class _Capture(Retracing):
 
     def rule(self, scope: Scope, describe: Describe) -> AIMessage | None:
         prompt, sender = describe()
+        base_url = _base_url(sender)
         lane = tuple(steps.position(each.task.path) for each in scope.chain if each.task.is_call)[::-1]
         asked = sum(channel == layout.RESUME for channel, _ in scope.owner.task.writes)
         with self._lock:
             call = self._ran.call(len(self.calls), prompt, rebuilt=True, sender=sender, asked=asked)
+            call = replace(call, base_url=base_url)
             if known := self._known.take(prompt, call.order):
                 call = replace(call, reply=known.reply, answer=known.answer)
             else:
@@ -246,7 +256,8 @@ class _Rebuild:
         if not self._make_calls:
             raise EarlierCallError(
                 f"`{self._ran.node}` may go on to another model call, and the thread does not show what call "
-                f"{wanted[0].order + 1} was answered. To see further, that call has to be made (make_calls=True).",
+                f"{wanted[0].order + 1} was answered. To see further, that call has to be made "
+                "(make_calls=True).",
                 [*before, *wanted],
             )
         for call in wanted:

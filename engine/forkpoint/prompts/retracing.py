@@ -23,7 +23,7 @@ class KnownCalls:
         self.left = [*calls]
 
     def take(self, prompt: Prompt, order: int | None) -> ModelCall | None:
-        """By its messages, since parallel calls come in any order; or by order, since they may hold the time."""
+        """By its messages, as parallel calls come in any order. Else by order: they may hold the time."""
         equal = [call for call in self.left if is_same_question(call.prompt, prompt)]
         placed = [call for call in equal or self.left if call.order == order]
         found = next(iter(placed or equal), None)

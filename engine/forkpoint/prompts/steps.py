@@ -101,7 +101,8 @@ def recorded_calls(ran: Ran) -> list[ModelCall] | None:
     found: list[ModelCall] = []
     for call in sorted(own, key=lambda call: call.order or 0):
         if prompt := prompt_of(call):
-            found.append(ran.call(len(found), prompt, reply=_as_reply(call.output), error=call.error))
+            reply = _as_reply(call.output)
+            found.append(ran.call(len(found), prompt, reply=reply, error=call.error, base_url=call.base_url))
     return found
 
 

@@ -17,6 +17,7 @@ from langchain_core.runnables.config import get_config_list
 from forkpoint.prompts.chat_models import ChatSender, Repeating, as_clients_own
 from forkpoint.running import model_calls
 from forkpoint.running import scope as scopes
+from forkpoint.running.live_tokens import asking_for_usage
 from forkpoint.running.model_calls import Outgoing, going_out
 from forkpoint.running.scope import Held, Scope
 
@@ -36,7 +37,8 @@ class _Call:
 
     @contextlib.contextmanager
     def made(self) -> Iterator[None]:
-        order, began, failure = next(self._scope.run.call_numbers), time.perf_counter(), None
+        order = self._scope.run.recorder.next_order(self._scope)
+        began, failure = time.perf_counter(), None
         try:
             yield
         except GeneratorExit:
@@ -123,7 +125,7 @@ class ChatCalls:
         if call.given:
             return ChatResult(generations=[ChatGeneration(message=call.given)])
         with call.made(), going_out(call.out):
-            result = original(model, messages, **arguments, **how)
+            result = original(asking_for_usage(model), messages, **arguments, **how)
             call.reply = result.generations[0].message if result.generations else None
         return result
 
@@ -144,7 +146,7 @@ class ChatCalls:
         if call.given:
             return ChatResult(generations=[ChatGeneration(message=call.given)])
         with call.made(), going_out(call.out):
-            result = await original(model, messages, **arguments, **how)
+            result = await original(asking_for_usage(model), messages, **arguments, **how)
             call.reply = result.generations[0].message if result.generations else None
         return result
 

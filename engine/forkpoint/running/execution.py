@@ -12,18 +12,16 @@ from forkpoint.graphs.tracebacks import users_traceback
 from forkpoint.history import status
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import tasks_of
-from forkpoint.messages import chat
 from forkpoint.pregel import driving, hooks
 from forkpoint.running import starting, stopping
 from forkpoint.running.breakpoints import Breakpoints
+from forkpoint.running.live_tokens import LiveTokens
 from forkpoint.running.print_log import PrintRecorder
 from forkpoint.running.scope import Outside
 from forkpoint.running.starting import Order
 from forkpoint.running.wiring import Wiring, wire
 from forkpoint.sources.rows import RunRecord, RunStatus
 from forkpoint.workspace import run_log
-
-_TOKENS_KEPT = 4000
 
 
 class _Outcome(NamedTuple):
@@ -54,7 +52,7 @@ class Execution:
         self._wiring: Wiring | None = None
         self._task: asyncio.Task[Any] | None = None
         self.done = self._activity.done
-        self.tokens = ""
+        self._live = LiveTokens(is_wished=order.options.stream)
         self.failure: ForkpointError | None = None
         """Set if the run's end could not be recorded."""
         self.stop_id: str | None = None
@@ -79,6 +77,10 @@ class Execution:
         """The newest root checkpoint so far."""
         newest = self._wiring and self._wiring.view.heads.get((self._own.ledger.thread, ""))
         return newest or self.start_id
+
+    @property
+    def tokens(self) -> str:
+        return self._live.text
 
     @property
     def steps(self) -> int:
@@ -142,18 +144,14 @@ class Execution:
                 wiring.config,
                 context=self._context,
                 control=self._points.control,
-                hear=self._hear if self._options.stream else None,
+                listener=self._live,
+                streams=self._options.stream,
             )
         finally:
             hooks.current.set(None)
         if self._is_stopped:
             return _Outcome("stopped")
         return _Outcome("paused", ", ".join(self.holds) or self._points.reason)
-
-    def _hear(self, message: Any) -> None:
-        read = chat.read(message)
-        is_piece = getattr(message, "type", "").endswith("Chunk")
-        self.tokens = (self.tokens + read.text)[-_TOKENS_KEPT:] if read and is_piece else ""
 
     def _finish(self, outcome: _Outcome) -> None:
         name, reason, traceback = outcome

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -38,8 +37,6 @@ class Hooks:
     holds: list[str] = field(default_factory=list)
     """Why tasks were held, each reason in a few words."""
     is_stopped: bool = False
-    call_numbers: Iterator[int] = field(default_factory=itertools.count)
-    """Model calls are recorded as they end. This keeps the order in which they began."""
 
     def check_not_stopped(self) -> None:
         """A sync node cannot be cancelled, so it is refused whatever it starts next."""
