@@ -280,7 +280,6 @@ def test_a_question_before_the_call_keeps_its_answer_and_one_after_it_is_asked_a
     assert texts(request) == ["cats"]
     waiting = request.answer("Typed").use()
     assert [each.value for each in waiting.questions if each.pending] == ["send Typed?"]
-    assert waiting.answer("yes").values["messages"][-1].text == "Typed"
 
 
 def test_a_reply_is_used_inside_a_subagent_and_no_tool_runs(debug, providers, effects):

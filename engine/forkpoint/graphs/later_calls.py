@@ -63,7 +63,7 @@ def _goes_on_to_one(frame: FrameType, offset: int) -> bool:
     is_library = code.is_installed(file) or frame.f_globals.get("__name__", "").startswith(_OURS)
     if is_library and "middleware" not in PurePath(file).parts:
         return False
-    later = [*_reachable(frame.f_code, offset)]
+    later = _still_to_come(frame.f_code, offset)
     names = {name for each in later for name in _names_in(each)}
     if _HANDLER in names or _names_a_call(names):
         return True
@@ -87,11 +87,31 @@ def _names_in(instruction: dis.Instruction) -> list[str]:
     return [name for name in (given if isinstance(given, tuple) else [given]) if isinstance(name, str)]
 
 
-def _reachable(function: CodeType, offset: int) -> Iterator[dis.Instruction]:
-    """The instructions that can follow the one at `offset`, if nothing is raised."""
+def _still_to_come(function: CodeType, offset: int) -> list[dis.Instruction]:
+    """In `refine(model.invoke(text))`, that includes the loading of `refine`, which has been done already."""
     every = [*dis.get_instructions(function)]
+    now = max(n for n, each in enumerate(every) if each.offset <= offset)
+    later = [*_reachable(every, now)]
+    around = [each for each in later if each.opname.startswith("CALL") and _spans(each, every[now])]
+    begun = [each for each in every[:now] if any(_spans(call, each) for call in around)]
+    return later + [each for each in begun if not _spans(every[now], each)]
+
+
+def _spans(outer: dis.Instruction, inner: dis.Instruction) -> bool:
+    """Whether the one's source text holds the other's."""
+    (start, end), (inner_start, inner_end) = _span(outer), _span(inner)
+    return start <= inner_start and inner_end <= end
+
+
+def _span(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
+    line, last_line, column, last_column = (each or 0 for each in instruction.positions or dis.Positions())
+    return (line, column), (last_line, last_column)
+
+
+def _reachable(every: list[dis.Instruction], now: int) -> Iterator[dis.Instruction]:
+    """The instructions that can follow, if nothing is raised."""
     places = {each.offset: n for n, each in enumerate(every)}
-    todo, seen = [max(n for at, n in places.items() if at <= offset)], set()
+    todo, seen = [now], set()
     while todo:
         if (n := todo.pop()) in seen or n == len(every):
             continue

@@ -82,12 +82,12 @@ class ChatSender:
         about = reply.response_metadata
         if about.get("model_provider") == "anthropic":
             return "usage" not in about
-        if about.get("model_provider") == "openai" and "finish_reason" in about:
-            return "token_usage" not in about
-        # Each block of a stream keeps its place in it.
-        blocks = [block for block in reply.content if isinstance(block, dict)]
-        is_responses = about.get("model_provider") == "openai" and blocks
-        return any("index" in block for block in blocks) if is_responses else None
+        if about.get("object") == "response":
+            # In the Responses API, each block of a stream keeps its place in it.
+            blocks = [block for block in reply.content if isinstance(block, dict)]
+            return any("index" in block for block in blocks) if blocks else None
+        is_openai = about.get("model_provider") == "openai" and "finish_reason" in about
+        return "token_usage" not in about if is_openai else None
 
     def dry_run(self, *, streamed: bool) -> Outgoing:
         """What would go over HTTP. A model that might send it some other way is not called."""

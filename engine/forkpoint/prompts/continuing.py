@@ -95,7 +95,6 @@ class Continuation(Retracing):
             "kind": "model",
             "node": scope.name,
             "output": known.answer,
-            "made": False,
         }
         record["order"] = scope.run.recorder.next_order(scope)
         blob = redacted(ledger.codec, record, self._settings.secrets)
