@@ -9,10 +9,13 @@ from typing import Any, TypedDict
 
 import httpx
 import pytest
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
 
+from forkpoint import background
+from forkpoint.prompts.prompt import EarlierCallError
 from forkpoint.prompts.storing import prompt_of
-from providers import Fail, Hang, Usage, call
+from providers import KEY, Fail, Hang, Usage, call
 from raw_clients import APIS, SCHEMA, SYSTEM, WAYS, aask, arguments, ask, client_for, endpoint, said
 
 each_api = pytest.mark.parametrize("api", APIS)
@@ -46,6 +49,7 @@ def every_way(test):
 
 
 QUESTION = {"question": "Refund?"}
+USER = {"role": "user", "content": "Hi"}
 
 
 @every_way
@@ -183,3 +187,123 @@ http_calls.install()
 print({"openai", "anthropic", "langchain_openai"} & sys.modules.keys())
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.fixture
+def in_app(debug, tmp_path):
+    """Lets the user's own app run a graph, and gives its last snapshot."""
+
+    async def run(graph):
+        async with AsyncSqliteSaver.from_conn_string(str(tmp_path / "app.sqlite")) as saver:
+            await graph.copy({"checkpointer": saver}).ainvoke(QUESTION, {"configurable": {"thread_id": "t"}})
+
+    def last_of(graph):
+        # On the loop of later runs, since here the app and the debugger share one client.
+        background.wait(run(graph))
+        return debug(graph, tmp_path / "app.sqlite").thread("t").snapshot()
+
+    return last_of
+
+
+@every_way
+def test_an_apps_call_is_rebuilt_sampled_and_continued_from(in_app, providers, api, way, is_async):
+    is_parsed = way == "parse"
+    (request,) = in_app(asking(providers, api, way, is_async)).requests()
+    (sent,) = providers.bodies
+    assert (request.rebuilt, request.body, request.reply) == (True, sent, None)
+
+    providers.script({"refund": False} if is_parsed else [call("pay", token="t")])
+    (reply,) = request.sample(1, system="Be kind.", model="other")
+    assert providers.bodies[1] == json.loads(json.dumps(sent).replace(SYSTEM, "Be kind.")) | {
+        "model": "other"
+    }
+    assert providers.requests[1].key == providers.requests[0].key
+
+    made = reply.use()
+    assert made.values["answer"] == ({"refund": False} if is_parsed else ["", [["pay", {"token": "t"}]]])
+    if not is_parsed:
+        typed = request.answer("Typed", tool_calls=[{"name": "pay"}]).use()
+        assert typed.values["answer"] == ["Typed", [["pay", {}]]]
+    assert (len(providers.requests), providers.refused) == (2, [])
+    assert [each for each in made.calls() if each.made] == []
+
+
+@each_api
+def test_a_refused_sample_spoils_only_itself(debug, providers, api):
+    (request,) = debug(asking(providers, api)).start(QUESTION).requests()
+    providers.script(Fail(429, f"Slow down, {KEY}"))
+    replies = request.sample(3)
+    assert sorted(reply.message is None for reply in replies) == [False, False, True]
+    assert "answered 429: Slow down, ••••••" in "".join(reply.error for reply in replies)
+
+
+def test_a_sample_that_times_out_says_so(debug, providers):
+    (request,) = debug(asking(providers, "chat", timeout=2)).start(QUESTION).requests()
+    providers.script(Hang())
+    assert "did not answer in time" in request.sample(1)[0].error
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_client_that_the_node_closes_still_samples(in_app, providers, is_async):
+    def node(state):
+        with providers.openai() as client:
+            return {"answer": said(ask(client, "chat"), "chat")}
+
+    async def anode(state):
+        async with providers.openai(is_async=True) as client:
+            return {"answer": said(await aask(client, "chat"), "chat")}
+
+    (request,) = in_app(graph_of(anode if is_async else node)).requests()
+    assert [reply.message.text for reply in request.sample(2)] == ["Heard: Refund?"] * 2
+
+
+def test_another_model_on_azure_is_another_deployment(debug, providers):
+    paths = []
+
+    def answer(request):
+        paths.append(request.url.path)
+        return httpx.Response(200, json={"choices": [{"message": {"role": "assistant", "content": "Hi"}}]})
+
+    client = httpx.Client(transport=httpx.MockTransport(answer), base_url=providers.url)
+
+    def node(state):
+        client.post("/openai/deployments/small/chat/completions", json={"model": "small", "messages": [USER]})
+
+    debug(graph_of(node)).start(QUESTION).requests()[0].sample(1, model="large")
+    assert [path.split("/")[3] for path in paths] == ["small", "large"]
+
+
+def twice(providers, api, keep):
+    client = client_for(providers, api)
+
+    def node(state):
+        first = ask(client, api, question="Plan")
+        second = ask(client, api, question=f"Do {said(first, api)[0]}")
+        return {"answer": [keep(first), keep(second)]}
+
+    providers.script("this", "Done")
+    return graph_of(node)
+
+
+@each_api
+def test_an_earlier_reply_that_the_node_kept_is_not_asked_for_again(in_app, providers, api):
+    requests = in_app(twice(providers, api, lambda response: response.model_dump())).requests()
+    assert [request.body for request in requests] == providers.bodies
+    assert [request.reply.text for request in requests] == ["this", "Done"]
+
+
+@each_api
+def test_an_earlier_reply_that_is_lost_is_asked_for_only_with_leave(in_app, providers, api):
+    end = in_app(twice(providers, api, lambda response: len(said(response, api)[0])))
+    with pytest.raises(EarlierCallError):
+        end.requests()
+    assert len(providers.requests) == 2
+    providers.script("that")
+    assert [r.messages[-1].text for r in end.requests(make_calls=True)] == ["Plan", "Do that"]
+
+
+@each_api
+def test_a_recorded_earlier_call_is_answered_from_its_record(debug, providers, api):
+    end = debug(twice(providers, api, lambda response: said(response, api)[0])).start(QUESTION)
+    made = end.requests()[1].answer("Typed").use()
+    assert (made.values["answer"], len(providers.requests)) == (["this", "Typed"], 2)

@@ -91,6 +91,11 @@ class CallRecorder(BaseCallbackHandler):
             self._store(task_ns, task_ns.rpartition(":")[2], call, self._secrets)
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **about: Any) -> None:
+        """Without this method, LangChain would report a chat call to `on_llm_start`."""
+        if scope := scopes.current():
+            scope.run.check_not_stopped()
+
+    def on_llm_start(self, serialized: dict[str, Any], prompts: list[str], **about: Any) -> None:
         if scope := scopes.current():
             scope.run.check_not_stopped()
         parameters = about.get("invocation_params") or {}
@@ -99,10 +104,7 @@ class CallRecorder(BaseCallbackHandler):
             or parameters.get("model")
             or parameters.get("_type")
         )
-        self._start("model", name or "model", messages[0], parameters, about)
-
-    def on_llm_start(self, serialized: dict[str, Any], prompts: list[str], **about: Any) -> None:
-        self.on_chat_model_start(serialized, prompts, **about)
+        self._start("model", name or "model", prompts[0], parameters, about)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
         first = next((generation for batch in response.generations for generation in batch), None)
