@@ -32,6 +32,14 @@ def chat_of(prompt: Prompt) -> Sequence[BaseMessage]:
     return prompt.messages[1:] if system_of(prompt) else prompt.messages
 
 
+def chosen_tool(choice: Any) -> Any:
+    """The name of the tool that a `tool_choice` insists on, if any."""
+    if isinstance(choice, Mapping):
+        inner = choice.get("function", choice)
+        return inner.get("name") if isinstance(inner, Mapping) else inner
+    return None if choice in (None, True, False, "auto", "any", "none", "required") else choice
+
+
 def with_system(prompt: Prompt, text: str) -> Prompt:
     """An empty text takes the system prompt away. Blocks of it that the text leaves alone stay blocks."""
     if not isinstance(text, str):

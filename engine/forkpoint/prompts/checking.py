@@ -183,18 +183,10 @@ def _of_parameter(name: str, value: Any, original: Prompt) -> str | None:
     return None
 
 
-def _chosen(choice: Any) -> Any:
-    """The name of the tool that a `tool_choice` insists on, if any."""
-    if isinstance(choice, Mapping):
-        inner = choice.get("function", choice)
-        return inner.get("name") if isinstance(inner, Mapping) else inner
-    return None if choice in (None, True, False, "auto", "any", "none", "required") else choice
-
-
 def _of_choice(prompt: Prompt) -> Iterator[str]:
     for name in () if prompt.tools else ("tool_choice", "parallel_tool_calls"):
         if prompt.parameters.get(name) is not None:
             yield f"`parameters.{name}` is set, but there are no tools. Leave it out too."
-    chosen = _chosen(prompt.parameters.get("tool_choice"))
+    chosen = changing.chosen_tool(prompt.parameters.get("tool_choice"))
     if chosen is not None and chosen not in [tool.name for tool in prompt.tools]:
         yield f"`parameters.tool_choice` asks for {brief(chosen)}, which is not among the tools."

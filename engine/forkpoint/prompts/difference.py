@@ -12,6 +12,8 @@ from forkpoint.prompts import changing
 from forkpoint.prompts.prompt import Prompt, Tool
 from forkpoint.values.plain import brief, plain
 
+_BLANK = Prompt("", ())
+
 
 class Difference(NamedTuple):
     """One part of a request, as text before and after."""
@@ -98,6 +100,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
 
 
+def size(prompt: Prompt) -> int:
+    """In characters."""
+    return sum(len(each.after) for each in between(_BLANK, prompt))
+
+
 def fingerprint(prompt: Prompt) -> str:
     """Equal for requests that differ only in the ids of their messages and calls."""
-    return digest(repr((sorted(between(Prompt("", ()), prompt)), [tool.name for tool in prompt.tools])))
+    return digest(repr((sorted(between(_BLANK, prompt)), [tool.name for tool in prompt.tools])))

@@ -1,11 +1,15 @@
 """Asks a model the same thing many times at once. Only the model is called: no node and no tool runs."""
 
 import threading
+from dataclasses import replace
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.point import Point
-from forkpoint.prompts import variants
-from forkpoint.prompts.prompt import Prompt, Sender
+from forkpoint.history.prices import Cost, of_samples
+from forkpoint.history.tokens import Tokens, tokens_of
+from forkpoint.prompts import difference, variants
+from forkpoint.prompts.prompt import ModelCall, Prompt, Sender
+from forkpoint.prompts.storing import storable
 from forkpoint.prompts.variants import Sample, Variant
 from forkpoint.running.repeat import AT_ONCE, MOST
 from forkpoint.travel.settings import Settings
@@ -23,6 +27,26 @@ failures: dict[str, str] = {}
 def check_count(count: int) -> None:
     if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MOST:
         raise ForkpointError(f"Sample between 1 and {MOST} times, not {count!r}.")
+
+
+def likely_cost(call: ModelCall, prompt: Prompt, count: int) -> Cost:
+    """Judged by the original's tokens, with an input that grows or shrinks as the request does."""
+    used = tokens_of(call.reply)
+    growth = difference.size(prompt) / max(difference.size(call.prompt), 1)
+    tokens = Tokens(used.input_tokens and round(used.input_tokens * growth), used.output_tokens)
+    return of_samples(prompt.model, tokens, count, base_url=call.base_url, provider=prompt.provider)
+
+
+def with_keys_of(live: Prompt, prompt: Prompt) -> Prompt:
+    """A setting that was shown with a mask, and left alone, gets its key back."""
+    masked = storable(live)
+    real = {
+        name: live.parameters[name]
+        for name, value in masked.parameters.items()
+        if prompt.parameters.get(name) == value
+    }
+    tools = (live.tools[masked.tools.index(tool)] if tool in masked.tools else tool for tool in prompt.tools)
+    return replace(prompt, parameters={**prompt.parameters, **real}, tools=tuple(tools))
 
 
 class Sampling:

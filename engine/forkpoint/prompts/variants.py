@@ -13,8 +13,11 @@ from pydantic import BaseModel
 
 from forkpoint.errors import GoneError
 from forkpoint.history.point import Point
+from forkpoint.history.prices import Cost, cost_of, price
+from forkpoint.history.tokens import tokens_of
 from forkpoint.prompts import difference
 from forkpoint.prompts.prompt import Prompt
+from forkpoint.prompts.storing import storable
 from forkpoint.sources.rows import Event
 from forkpoint.values.plain import plain
 from forkpoint.workspace.redacting import redacted
@@ -40,16 +43,35 @@ class Variant:
     base: str
     """The fingerprint that this request had then."""
     model: str
+    provider: str
+    base_url: str
+    """Where the model is served. Empty if that is not known."""
     changed: str
     """Such as `system prompt, temperature=0`. Empty for the request as it was."""
     diff: str
     samples: tuple[Sample, ...] = ()
 
+    @property
+    def cost(self) -> Cost:
+        used = (tokens_of(sample.message) for sample in self.samples if sample.message)
+        return cost_of(
+            price(self.model, each, base_url=self.base_url, provider=self.provider) for each in used
+        )
 
-def describe(call: int, original: Prompt, prompt: Prompt) -> Variant:
+
+def describe(call: int, original: Prompt, prompt: Prompt, base_url: str) -> Variant:
+    """Both requests are without keys."""
     found, base = difference.between(original, prompt), difference.fingerprint(original)
-    identity = difference.digest(f"{call} {base} {difference.fingerprint(prompt)}")
-    return Variant(identity, call, base, prompt.model, difference.summary(found), difference.as_diff(found))
+    return Variant(
+        id=difference.digest(f"{call} {base} {difference.fingerprint(prompt)}"),
+        call=call,
+        base=base,
+        model=prompt.model,
+        provider=prompt.provider,
+        base_url=base_url,
+        changed=difference.summary(found),
+        diff=difference.as_diff(found),
+    )
 
 
 def _record(point: Point, variant_id: str, kind: str, value: Any, secrets: Sequence[str]) -> None:
@@ -69,10 +91,10 @@ def keep(point: Point, variant: Variant, prompt: Prompt, secrets: Sequence[str])
     with point.ledger.workspace.database.transaction():
         if not _is_kept(point, variant.id):
             _record(point, variant.id, _ABOUT, {**vars(variant), "samples": None}, secrets)
-            _record(point, variant.id, _PROMPT, replace(prompt, body=None).to_record(), secrets)
+            _record(point, variant.id, _PROMPT, storable(replace(prompt, body=None)).to_record(), secrets)
 
 
-def _storable(message: AIMessage) -> AIMessage:
+def _with_plain_parsed(message: AIMessage) -> AIMessage:
     """A client may attach an object of the app's class, which a later process might not be able to build."""
     parsed = message.additional_kwargs.get("parsed")
     if not isinstance(parsed, BaseModel):
@@ -82,7 +104,7 @@ def _storable(message: AIMessage) -> AIMessage:
 
 
 def add_sample(point: Point, variant_id: str, sample: Sample, secrets: Sequence[str]) -> None:
-    value = {"message": sample.message and _storable(sample.message), "error": sample.error}
+    value = {"message": sample.message and _with_plain_parsed(sample.message), "error": sample.error}
     with point.ledger.workspace.database.transaction():
         if not _is_kept(point, variant_id):
             raise GoneError("The variant or its step was deleted while it was being sampled.")
