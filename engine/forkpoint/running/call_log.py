@@ -1,7 +1,8 @@
 """Records the model and tool calls that a run makes."""
 
+import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,11 @@ class CallRecorder(BaseCallbackHandler):
     def __init__(self, ledger: Ledger, view: LineageView, secrets: list[str]) -> None:
         self._ledger, self._view, self._secrets = ledger, view, secrets
         self._open: dict[UUID, tuple[float, str, dict[str, Any]]] = {}
+        self._asked: dict[str, Iterator[int]] = {}
+
+    def next_order(self, scope: scopes.Scope) -> int:
+        """The place of a model call that now begins among its task's. Records come in order of ending."""
+        return next(self._asked.setdefault(scope.owner.task.id, itertools.count()))
 
     def record_model(
         self,

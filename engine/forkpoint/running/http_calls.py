@@ -105,8 +105,9 @@ def _rule(library: ModuleType, client: Any, request: Any, options: dict[str, Any
         return None
     if call := RawCall.retried_by(scope, sender):
         return call
+    order = scope.run.recorder.next_order(scope)
     reply = model_calls.rule(lambda: (sender.asked.prompt(), sender))
-    return RawCall(scope, sender) if reply is None else _response_with(reply, sender)
+    return RawCall(scope, sender, order) if reply is None else _response_with(reply, sender)
 
 
 def _hook(library: ModuleType) -> None:

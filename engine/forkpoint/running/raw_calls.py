@@ -30,8 +30,8 @@ class RawCall:
     A failure waits there because the client may try again, and all of its tries are one call.
     """
 
-    def __init__(self, scope: Scope, sender: HttpSender) -> None:
-        self._scope, self._sender, self._order = scope, sender, next(scope.run.call_numbers)
+    def __init__(self, scope: Scope, sender: HttpSender, order: int) -> None:
+        self._scope, self._sender, self._order = scope, sender, order
         self._began = time.perf_counter()
         self._begin_try()
         scope.raw_calls.append(self)
