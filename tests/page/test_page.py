@@ -119,7 +119,7 @@ def test_the_counter_by_mouse_and_a_form_keeps_what_was_typed(open_page):
     screen.menu("Go to a node")
     screen.click("Save")
     screen.shows("go to Node1", screen.selected)
-    screen.press("3")
+    screen.press("4")
     screen.inspector.locator(".line", has_text="count:").get_by_role("button", name="pin").click()
     expect(screen.rows.locator(".pinned")).to_have_text(list("01234122"))
 

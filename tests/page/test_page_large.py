@@ -52,7 +52,7 @@ def test_beside_huge_values_the_others_are_edited_and_the_huge_ones_by_parts(scr
     screen.fill("n", "2")
     expect(screen.preview.locator(".change code")).to_have_text(["n"])
     screen.click("Save")
-    screen.press("3")
+    screen.press("4")
     screen.click("tree", screen.inspector)
     screen.click("▸ 1", screen.inspector.locator(".tree .tree").last)
     screen.inspector.locator("[data-arg='set rows[1].text']").dispatch_event("click")

@@ -127,7 +127,7 @@ def test_a_reload_keeps_the_base_the_tab_and_the_searches(screen):
     screen.rows.filter(has_text="think").first.locator(".node").click(modifiers=["Shift"])
     screen.fill("Search threads", "second")
     screen.search("price")
-    screen.press("3")
+    screen.press("4")
     address = url(screen)
     assert address.keys() >= {"base", "tab", "search", "threads"}
     reload(screen)

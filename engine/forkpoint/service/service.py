@@ -15,6 +15,7 @@ from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import GoneError
 from forkpoint.history.point import Point
 from forkpoint.service import wire
+from forkpoint.service.kept_prompts import KeptPrompts
 from forkpoint.service.polling import Poll
 from forkpoint.service.records import Place, Progress, Reply, Request
 
@@ -41,7 +42,7 @@ def handles(handler: Handler) -> Handler:
 class Service:
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.opened = debugger, debugger._opened
-        self.poll = Poll(self.opened)
+        self.poll, self.prompts = Poll(self.opened), KeptPrompts(self.opened)
         self._held: dict[type, LRUCache[str, Any]] = {}
         self._lock, self._own = threading.Lock(), uuid.uuid4().hex[:8]
 

@@ -26,6 +26,8 @@ class Inspecting:
     query: tuple[str, ...] = ()
     """A search's kind and text."""
     baseline: str = ""
+    model_call: tuple[str, int] = ("", 0)
+    """A snapshot, and which of its step's model calls was chosen."""
     folds: Folds = field(default_factory=Folds)
 
     def flip(self, part: str) -> None:

@@ -12,6 +12,8 @@ KEYS = {
     "X": "open or close the selected row: a subagent, folded steps, repeats or a branch",
     "A": "show all steps, or fold the quiet ones again",
     "1 to 9": "the inspector's tabs",
+    "F": "the passing tab: a search, a blame, a node or a comparison",
+    "U": "on the Prompt tab, open the request in the playground",
     "[ ]": "the thread above or below",
     "C": "continue, replay, retry or answer",
     "S": "run one step",

@@ -33,6 +33,7 @@ from forkpoint_ui.page.panes import (
     messages,
     needs,
     node,
+    prompt,
     values,
 )
 from forkpoint_ui.page.panes.controls import Controls
@@ -46,6 +47,7 @@ TABS: dict[str, Tab] = {
         s.ask(ReadChanges(s.place, s.folds, s.inspecting.baseline)), s.can_run
     ),
     "messages": lambda s: messages.chats(s.ask(ReadChats(s.place, s.folds)), Controls.of(s), s.folds),
+    "prompt": prompt.draw,
     "state": lambda s: details.state(s.ask(ReadState(s.place, s.folds)), Controls.of(s), s.folds),
     "calls": lambda s: details.calls(s.ask(ReadCalls(s.place, s.folds))),
     "tasks": lambda s: details.tasks(s.ask(ReadTasks(s.place, s.folds))),
@@ -62,15 +64,13 @@ _VIEWS: dict[str, Tab] = {
 
 
 def _tabs(view: tuple[str, ...], current: str) -> Markup:
-    def tab(label: str, name: str, number: int) -> Markup:
-        return button(
-            label, "tab", name, look="on" if name == current else "", key=str(number) if number < 10 else None
-        )
+    def tab(label: str, name: str, key: str) -> Markup:
+        return button(label, "tab", name, look="on" if name == current else "", key=key)
 
-    tabs = [tab(name.capitalize(), name, number) for number, name in enumerate(TABS, 1)]
+    tabs = [tab(name.capitalize(), name, str(number)) for number, name in enumerate(TABS, 1)]
     if view:
         label = node_name(view[1])[:24] if view[0] == "node" else view[0].capitalize()
-        tabs += [tab(label, "view", len(TABS) + 1), button("×", "close", key="Escape", title="Close")]
+        tabs += [tab(label, "view", "f"), button("×", "close", key="Escape", title="Close")]
     return tag(".tabs.line", tabs)
 
 
