@@ -24,7 +24,6 @@ from forkpoint.service.requests.inspector import (
     LocateArgument,
     MadeCall,
     NodeOutput,
-    PromptWindow,
     ReadAsPython,
     ReadCalls,
     ReadChanges,
@@ -55,7 +54,6 @@ _MESSAGES = 12
 _PRINTED = 20
 _TASKS = 20
 _CALLS = 8
-_PROMPT = 6
 _STORED = 50
 
 
@@ -179,25 +177,16 @@ def read_tasks(service: Service, request: ReadTasks) -> StepTasks:
     )
 
 
-def _call_input(folds: Folds, part: str, call: usage.Call) -> PromptWindow | ValueTree | None:
-    if call.kind != "model" or not isinstance(call.input, list):
-        return None if call.input is None else value_tree(folds, f"{part} input", call.input)
-    part = f"{part} prompt"
-    hidden = max(len(call.input) - 1 - folds.window(part, _PROMPT), 0)
-    shown = [(n, message) for n, message in enumerate(call.input) if n == 0 or n > hidden]
-    return PromptWindow(part, tuple(message_card(folds, f"{part} {n}", each) for n, each in shown), hidden)
-
-
 def _call(folds: Folds, part: str, call: usage.Call) -> MadeCall:
     output = call.output if chat.read(call.output) else call.error or call.output
+    has_arguments = call.kind == "tool" and call.input is not None
     return MadeCall(
         call.kind,
         call.name,
         call.node,
         message_card(folds, f"{part} output", output),
         failed=bool(call.error),
-        input=_call_input(folds, part, call),
-        parameters=value_tree(folds, f"{part} parameters", call.parameters) if call.parameters else None,
+        arguments=value_tree(folds, f"{part} input", call.input) if has_arguments else None,
         input_tokens=call.input_tokens,
         output_tokens=call.output_tokens,
         seconds=call.seconds,

@@ -109,14 +109,6 @@ class ReadTasks(Request[StepTasks]):
     folds: Folds = Folds()
 
 
-class PromptWindow(Record):
-    """A prompt's first message, and its last ones."""
-
-    part: str
-    messages: tuple[MessageOrTree, ...]
-    hidden: int = 0
-
-
 class MadeCall(Record):
     kind: str
     """`model` or `tool`."""
@@ -124,8 +116,8 @@ class MadeCall(Record):
     node: str
     output: MessageOrTree
     failed: bool = False
-    input: PromptWindow | ValueTree | None = None
-    parameters: ValueTree | None = None
+    arguments: ValueTree | None = None
+    """A tool's. What a model was asked is `ReadPrompt`'s to tell."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     seconds: float | None = None

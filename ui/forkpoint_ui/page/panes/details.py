@@ -7,7 +7,6 @@ from markupsafe import Markup
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.inspector import (
     MadeCall,
-    PromptWindow,
     StateChannel,
     StateContents,
     StepCalls,
@@ -67,14 +66,10 @@ def _call(call: MadeCall) -> Iterator[Child]:
         facts.append(f"{call.input_tokens:,} in, {call.output_tokens or 0:,} out")
     facts.append("from the message's own usage" if call.seconds is None else f"{call.seconds:.3f} s")
     about = tag("span.dim.grow", " · ".join(filter(None, facts)))
-    yield tag(".line", tag("span.badge", call.kind), tag("b", call.name), about)
-    if isinstance(call.input, PromptWindow):
-        prompt, gap = [*map(card, call.input.messages)], call.input
-        yield [tag("h3", "Prompt"), prompt[:1], more(gap.part, gap.hidden, "more of the prompt"), prompt[1:]]
-    elif call.input:
-        yield [tag("h3", "Arguments" if call.kind == "tool" else "Prompt"), tree(call.input)]
-    if call.parameters:
-        yield [tag("h3", "Parameters"), tree(call.parameters)]
+    prompt = button("Prompt", "tab", "prompt", look="link") if call.kind == "model" else None
+    yield tag(".line", tag("span.badge", call.kind), tag("b", call.name), about, prompt)
+    if call.arguments:
+        yield [tag("h3", "Arguments"), tree(call.arguments)]
     yield tag("h3", "Error" if call.failed else "Reply" if call.kind == "model" else "Result")
     yield tree(call.output) if isinstance(call.output, ValueTree) else card(call.output)
 

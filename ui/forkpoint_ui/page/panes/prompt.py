@@ -83,12 +83,11 @@ def _tool(tool: SentTool) -> Markup:
 
 
 def _tokens(shares: TokenShares, *, is_rebuilt: bool) -> Iterator[Child]:
-    if not shares.is_reported:
-        total = f"About {_counted(shares.total, 'token')}, estimated from length. No count was reported."
-    elif is_rebuilt:
-        total = f"The app's call reported {_counted(shares.total, 'token')}. The parts are estimates, scaled to it."
-    else:
-        total = f"{_counted(shares.total, 'token')}, as reported. The parts are estimates, scaled to it."
+    count = _counted(shares.total, "token")
+    total = f"About {count}, estimated from length. No count was reported."
+    if shares.is_reported:
+        whose = "The app's call" if is_rebuilt else "The provider"
+        total = f"{whose} reported {count}. The parts are estimates, scaled to that."
     parts = [(each, f"{each.name} ≈ {each.tokens:,}") for each in shares.kinds]
     yield tag(
         ".shares", (tag(f"span.of-{e.name}", style=f"flex-grow: {e.tokens}", title=said) for e, said in parts)
@@ -252,7 +251,7 @@ def _unknown(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Iterator
     if not can_run:
         yield tag(
             "p.dim",
-            "Rebuilding the prompt runs the node, so it needs this thread's graph to be open and able to run.",
+            "A rebuild runs the node, so it needs this thread's graph to be open and able to run.",
         )
         return
     yield tag("p.dim", "Forkpoint can rebuild the prompt. ", _WHAT_RUNS)
