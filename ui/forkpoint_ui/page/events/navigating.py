@@ -58,6 +58,9 @@ def _page(session: Session, number: str) -> None:
 @handles_in_inspector
 def _tab(session: Session, name: str) -> None:
     session.inspecting.tab = name
+    if session.lesson:
+        # Opening a tab may be the lesson's step, and its card lies outside the inspector.
+        session.drawing.is_drawn = False
 
 
 def show(session: Session, *view: str) -> None:
