@@ -167,10 +167,10 @@ def test_an_earlier_call_is_made_only_when_the_user_agrees(debug, providers):
     tab = Tab(debug(one_node(work), db="app.sqlite"))
     (step,) = tab.steps("work")
     found = tab.rebuild(step)
-    assert found.question
+    assert found.must_call
     assert (texts(found.shown.messages[0]), len(providers.bodies)) == (["Draft it."], 2)
     found = tab.rebuild(step, make_calls=True)
-    assert (found.question, len(providers.bodies)) == ("", 3)
+    assert (found.must_call, len(providers.bodies)) == (False, 3)
     assert [choice.about for choice in found.choices] == ["call 1 · Draft it.", "call 2 · Go on."]
     assert tab.read(step, 1).shown.since.step is None
 

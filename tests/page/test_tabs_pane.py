@@ -72,6 +72,16 @@ def test_a_call_without_usage_shows_no_tokens():
     assert text_of(details.calls(StepCalls((call,)))).startswith("toollookuptools · 0.250 sError")
 
 
+def test_a_model_call_shows_the_usage_that_is_known_and_names_what_is_not():
+    def facts(**known):
+        call = MadeCall("model", "small", "agent", ValueTree("output", ()), **known)
+        return text_of(details.calls(StepCalls((call,))))
+
+    assert "tokens unknown · cost unknown" in facts(cost="cost unknown")
+    assert "1,200 in (1,000 cached), unknown out" in facts(input_tokens=1200, cached_tokens=1000)
+    assert "9 out (4 reasoning) · $0.12" in facts(output_tokens=9, reasoning_tokens=4, cost="$0.12")
+
+
 def test_a_search_counts_the_steps_that_it_does_not_list():
     found = Findings(("a", "b", "c"), (FoundStep(TimelineStep("a", nodes=("plan",)), "goal: Oslo"),))
     drawn = finding.hits(found, "text", selected="a")

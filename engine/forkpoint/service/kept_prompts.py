@@ -14,8 +14,8 @@ class Rebuilt:
     calls: Sequence[ModelCall] = ()
     failure: str = ""
     lacks_values: bool = False
-    question: str = ""
-    """Why there may be more calls, which only making the last one would show."""
+    must_call: bool = False
+    """There may be more calls, which only making the last one would show."""
 
 
 class KeptPrompts:
@@ -34,9 +34,9 @@ class KeptPrompts:
     def rebuild(self, snapshot: Snapshot, *, make_calls: bool) -> None:
         kept = self._current()
         try:
-            outcome = Rebuilt([each._call for each in snapshot.requests(rebuild=True, make_calls=make_calls)])
+            outcome = Rebuilt([each._call for each in snapshot.requests(make_calls=make_calls)])
         except EarlierCallError as error:
-            outcome = Rebuilt(error.calls, question=str(error))
+            outcome = Rebuilt(error.calls, must_call=True)
         except ForkpointError as error:
             outcome = Rebuilt(failure=str(error), lacks_values=isinstance(error, MissingSettingsError))
         kept[snapshot.thread.id, snapshot.id] = outcome

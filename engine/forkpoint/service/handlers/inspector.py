@@ -5,7 +5,7 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
-from forkpoint.history import remarks, state, status, timeline, usage
+from forkpoint.history import prices, remarks, state, status, timeline, totals, usage
 from forkpoint.history.point import Point
 from forkpoint.history.printed import printed_at
 from forkpoint.history.tasks import tasks_of
@@ -189,6 +189,9 @@ def _call(folds: Folds, part: str, call: usage.Call) -> MadeCall:
         arguments=value_tree(folds, f"{part} input", call.input) if has_arguments else None,
         input_tokens=call.input_tokens,
         output_tokens=call.output_tokens,
+        cached_tokens=call.cached_tokens,
+        reasoning_tokens=call.reasoning_tokens,
+        cost=str(prices.cost_of([call.cost])) if call.kind == "model" else "",
         seconds=call.seconds,
     )
 
@@ -199,7 +202,13 @@ def read_calls(service: Service, request: ReadCalls) -> StepCalls:
     step = timeline.step_of(point)
     found = usage.calls_at(point, step)
     shown = [_call(folds, f"call {n}", call) for n, call in enumerate(found[: folds.window("calls", _CALLS)])]
-    return StepCalls(tuple(shown), len(found) - len(shown), were_recorded=step.ours)
+    return StepCalls(
+        tuple(shown),
+        len(found) - len(shown),
+        were_recorded=step.ours,
+        was_answered=step.mark == "recorded",
+        total=tuple(totals.sum_of(found).facts),
+    )
 
 
 @handles

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from forkpoint.api.thread import Snapshot
+from forkpoint.history.point import History, Point
 from forkpoint.history.task_names import task_name
 from forkpoint.history.tasks import tasks_of
+from forkpoint.history.timeline import agents_of
 from forkpoint.prompts import neighbours, rebuilding, showing
 from forkpoint.prompts.prompt import ModelCall
 from forkpoint.service.handlers.sent import shown_prompt
@@ -33,41 +35,55 @@ def _known(service: Service, snapshot: Snapshot) -> Sequence[ModelCall] | None:
     if recorded is not None:
         return recorded
     rebuilt = service.prompts.of(snapshot)
-    if rebuilt and not rebuilt.failure:
-        return rebuilt.calls
-    return None if neighbours.ran_nodes(snapshot.step) else ()
+    return rebuilt.calls if rebuilt and not rebuilt.failure else None
 
 
-def _choices(snapshot: Snapshot, calls: Sequence[ModelCall], count: int) -> tuple[CallChoice, ...]:
-    start = snapshot._point.parent
-    tasks = {task.id: task for task in tasks_of(start)} if start else {}
+def _start(history: History, call: ModelCall) -> Point:
+    ns, checkpoint_id = call.start
+    return history.at(history.entry(checkpoint_id, ns))
+
+
+def _own_node(call: ModelCall) -> str:
+    return call.node.rpartition(":")[2]
+
+
+def _choices(history: History, calls: Sequence[ModelCall], count: int) -> tuple[CallChoice, ...]:
     made = Counter(call.task_id for call in calls)
+    tasks = Counter(start for start, _ in {(call.start, call.task_id) for call in calls})
 
     def choice(call: ModelCall) -> CallChoice:
-        task = tasks.get(call.task_id)
+        start = _start(history, call)
         order = f"call {call.order + 1}" if made[call.task_id] > 1 else ""
-        given = task_name(start, task) if start and task and len(made) > 1 else ""
-        last = "".join(map(showing.text_of, call.prompt.messages[-1:]))
-        return CallChoice(call.node, " · ".join(filter(None, (order, given or shorten(last, _ABOUT)))))
+        rivals = tasks_of(start) if tasks[call.start] > 1 else ()
+        given = "".join(task_name(start, task) for task in rivals if task.id == call.task_id)
+        last = shorten("".join(map(showing.text_of, call.prompt.messages[-1:])), _ABOUT)
+        names = (*agents_of(history, start.entry), _own_node(call))
+        return CallChoice(names, " · ".join(filter(None, (order, given or last))))
 
     return tuple(map(choice, calls[:count]))
+
+
+def _follows(call: ModelCall, other: ModelCall) -> bool:
+    """Tasks that run side by side do not follow each other."""
+    if call.start == other.start:
+        return call.task_id == other.task_id
+    return (call.node, call.start[0]) == (other.node, other.start[0])
 
 
 def _previous(
     service: Service, snapshot: Snapshot, calls: Sequence[ModelCall], number: int
 ) -> tuple[SincePrevious | None, ModelCall | None]:
-    """The task's own call before this one, or else the last that its node made in an earlier step."""
+    """The agent's call before this one: in this step, or else the last of its node in an earlier one."""
     call = calls[number]
-    if own := [each for each in calls[:number] if (each.task_id, each.node) == (call.task_id, call.node)]:
+    if own := [each for each in calls[:number] if _follows(call, each)]:
         return SincePrevious(), own[-1]
-    for step in neighbours.earlier_runs(snapshot._point, call.node):
+    for step in neighbours.earlier_runs(_start(snapshot._point.history, call), _own_node(call)):
         earlier = snapshot.thread.snapshot(step.id)
         since, known = SincePrevious(step_record(step)), _known(service, earlier)
         if known is None:
-            return replace(
-                since, is_known=False, failure=(service.prompts.of(earlier) or Rebuilt()).failure
-            ), None
-        if same := [each for each in known if each.node == call.node]:
+            failure = (service.prompts.of(earlier) or Rebuilt()).failure
+            return replace(since, is_known=False, failure=failure), None
+        if same := [each for each in known if each.node == call.node and each.start != call.start]:
             return since, same[-1]
     return None, None
 
@@ -82,16 +98,17 @@ def read_prompt(service: Service, request: ReadPrompt) -> StepPrompts:
         was_rebuilt=rebuilt is not None,
         failure=outcome.failure,
         lacks_values=outcome.lacks_values,
-        question=outcome.question,
+        must_call=outcome.must_call,
     )
-    if calls is None and neighbours.asked_a_model(point.history, snapshot.step):
-        return replace(found, standing="likely")
     if not calls:
-        nearby = tuple(NearbyCall(way, step_record(step)) for way, step in neighbours.nearest(point).items())
-        return replace(found, standing="possible" if calls is None else "known", nearby=nearby)
+        is_likely = calls is None and neighbours.shows_signs_of_a_call(point)
+        ways = neighbours.nearest(point, ("inside",) if is_likely else ("inside", "before", "after"))
+        nearby = tuple(NearbyCall(way, step_record(step)) for way, step in ways.items())
+        standing = "likely" if is_likely else "possible" if calls is None else "known"
+        return replace(found, standing=standing, nearby=nearby)
     number = min(max(request.number, 0), len(calls) - 1)
     count = max(folds.window("prompt calls", _CHOICES), number + 1)
-    choices = _choices(snapshot, calls, count) if len(calls) > 1 else ()
+    choices = _choices(point.history, calls, count) if len(calls) > 1 else ()
     shown = shown_prompt(folds, number, calls[number], *_previous(service, snapshot, calls, number))
     return replace(found, choices=choices, hidden=max(len(calls) - count, 0), shown=shown)
 

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 from forkpoint.prompts import showing
 from forkpoint.prompts.prompt import ModelCall, Prompt, Tool
 from forkpoint.prompts.showing import Difference, Shares
+from forkpoint.prompts.storing import storable
 from forkpoint.service.handlers import listings
 from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.handlers.views import Viewer
@@ -132,9 +133,9 @@ def _raw(prompt: Prompt) -> str:
 def shown_prompt(
     folds: Folds, number: int, call: ModelCall, since: SincePrevious | None, previous: ModelCall | None
 ) -> ShownPrompt:
-    prompt, viewer = call.prompt, Viewer(folds)
+    prompt, viewer = storable(call.prompt), Viewer(folds)
     shares = showing.shares(prompt, showing.reported_tokens(call.reply))
-    found = [*showing.differences(previous.prompt, prompt)] if previous else []
+    found = [*showing.differences(storable(previous.prompt), prompt)] if previous else []
     marks = {each.position: "added" if each.before is None else "changed" for each in found}
     first, length = showing.system_count(prompt), len(prompt.messages)
     start = max(length - folds.window("prompt messages", _MESSAGES), first)
@@ -168,6 +169,7 @@ def shown_prompt(
         else as_json("format", prompt.response_format, 2),
         parameters=tuple(SentText(as_json(f"parameter {k}", v), k) for k, v in prompt.parameters.items()),
         reply=sent_message(viewer, "prompt reply", call.reply) if call.reply else None,
+        error=call.error or "",
         since=since,
         has_body=prompt.body is not None,
         raw=viewer.raw(RAW_BODY, _raw(prompt)) if folds.is_open(RAW_BODY) else None,

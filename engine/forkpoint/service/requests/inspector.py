@@ -120,6 +120,10 @@ class MadeCall(Record):
     """A tool's. What a model was asked is `ReadPrompt`'s to tell."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: str = ""
+    """In words. Empty for a tool."""
     seconds: float | None = None
     """None if only a message tells of the call."""
 
@@ -129,6 +133,10 @@ class StepCalls(Record):
     hidden: int = 0
     were_recorded: bool = False
     """The step was made here, so it made no other calls."""
+    was_answered: bool = False
+    """From the recording, in place of running."""
+    total: tuple[str, ...] = ()
+    """Its tokens and cost, in words."""
 
 
 class ReadCalls(Request[StepCalls]):

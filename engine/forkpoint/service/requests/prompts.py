@@ -116,7 +116,8 @@ class ShownPrompt(Record):
 
 
 class CallChoice(Record):
-    node: str
+    names: tuple[str, ...]
+    """The subagents that it lies in, and its node."""
     about: str
     """What tells it from the step's other calls."""
 
@@ -138,8 +139,8 @@ class StepPrompts(Record):
     failure: str = ""
     """Why the last rebuild failed."""
     lacks_values: bool = False
-    question: str = ""
-    """Why the rebuild can go on only by making a call."""
+    must_call: bool = False
+    """More calls may follow, which only making the last of these would show."""
 
 
 class ReadPrompt(Request[StepPrompts]):

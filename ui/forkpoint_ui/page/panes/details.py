@@ -60,14 +60,24 @@ def tasks(found: StepTasks) -> Markup:
     return shown or empty("No task made this snapshot, and none runs from it.")
 
 
+def _tokens(call: MadeCall) -> str:
+    if call.input_tokens is None and call.output_tokens is None:
+        return "tokens unknown"
+
+    def side(count: int | None, way: str, part: int | None, kind: str) -> str:
+        whole = f"{'unknown' if count is None else format(count, ',')} {way}"
+        return f"{whole} ({part:,} {kind})" if part else whole
+
+    read = side(call.input_tokens, "in", call.cached_tokens, "cached")
+    return f"{read}, {side(call.output_tokens, 'out', call.reasoning_tokens, 'reasoning')}"
+
+
 def _call(call: MadeCall) -> Iterator[Child]:
-    facts = [call.node]
-    if call.input_tokens is not None:
-        facts.append(f"{call.input_tokens:,} in, {call.output_tokens or 0:,} out")
-    facts.append("from the message's own usage" if call.seconds is None else f"{call.seconds:.3f} s")
-    about = tag("span.dim.grow", " · ".join(filter(None, facts)))
+    facts = [call.node, _tokens(call) if call.kind == "model" else "", call.cost]
+    facts.append("from the stored reply" if call.seconds is None else f"{call.seconds:.3f} s")
+    about = tag("span.dim", " · ".join(filter(None, facts)))
     prompt = button("Prompt", "tab", "prompt", look="link") if call.kind == "model" else None
-    yield tag(".line", tag("span.badge", call.kind), tag("b", call.name), about, prompt)
+    yield tag(".line.wrap", tag("span.badge", call.kind), tag("b", call.name), about, prompt)
     if call.arguments:
         yield [tag("h3", "Arguments"), tree(call.arguments)]
     yield tag("h3", "Error" if call.failed else "Reply" if call.kind == "model" else "Result")
@@ -75,14 +85,17 @@ def _call(call: MadeCall) -> Iterator[Child]:
 
 
 def calls(found: StepCalls) -> Markup:
-    totals = button("Totals by node and branch", "form", "totals", look="link.more")
+    totals = button("Totals by node, step, subagent and branch", "form", "totals", look="link.more")
     if found.calls:
-        return join(
-            (tag(".message", _call(call)) for call in found.calls), more("calls", found.hidden), totals
-        )
-    if found.were_recorded:
-        return join(empty("This step made no model or tool call through LangChain."), totals)
-    why = "Calls are recorded only for runs made here. Replay the step before to record them."
+        total = tag("p.dim", "In all: ", " · ".join(found.total)) if found.total and found.calls[1:] else None
+        cards = (tag(".message", _call(call)) for call in found.calls)
+        return join(total, cards, more("calls", found.hidden), totals)
+    if found.was_answered:
+        why = "This step was answered from the recording, so no call was made."
+    elif found.were_recorded:
+        why = "This step made no model or tool call that Forkpoint can see."
+    else:
+        why = "Calls are recorded only for runs made here. Replay the step before to record them."
     return join(empty(why), totals)
 
 

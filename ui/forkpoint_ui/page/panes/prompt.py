@@ -19,7 +19,7 @@ from forkpoint.service.requests.prompts import (
     TokenShares,
 )
 from forkpoint.service.requests.values import RawTexts, View
-from forkpoint_ui.page.markup import Child, button, join, more, note, prose, tag
+from forkpoint_ui.page.markup import Child, button, more, note, prose, tag
 from forkpoint_ui.page.panes.steps import heading_of, link, short_name
 from forkpoint_ui.page.panes.views import body, text
 from forkpoint_ui.page.session import Session
@@ -28,7 +28,11 @@ _WHAT_RUNS = (
     "It comes from today's code, which may differ from the app's at the time. "
     "The node's code before the call does run. Nothing is sent to the model, and nothing is saved."
 )
-_DIRECTIONS = {"inside": "Inside this step", "before": "Before it", "after": "After it"}
+_DIRECTIONS = {
+    "inside": "The first model call inside it",
+    "before": "The model call before it",
+    "after": "The model call after it",
+}
 
 
 def _counted(number: int, noun: str) -> str:
@@ -216,7 +220,7 @@ def _choices(found: StepPrompts, chosen: int) -> Markup:
             tag(
                 "span.line",
                 tag("small", str(number + 1)),
-                tag("b.cut", " › ".join(map(short_name, each.node.split(":")))),
+                tag("b.cut", " › ".join(map(short_name, each.names))),
                 tag("span.grow", each.about),
             ),
             "model_call",
@@ -232,6 +236,18 @@ def _nearby(calls: Sequence[NearbyCall]) -> Child:
     return [[tag("h3", _DIRECTIONS[each.direction]), link(each.step)] for each in calls]
 
 
+def _offer(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Child:
+    if not can_run:
+        return tag(
+            "p.dim", "A rebuild runs the node, so it needs this thread's graph to be open and able to run."
+        )
+    label = "Try again" if found.failure else "Rebuild the prompt"
+    return [
+        tag("p.dim", "Forkpoint can rebuild the prompt. ", _WHAT_RUNS),
+        button(label, "rebuild", snapshot_id, look="primary.slow" if found.standing == "likely" else "slow"),
+    ]
+
+
 def _unknown(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Iterator[Child]:
     is_likely = found.standing == "likely"
     if found.failure:
@@ -240,29 +256,27 @@ def _unknown(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Iterator
         )
         yield note([tag("b", "The prompt could not be rebuilt. "), prose(found.failure), give], "error")
     elif is_likely:
-        yield tag("p", "This step's prompt was not recorded, since it was not run here.")
+        yield tag("p", "This step was not run here, so its prompt is not recorded.")
     else:
-        yield tag(
-            "p", "This step wrote no reply from a model.", " These steps did:" if found.nearby else None
-        )
-    yield _nearby(found.nearby)
-    if not is_likely:
-        yield tag("h3", "If it did ask a model")
-    if not can_run:
-        yield tag(
-            "p.dim",
-            "A rebuild runs the node, so it needs this thread's graph to be open and able to run.",
-        )
-        return
-    yield tag("p.dim", "Forkpoint can rebuild the prompt. ", _WHAT_RUNS)
-    label = "Try again" if found.failure else "Rebuild the prompt"
-    yield button(label, "rebuild", snapshot_id, look="primary.slow" if is_likely else "slow")
+        yield tag("p", "No model's reply is stored for this step.")
+    if is_likely or found.failure:
+        yield [_offer(found, snapshot_id, can_run=can_run), _nearby(found.nearby)]
+    else:
+        yield [
+            _nearby(found.nearby),
+            tag("h3", "If it did ask a model"),
+            _offer(found, snapshot_id, can_run=can_run),
+        ]
 
 
-def _question(question: str, snapshot_id: str) -> Markup:
-    go_on = button("Make the call and go on", "make_calls", snapshot_id, look="slow")
+def _question(snapshot_id: str) -> Markup:
+    why = (
+        "The node may go on to another call, but the thread does not hold the reply to the last one here. "
+        "To see further, Forkpoint must send it to the model, and any other call whose reply is missing. "
+        "The provider may charge for that, and the new reply may differ from the app's."
+    )
     return note(
-        [tag("p", prose(question)), go_on, " It goes to the provider, who may charge for it."], "warn"
+        [tag("p", why), button("Make the call and go on", "make_calls", snapshot_id, look="slow")], "warn"
     )
 
 
@@ -270,14 +284,14 @@ def prompts(found: StepPrompts, snapshot_id: str, folds: Folds, *, can_run: bool
     if found.shown:
         return tag(
             ".prompt",
-            _question(found.question, snapshot_id) if found.question and can_run else None,
+            _question(snapshot_id) if found.must_call and can_run else None,
             _choices(found, found.shown.number) if found.choices else None,
             _shown(found.shown, snapshot_id, folds, can_run=can_run),
         )
     if found.standing != "known":
         return tag(".prompt", _unknown(found, snapshot_id, can_run=can_run))
     said = "With today's code, this step asks no model." if found.was_rebuilt else "This step asked no model."
-    return join(tag("p", said, " These steps did:" if found.nearby else None), _nearby(found.nearby))
+    return tag(".prompt", tag("p", said), _nearby(found.nearby))
 
 
 def draw(session: Session) -> Markup:
