@@ -29,7 +29,7 @@ _CHOICES = 6
 _ABOUT = 80
 
 
-def _known(service: Service, snapshot: Snapshot) -> Sequence[ModelCall] | None:
+def known_calls(service: Service, snapshot: Snapshot) -> Sequence[ModelCall] | None:
     """None where only a rebuild can tell."""
     recorded = rebuilding.recorded(snapshot._point)
     if recorded is not None:
@@ -79,7 +79,7 @@ def _previous(
         return SincePrevious(), own[-1]
     for step in neighbours.earlier_runs(_start(snapshot._point.history, call), _own_node(call)):
         earlier = snapshot.thread.snapshot(step.id)
-        since, known = SincePrevious(step_record(step)), _known(service, earlier)
+        since, known = SincePrevious(step_record(step)), known_calls(service, earlier)
         if known is None:
             failure = (service.prompts.of(earlier) or Rebuilt()).failure
             return replace(since, is_known=False, failure=failure), None
@@ -91,7 +91,7 @@ def _previous(
 @handles
 def read_prompt(service: Service, request: ReadPrompt) -> StepPrompts:
     snapshot, folds = service.snapshot(request.place), request.folds
-    point, calls, rebuilt = snapshot._point, _known(service, snapshot), service.prompts.of(snapshot)
+    point, calls, rebuilt = snapshot._point, known_calls(service, snapshot), service.prompts.of(snapshot)
     outcome = rebuilt or Rebuilt()
     found = StepPrompts(
         "known",
