@@ -25,8 +25,8 @@ class Tab:
     def steps(self, node, *agents):
         def within(snapshot):
             yield snapshot
-            for name in snapshot.next if snapshot.step.kind == "loop" or snapshot.path == () else ():
-                for inner in snapshot.inner(name) if name != "__start__" else ():
+            for name in {*snapshot.next} - {"__start__"}:
+                for inner in snapshot.inner(name):
                     yield from within(inner)
 
         every = [inner for step in self.thread.timeline() for inner in within(self.thread.snapshot(step.id))]
