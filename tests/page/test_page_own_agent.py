@@ -108,8 +108,8 @@ def test_middleware_edit_approve_go_back_reject_and_restart(screen, open_page):
 def test_tokens_that_no_model_reported_are_not_shown_as_zero(screen):
     pay(screen, 7)
     screen.shows("paid 7 USD")
-    screen.menu("Tokens and time", "Thread")
-    screen.shows("No model has reported its tokens", screen.form)
+    screen.menu("Tokens and cost", "Thread")
+    screen.shows("The cost is unknown", screen.form)
 
 
 def test_a_failure_is_fixed_in_the_code_and_retried(screen):
