@@ -2,6 +2,7 @@
 
 from agents.catalog import AGENTS
 from providers import Usage
+from servers import wait_until
 
 
 def test_dollars_show_and_a_replay_sends_the_apps_request(open_page, providers, tmp_path):
@@ -10,7 +11,8 @@ def test_dollars_show_and_a_replay_sends_the_apps_request(open_page, providers, 
     agent.run("app.sqlite")
     first = providers.bodies[0]
     screen = open_page(agent.reference, "--db", "app.sqlite")
-    screen.shows("33,000 tokens · $0.0054")
+    timeline = screen.page.locator(".timeline")
+    screen.shows("33,000 tokens · $0.0054", timeline)
     screen.menu("Tokens and cost", "Thread")
     screen.tick("subagent")
     screen.shows("$0.0180", screen.form)
@@ -22,6 +24,5 @@ def test_dollars_show_and_a_replay_sends_the_apps_request(open_page, providers, 
 
     providers.requests.clear()
     screen.click("Replay")
-    screen.shows("branch 2")
-    screen.shows("Reported")
+    wait_until(lambda: providers.bodies)
     assert providers.bodies[0] == first

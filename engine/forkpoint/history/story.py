@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from forkpoint.errors import ForkpointError
-from forkpoint.history import branches, groups, lines, loops, remarks
+from forkpoint.history import bisect_rows, branches, groups, lines, loops, remarks
 from forkpoint.history.batches import Batch, batches
 from forkpoint.history.groups import Group
 from forkpoint.history.lines import Badge, Line, counted
@@ -74,22 +74,25 @@ class _Lane:
 class _Tree:
     """The steps of the root graph or of one group."""
 
-    def __init__(self, history: History, steps: Sequence[Step], wanted: Iterable[str]) -> None:
-        by_id = {step.id: step for step in steps}
+    def __init__(
+        self, history: History, steps: Sequence[Step], wanted: Iterable[str], moved: Mapping[str, str]
+    ) -> None:
+        """`moved` has the steps that are told under another than their parent."""
+        parents = {step.id: moved.get(step.id, step.parent_id) for step in steps}
         self.roots: list[Step] = []
         self.children: dict[str | None, list[Step]] = {}
         for step in steps:
             # In a damaged file, parents may form a circle. It is cut where a child comes first.
-            self.children.get(step.parent_id, self.roots).append(step)
+            self.children.get(parents[step.id], self.roots).append(step)
             self.children[step.id] = []
         self.flaws = remarks.flaws_by_step(history, steps)
         self.on_the_way: set[str] = set()
         """The wanted steps and their ancestors."""
         for step_id in wanted:
             current: str | None = step_id
-            while current in by_id and current not in self.on_the_way:
+            while current in parents and current not in self.on_the_way:
                 self.on_the_way.add(current)
-                current = by_id[current].parent_id
+                current = parents[current]
 
 
 class _Telling:
@@ -104,7 +107,9 @@ class _Telling:
         self.opened: list[str] = []
         self.names, self.numbers = branches.names(history), branches.numbers(history)
         self.noted = history.ledger.layers[0].notes(history.ledger.thread, "note")
-        self.batch_of = {step_id: batch for batch in batches(history) for step_id in batch.step_ids}
+        of_many = (*batches(history), *bisect_rows.as_batches(history))
+        self.batch_of = {step_id: batch for batch in of_many for step_id in batch.step_ids}
+        self.moved = bisect_rows.moved(history)
         self.has_branches = sum(tip not in self.batch_of for tip in self.numbers) > 1
         self.unread = self._unread()
 
@@ -154,7 +159,7 @@ class _Telling:
         return holds_wanted or self.folds.get(key, by_default)
 
     def _tree(self, steps: Sequence[Step], lane: _Lane) -> _Part:
-        tree = _Tree(self.history, steps, self.wanted | self.hosts)
+        tree = _Tree(self.history, steps, self.wanted | self.hosts, self.moved)
         for root in tree.roots:
             yield self._lane(tree, self._chain(tree, root), lane)
             lane = _Lane(lane.number, None, lane.within, opens=lane.number > 0)

@@ -1,7 +1,6 @@
 """Runs a graph to its next stop, in the same way on every version of LangGraph."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -21,7 +20,6 @@ async def drive(
     control: draining.Drain,
     listener: BaseCallbackHandler | None = None,
     streams: bool = False,
-    hear: Callable[[Any], None] | None = None,
 ) -> None:
     """Returns when the graph ends, pauses or is drained. `streams` has every model stream its reply."""
     # A subgraph has a node cache of its own, which only this switches off.
@@ -31,7 +29,6 @@ async def drive(
     }
     if listener:
         config["callbacks"] = [*cast(list[BaseCallbackHandler], config.get("callbacks") or []), listener]
-    streams = streams or bool(hear)
     stream: Any = graph.astream(
         input,
         config,
@@ -41,6 +38,5 @@ async def drive(
         durability="sync",
     )
     async with contextlib.aclosing(stream):
-        async for _, _, (message, _) in stream:
-            if hear:
-                hear(message)
+        async for _ in stream:
+            pass
