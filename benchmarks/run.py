@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import bisecting
 import data
 import in_page
 import in_terminal
@@ -187,8 +188,13 @@ class Bench:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="every shape, on SQLite and PostgreSQL")
-    everything = parser.parse_args().all
+    parser.add_argument("--bisect", action="store_true", help="only the table of bisect")
+    arguments = parser.parse_args()
+    everything = arguments.all
     os.environ.update(LANGSMITH_TRACING="false", DO_NOT_TRACK="1")
+    bisecting.main()
+    if arguments.bisect:
+        return
     # As an installed copy is. Otherwise each start could compile all of its code again.
     for folder in ("engine", "ui", "benchmarks"):
         compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)

@@ -6,6 +6,7 @@ from forkpoint.history.bisects import Rerun, Result
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import Point
 from forkpoint.running.execution import Execution
+from forkpoint.sources.rows import RunRecord
 
 _OF_THE_RUN = frozenset({"_status", "_error"})
 """Names that a condition has beside the state's keys, for a bad outcome that is a failure."""
@@ -60,14 +61,25 @@ class Judge:
         try:
             end = history.at(history.entry(record.stop_id, ""))
             holds = self._holds(end, record.status, record.reason if record.status == "failed" else "")
+            is_bad = holds and self._can_tell(record)
         except ForkpointError as error:
             return rerun._replace(result="broke", reason=str(error))
         if record.status == "done":
-            return rerun._replace(result="bad" if holds else "good")
-        result: Result = "waits" if record.status == "paused" else "broke"
-        can_tell = record.status in ("failed", "limit") if self._is_about_the_run else self._arises
-        if holds and can_tell and record.status != "stopped":
-            result = "bad"
+            return rerun._replace(result="bad" if is_bad else "good")
+        result: Result = "bad" if is_bad else "waits" if record.status == "paused" else "broke"
         return rerun._replace(
             result=result, reason=record.reason or status.status(end).detail or record.status
+        )
+
+    def _can_tell(self, run: RunRecord) -> bool:
+        """Whether the condition, holding where the run stopped, shows that it went wrong."""
+        if run.status in ("done", "stopped"):
+            return run.status == "done"
+        if self._is_about_the_run:
+            return run.status != "paused"
+        if run.status == "paused":
+            return self._arises
+        # An error may have kept it from putting right what was wrong at its start.
+        return self._arises and not self._holds(
+            self._history.at(self._history.entry(run.start_id, "")), "running"
         )

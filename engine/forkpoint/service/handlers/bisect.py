@@ -165,6 +165,7 @@ def follow_bisect(service: Service, request: FollowBisect) -> BisectState:
         bad=found.end_id,
         good=found.good_id,
         untold=_untold(found),
+        bad_early=sum(run.result == "bad" and bool(run.reason) for run in found.reruns),
         needs=found.needs,
         problem=repeat.failures.get(found.id, ""),
     )

@@ -102,6 +102,8 @@ class BisectState(Record):
     good: str = ""
     """That of the rerun to compare it with."""
     untold: tuple[UntoldRuns, ...] = ()
+    bad_early: int = 0
+    """The runs that stopped short, and count as bad since the condition had turned true."""
     needs: tuple[str, ...] = ()
     problem: str = ""
     """What kept further runs from starting."""

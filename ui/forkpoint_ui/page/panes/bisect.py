@@ -80,6 +80,7 @@ def result(state: BisectState) -> Markup:
         else None,
         tag("span.dim", f"{state.runs} of at most {state.budget} runs · {state.cost}"),
     ]
+    early = f"{state.bad_early} of the bad runs stopped short, with the condition already true."
     axis = tag(".axis", tag("span", "0%"), tag("span", "bad"), tag("span", "100%"))
     chance = tag(".chance", "Decides", title="The probability that this is the deciding step")
     return tag(
@@ -88,6 +89,7 @@ def result(state: BisectState) -> Markup:
         tag(f".finding.note.{_LOOKS.get(state.verdict, 'warn')}", state.finding, data_verdict=state.verdict),
         tag(".line.wrap", leads),
         _untold(state),
+        tag(".untold.dim", early) if state.bad_early else None,
         tag(".suspect.heads.dim", tag("", "Rerun from before"), axis, tag("", "Runs"), chance),
         map(_row, state.steps),
     )
