@@ -16,7 +16,7 @@ from forkpoint import background
 from forkpoint.prompts.prompt import EarlierCallError
 from forkpoint.prompts.storing import prompt_of
 from providers import KEY, Fail, Hang, Usage, call
-from raw_clients import APIS, SCHEMA, SYSTEM, WAYS, aask, arguments, ask, client_for, endpoint, said
+from raw_clients import APIS, SCHEMA, SYSTEM, WAYS, aask, arguments, ask, client_for, endpoint, said, turn_of
 
 each_api = pytest.mark.parametrize("api", APIS)
 
@@ -34,10 +34,10 @@ def asking(providers, api, way="create", is_async=False, **settings):
     client = client_for(providers, api, is_async=is_async, **settings)
 
     def node(state):
-        return {"answer": said(ask(client, api, way, state["question"]), api, way)}
+        return {"answer": said(ask(client, api, way, state["question"]))}
 
     async def anode(state):
-        return {"answer": said(await aask(client, api, way, state["question"]), api, way)}
+        return {"answer": said(await aask(client, api, way, state["question"]))}
 
     return graph_of(anode if is_async else node)
 
@@ -247,11 +247,11 @@ def test_a_sample_that_times_out_says_so(debug, providers):
 def test_a_client_that_the_node_closes_still_samples(in_app, providers, is_async):
     def node(state):
         with providers.openai() as client:
-            return {"answer": said(ask(client, "chat"), "chat")}
+            return {"answer": said(ask(client, "chat"))}
 
     async def anode(state):
         async with providers.openai(is_async=True) as client:
-            return {"answer": said(await aask(client, "chat"), "chat")}
+            return {"answer": said(await aask(client, "chat"))}
 
     (request,) = in_app(graph_of(anode if is_async else node)).requests()
     assert [reply.message.text for reply in request.sample(2)] == ["Heard: Refund?"] * 2
@@ -273,12 +273,20 @@ def test_another_model_on_azure_is_another_deployment(debug, providers):
     assert [path.split("/")[3] for path in paths] == ["small", "large"]
 
 
+KEPT = {
+    "response": lambda response: response,
+    "dump": lambda response: response.model_dump(),
+    "turn": turn_of,
+    "both": lambda response: {"turn": turn_of(response), "response": response},
+}
+
+
 def twice(providers, api, keep):
     client = client_for(providers, api)
 
     def node(state):
         first = ask(client, api, question="Plan")
-        second = ask(client, api, question=f"Do {said(first, api)[0]}")
+        second = ask(client, api, question=f"Do {said(first)[0]}")
         return {"answer": [keep(first), keep(second)]}
 
     providers.script("this", "Done")
@@ -286,15 +294,16 @@ def twice(providers, api, keep):
 
 
 @each_api
-def test_an_earlier_reply_that_the_node_kept_is_not_asked_for_again(in_app, providers, api):
-    requests = in_app(twice(providers, api, lambda response: response.model_dump())).requests()
+@pytest.mark.parametrize("keep", KEPT.values(), ids=KEPT)
+def test_an_earlier_reply_that_the_node_kept_is_not_asked_for_again(in_app, providers, api, keep):
+    requests = in_app(twice(providers, api, keep)).requests()
     assert [request.body for request in requests] == providers.bodies
     assert [request.reply.text for request in requests] == ["this", "Done"]
 
 
 @each_api
 def test_an_earlier_reply_that_is_lost_is_asked_for_only_with_leave(in_app, providers, api):
-    end = in_app(twice(providers, api, lambda response: len(said(response, api)[0])))
+    end = in_app(twice(providers, api, lambda response: len(said(response)[0])))
     with pytest.raises(EarlierCallError):
         end.requests()
     assert len(providers.requests) == 2
@@ -304,6 +313,21 @@ def test_an_earlier_reply_that_is_lost_is_asked_for_only_with_leave(in_app, prov
 
 @each_api
 def test_a_recorded_earlier_call_is_answered_from_its_record(debug, providers, api):
-    end = debug(twice(providers, api, lambda response: said(response, api)[0])).start(QUESTION)
+    end = debug(twice(providers, api, lambda response: said(response)[0])).start(QUESTION)
     made = end.requests()[1].answer("Typed").use()
     assert (made.values["answer"], len(providers.requests)) == (["this", "Typed"], 2)
+
+
+@each_api
+def test_a_loop_that_keeps_its_own_chat_shows_each_steps_reply(in_app, providers, api):
+    client = client_for(providers, api)
+
+    def node(state):
+        return {"answer": [*state.get("answer", ()), USER, *turn_of(ask(client, api))]}
+
+    providers.script([call("pay", token="a")], [call("pay", token="b")])
+    end = in_app(
+        StateGraph(State).add_sequence([("one", node), ("two", node)]).add_edge(START, "one").compile()
+    )
+    (request,) = end.requests()
+    assert (request.reply.tool_calls[0]["args"], len(providers.requests)) == ({"token": "b"}, 2)

@@ -10,7 +10,8 @@ import refusals
 from forkpoint.history.usage import Call
 from forkpoint.prompts.prompt import Tool
 from forkpoint.prompts.providers import anthropic_messages, chat_completions, responses
-from forkpoint.prompts.providers.formats import ModelRequest, format_at, replies_in, request_in
+from forkpoint.prompts.providers.formats import ModelRequest, format_at, request_in
+from forkpoint.prompts.providers.kept_replies import replies_in
 from forkpoint.prompts.storing import call_fields, prompt_of, storable
 from forkpoint.values.secrets import MASK
 from raw_clients import APIS, SCHEMA, ask, client_for
@@ -220,7 +221,7 @@ def test_an_error_inside_a_stream_and_a_page_that_is_no_reply_are_errors(asked):
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_only_a_whole_response_counts_as_a_kept_reply(providers, api):
+def test_a_message_that_the_node_may_have_written_is_no_kept_reply(providers, api):
     providers.script("First")
     response = ask(client_for(providers, api), api)
     kept = {"a": [response], "b": response.model_dump(), "c": {"role": "assistant", "content": "Changed"}}

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 APIS = ("chat", "responses", "anthropic")
 WAYS = ("create", "stream", "parse")
+_WHOLE = {"chat": "completion", "responses": "response", "anthropic": "message"}
 SYSTEM = "Be exact: 2*3*4."
 SCHEMA = {"type": "object", "properties": {"token": {"type": "string"}, "api_key": {"type": "string"}}}
 
@@ -40,38 +41,48 @@ def arguments(api, way, question):
     return given | ({parsed: Verdict} if way == "parse" else {"tools": [tool]})
 
 
-def _final(stream, api):
-    kind = {"chat": "completion", "responses": "response", "anthropic": "message"}[api]
-    return getattr(stream, f"get_final_{kind}")()
+def _final(events, api):
+    return getattr(events, f"get_final_{_WHOLE[api]}")()
 
 
 def ask(client, api, way="create", question="Refund?", **more):
     asked = getattr(endpoint(client, api), way)(**arguments(api, way, question) | more)
     if way != "stream":
         return asked
-    with asked as stream:
-        return _final(stream, api)
+    with asked as events:
+        return _final(events, api)
 
 
 async def aask(client, api, way="create", question="Refund?", **more):
     asked = getattr(endpoint(client, api), way)(**arguments(api, way, question) | more)
     if inspect.isawaitable(asked):
         return await asked
-    async with asked as stream:
-        return await _final(stream, api)
+    async with asked as events:
+        return await _final(events, api)
 
 
-def said(response, api, way="create"):
+def said(response):
     """The parsed object as a dict, or the text and each call's name and arguments."""
-    if api == "chat":
+    if hasattr(response, "choices"):
         message = response.choices[0].message
         parsed, text = getattr(message, "parsed", None), message.content or ""
         calls = [[c.function.name, json.loads(c.function.arguments)] for c in message.tool_calls or ()]
-    elif api == "responses":
+    elif hasattr(response, "output"):
         parsed, text = getattr(response, "output_parsed", None), response.output_text
         calls = [[c.name, json.loads(c.arguments)] for c in response.output if c.type == "function_call"]
     else:
         parsed = getattr(response, "parsed_output", None)
         text = "".join(block.text for block in response.content if block.type == "text")
         calls = [[block.name, block.input] for block in response.content if block.type == "tool_use"]
-    return parsed.model_dump() if way == "parse" else [text, calls]
+    return parsed.model_dump() if parsed else [text, calls]
+
+
+def turn_of(response):
+    """What an agent adds to its chat: the SDK's own objects."""
+    if hasattr(response, "choices"):
+        return [response.choices[0].message]
+    return (
+        response.output
+        if hasattr(response, "output")
+        else [{"role": "assistant", "content": response.content}]
+    )

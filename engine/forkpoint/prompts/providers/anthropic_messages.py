@@ -178,12 +178,21 @@ def read_reply(response: Json) -> AIMessage:
     )
 
 
+def read_kept(items: list[Json]) -> list[AIMessage]:
+    turns = [item.get("content") for item in items if item.get("role") == "assistant"]
+    return [
+        _read_assistant(blocks)
+        for blocks in turns
+        if isinstance(blocks, list) and any(b["type"] == "tool_use" or "citations" in b for b in blocks)
+    ]
+
+
 def write_reply(reply: AIMessage, request: Json) -> Json:
     counts, reason = wire.Counts(reply), reply.response_metadata.get("stop_reason")
     if reason in (None, "tool_use", "end_turn"):
         reason = "tool_use" if reply.tool_calls else "end_turn"
     return {
-        "id": reply.id or wire.new_id("msg_"),
+        "id": wire.id_of(reply, "msg_"),
         "type": "message",
         "role": "assistant",
         "model": wire.model_of(reply, request),

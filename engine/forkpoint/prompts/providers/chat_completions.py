@@ -147,6 +147,15 @@ def read_reply(response: Json) -> AIMessage:
     )
 
 
+def read_kept(items: list[Json]) -> list[AIMessage]:
+    return [
+        _read_assistant(item)
+        for item in items
+        if item.get("role") == "assistant"
+        and ("refusal" in item or any("function" in call for call in item.get("tool_calls") or ()))
+    ]
+
+
 def write_reply(reply: AIMessage, request: Json) -> Json:
     message, about, counts = _write_message(reply), reply.response_metadata, wire.Counts(reply)
     is_wordless = "tool_calls" in message or "refusal" in message
@@ -158,7 +167,7 @@ def write_reply(reply: AIMessage, request: Json) -> Json:
     choices = [first, *about.get("other_choices", ())]
     wanted = request.get("n") or 1
     return {
-        "id": reply.id or wire.new_id("chatcmpl-"),
+        "id": wire.id_of(reply, "chatcmpl-"),
         "object": "chat.completion",
         "created": int(time.time()),
         "model": wire.model_of(reply, request),

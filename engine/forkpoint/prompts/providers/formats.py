@@ -18,7 +18,7 @@ from forkpoint.prompts.providers import anthropic_messages, chat_completions, re
 from forkpoint.prompts.providers.wire import MISSHAPEN, Format, Json, ordered_like, without
 from forkpoint.values.plain import shorten
 
-_FORMATS: tuple[Format, ...] = (chat_completions, responses, anthropic_messages)
+FORMATS: tuple[Format, ...] = (chat_completions, responses, anthropic_messages)
 _EVENT_STREAM = "text/event-stream"
 _LONGEST_ERROR = 1000
 
@@ -98,7 +98,7 @@ class ModelRequest:
 
 
 def format_at(path: str) -> Format | None:
-    return next((each for each in _FORMATS if path.rstrip("/").endswith(each.PATH)), None)
+    return next((each for each in FORMATS if path.rstrip("/").endswith(each.PATH)), None)
 
 
 def request_in(format: Format, content: bytes) -> ModelRequest | None:
@@ -118,7 +118,7 @@ def replies_in(value: Any) -> list[AIMessage]:
     if isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
         value = value.model_dump(warnings=False)
     if isinstance(value, dict):
-        for each in _FORMATS:
+        for each in FORMATS:
             with contextlib.suppress(*MISSHAPEN):
                 if each.is_response(value):
                     return [each.read_reply(value)]

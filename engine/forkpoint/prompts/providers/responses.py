@@ -177,6 +177,14 @@ def read_reply(response: Json) -> AIMessage:
     )
 
 
+def read_kept(items: list[Json]) -> list[AIMessage]:
+    groups = itertools.groupby(items, lambda item: _is_models(item) and {"id", "type"} <= item.keys())
+    turns = [[*group] for is_turn, group in groups if is_turn]
+    # Two messages in a row may be one reply or two.
+    sure = [turn for turn in turns if sum("role" in item for item in turn) < 2]
+    return [_read_turn(turn) for turn in sure if any(item.get("status") for item in turn)]
+
+
 def _output(reply: AIMessage) -> Iterator[Json]:
     for is_said, blocks in itertools.groupby(
         wire.blocks_of(reply), lambda b: b["type"] in ("text", "refusal")
@@ -193,7 +201,7 @@ def _output(reply: AIMessage) -> Iterator[Json]:
 def write_reply(reply: AIMessage, request: Json) -> Json:
     counts, cut_short = wire.Counts(reply), reply.response_metadata.get("incomplete_details")
     return {
-        "id": reply.id or wire.new_id("resp_"),
+        "id": wire.id_of(reply, "resp_"),
         "object": "response",
         "created_at": int(time.time()),
         "model": wire.model_of(reply, request),

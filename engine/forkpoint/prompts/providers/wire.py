@@ -35,6 +35,9 @@ class Format(Protocol):
 
     def read_reply(self, response: Json) -> AIMessage: ...
 
+    def read_kept(self, items: list[Json]) -> list[AIMessage]:
+        """The turns among a chat's items that bear a mark which only a provider leaves."""
+
     def write_reply(self, reply: AIMessage, request: Json) -> Json: ...
 
     def join(self, events: list[Json]) -> tuple[Json, bool]:
@@ -173,6 +176,10 @@ class Counts:
         self.cached: int = usage.get("input_token_details", {}).get("cache_read", 0)
         self.stored: int = usage.get("input_token_details", {}).get("cache_creation", 0)
         self.reasoning: int = usage.get("output_token_details", {}).get("reasoning", 0)
+
+
+def id_of(reply: AIMessage, prefix: str) -> str:
+    return str(reply.response_metadata.get("id") or reply.id or new_id(prefix))
 
 
 def model_of(reply: AIMessage, request: Json) -> str:
