@@ -1,26 +1,34 @@
 """A step's model requests are rebuilt exactly and with nothing sent, and a reply can take another's place."""
 
 import asyncio
+import contextlib
 import json
 import operator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware, ModelRetryMiddleware
+from langchain.agents.middleware import (
+    LLMToolSelectorMiddleware,
+    ModelFallbackMiddleware,
+    ModelRetryMiddleware,
+    dynamic_prompt,
+)
 from langchain_core.language_models import FakeListLLM
 from langchain_core.output_parsers import StrOutputParser
+from langchain_core.runnables import RunnableParallel
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph, add_messages
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
 from agents.catalog import AGENTS, REQUEST
 from agents.model import Scripted
 from agents.world import refund, search
-from forkpoint import EarlierCallError, ForkpointError
+from forkpoint import EarlierCallError, ForkpointError, MissingSettingsError
 from providers import Fail, call
 
 each_api = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
@@ -280,6 +288,9 @@ def test_a_question_before_the_call_keeps_its_answer_and_one_after_it_is_asked_a
     assert texts(request) == ["cats"]
     waiting = request.answer("Typed").use()
     assert [each.value for each in waiting.questions if each.pending] == ["send Typed?"]
+    done = waiting.answer("yes")
+    assert (done.values["messages"][-1].text, done.requests()[0].reply.text) == ("Typed", "Typed")
+    assert len(providers.bodies) == 2
 
 
 def test_a_reply_is_used_inside_a_subagent_and_no_tool_runs(debug, providers, effects):
@@ -369,3 +380,111 @@ def test_a_sender_changes_only_what_the_prompt_changes(ran, providers, api):
     expected = json.loads(json.dumps(first).replace(refund.description, "Never."))
     del expected["temperature"]
     assert (again, changed) == (first, expected | {"model": "other", "top_p": 0.5})
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_any_step_continues_from_a_reply_with_no_call_made(debug, providers, effects, name):
+    agent = AGENTS[name].on(providers)
+    agent.run("app.sqlite")
+    sent = len(providers.bodies)
+    effects.clear()
+    thread = debug(agent.graph, "app.sqlite").thread("t")
+    request = [request for snapshot in made_by(thread) for request in snapshot.requests()][-1]
+    made = request.answer("Enough").use()
+    assert (made.values["messages"][-1].text, made.requests()[-1].reply.text) == ("Enough", "Enough")
+    assert (len(providers.bodies), effects) == (sent, [])
+    assert (thread.calls()["kind"] == "model").sum() == sent
+
+
+def test_a_subagents_request_gets_the_apps_context(app, debug, providers):
+    @dataclass
+    class Context:
+        tone: str
+
+    @dynamic_prompt
+    def toned(request):
+        return f"Be {request.runtime.context.tone}."
+
+    inner = create_agent(providers.chat_model(), middleware=[toned], context_schema=Context)
+    graph = StateGraph(State, Context).add_node("inner", inner).add_edge(START, "inner").compile()
+    providers.script("Hello")
+    own = app(graph)
+    own.run(REQUEST, context=Context("brief"))
+    with pytest.raises(MissingSettingsError):
+        debug(graph, own.path).thread("t").snapshot().requests()
+    (request,) = debug(graph, own.path, context=Context("brief")).thread("t").snapshot().requests()
+    assert (request.node, [request.body]) == ("inner:model", providers.bodies)
+
+
+def test_parallel_tasks_of_an_entrypoint_have_their_own_replies(ran, providers):
+    model, providers.reply = providers.chat_model(), _echo
+
+    @task
+    async def ask(text):
+        await asyncio.sleep(0.05 * (text == "a"))
+        return await model.ainvoke(text)
+
+    @entrypoint()
+    async def graph(request: dict):
+        return [reply.text for reply in await asyncio.gather(*map(ask, "abc"))]
+
+    requests = ran(graph).requests()
+    assert [(texts(each), each.reply.text) for each in requests] == [([x], f"re {x}") for x in "abc"]
+    assert requests[0].answer("Typed").use().values == ["Typed", "re b", "re c"]
+    assert len(providers.bodies) == 3
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_calls_that_a_node_makes_at_once_have_their_own_replies(ran, providers, is_async):
+    model, providers.reply = providers.chat_model(), _echo
+    both = RunnableParallel(a=(lambda _: "a") | model, b=(lambda _: "b") | model)
+
+    async def gathering(state):
+        return {"messages": await asyncio.gather(model.ainvoke("a"), model.ainvoke("b"))}
+
+    node = gathering if is_async else lambda state: {"messages": [*both.invoke(None).values()]}
+    requests = ran(single(node)).requests()
+    assert sorted((texts(each), each.reply.text) for each in requests) == [(["a"], "re a"), (["b"], "re b")]
+
+
+def test_middleware_that_asks_a_model_first_needs_that_call_made(ran, providers):
+    providers.script({"tools": ["search"]}, "Hello", {"tools": ["search"]})
+    graph = create_agent(providers.chat_model(), [search, refund], middleware=[LLMToolSelectorMiddleware()])
+    last = ran(graph)
+    with pytest.raises(EarlierCallError):
+        last.requests()
+    choosing, asking = last.requests(make_calls=True)
+    assert ([choosing.body, asking.body], asking.reply.text) == (providers.bodies[:2], "Hello")
+
+
+def test_a_chain_of_two_models_is_not_taken_for_one_call(ran, providers):
+    model, providers.reply = providers.chat_model(), _echo
+    chain = model | StrOutputParser() | model | StrOutputParser()
+    last = ran(single(lambda state: {"notes": [chain.invoke("a")]}))
+    with pytest.raises(EarlierCallError):
+        last.requests()
+    assert [*map(texts, last.requests(make_calls=True))] == [["a"], ["re a"]]
+    assert len(providers.bodies) == 3
+
+
+def test_a_node_with_a_retry_policy_and_a_bare_except_makes_one_request(ran, providers):
+    model, providers.reply = providers.chat_model(), _echo
+
+    def node(state):
+        for _ in range(3):
+            with contextlib.suppress(BaseException):
+                return {"messages": [model.invoke("a")]}
+        raise ConnectionError
+
+    graph = StateGraph(State).add_node(node, retry_policy=RetryPolicy(initial_interval=0.01))
+    (request,) = ran(graph.add_edge(START, "node").compile()).requests()
+    assert ([request.body], request.reply.text) == (providers.bodies, "re a")
+
+
+def test_a_node_that_now_fails_before_its_call_says_so(ran, providers):
+    model, prompts = providers.chat_model(), {"greeting": "Hi"}
+    providers.script("Hello")
+    last = ran(single(lambda state: {"messages": [model.invoke(prompts["greeting"])]}))
+    prompts.clear()
+    with pytest.raises(ForkpointError, match=r"fails before its call.*greeting"):
+        last.requests()

@@ -8,17 +8,15 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage
 
 from forkpoint.history.tree import Entry
-from forkpoint.prompts import steps
 from forkpoint.prompts.prompt import ModelCall, Prompt
 from forkpoint.prompts.rebuilding import asking_tools
 from forkpoint.prompts.retracing import KnownCalls, Retracing
 from forkpoint.prompts.steps import Ran
-from forkpoint.prompts.storing import call_fields
+from forkpoint.running import given_replies
 from forkpoint.running.model_calls import Describe
 from forkpoint.running.options import RunOptions
 from forkpoint.running.scope import Scope
 from forkpoint.running.starting import Order
-from forkpoint.sources.rows import Event
 from forkpoint.travel import actions
 from forkpoint.travel.fork import Redo
 from forkpoint.travel.settings import Settings
@@ -87,17 +85,7 @@ class Continuation(Retracing):
             self.is_used = self.is_used or known is self._chosen
         if known is None or known.answer is None:
             return None
-        ledger, root = self._ran.start.ledger, [*scope.chain][-1]
-        if known is self._chosen and self._asked:
-            prompt = replace(self._asked, body=None)
-        record = {
-            **call_fields(prompt),
-            "kind": "model",
-            "node": scope.name,
-            "output": known.answer,
-        }
-        record["order"] = scope.run.recorder.next_order(scope)
-        blob = redacted(ledger.codec, record, self._settings.secrets)
-        event = Event(root.task.checkpoint[1], scope.owner.task.id, steps.ANSWERED, blob)
-        ledger.workspace.record(ledger.thread, event)
+        shown = replace(self._asked, body=None) if known is self._chosen and self._asked else prompt
+        ledger, event = self._ran.start.ledger, given_replies.answered(scope, prompt, shown, known.answer)
+        given_replies.note(ledger, scope, redacted(ledger.codec, event, self._settings.secrets))
         return known.answer

@@ -5,15 +5,9 @@ from collections.abc import Iterable
 
 from forkpoint.prompts.prompt import ModelCall, Prompt
 from forkpoint.prompts.steps import Ran, tasks_inside
+from forkpoint.running.given_replies import question_in
 from forkpoint.running.model_calls import Script
 from forkpoint.running.scope import Scope
-
-
-def is_same_question(one: Prompt, other: Prompt) -> bool:
-    def said(prompt: Prompt) -> list[object]:
-        return [(message.type, message.content) for message in prompt.messages]
-
-    return said(one) == said(other)
 
 
 class KnownCalls:
@@ -24,7 +18,8 @@ class KnownCalls:
 
     def take(self, prompt: Prompt, order: int | None) -> ModelCall | None:
         """By its messages, as parallel calls come in any order. Else by order: they may hold the time."""
-        equal = [call for call in self.left if is_same_question(call.prompt, prompt)]
+        question = question_in(prompt)
+        equal = [call for call in self.left if question_in(call.prompt) == question]
         placed = [call for call in equal or self.left if call.order == order]
         found = next(iter(placed or equal), None)
         self.left = [call for call in self.left if call is not found]

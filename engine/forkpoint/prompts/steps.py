@@ -15,10 +15,9 @@ from forkpoint.messages import calls
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.prompts.prompt import ModelCall, Prompt
 from forkpoint.prompts.providers import formats
+from forkpoint.prompts.providers.wire import without
 from forkpoint.prompts.storing import prompt_of
-
-ANSWERED = "answered"
-"""The event for a call that was given a reply, and so was not made."""
+from forkpoint.running.given_replies import ANSWERED, QUESTION
 
 Lane = tuple[int, ...]
 """The `@task` of a node, by its position among its caller's calls at each depth. Empty for the node."""
@@ -95,7 +94,9 @@ def recorded_calls(ran: Ran) -> list[ModelCall] | None:
     """None if the task did not run here."""
     ledger, codec = ran.start.ledger, ran.start.codec
     events = ledger.layers[0].events(ledger.thread, ["model", ANSWERED], ran.start.nesting[0].entry.id)
-    own = [Call(**codec.fresh(event.blob)) for event in events if event.task_id == ran.task.id]
+    own = [
+        Call(**without(codec.fresh(event.blob), QUESTION)) for event in events if event.task_id == ran.task.id
+    ]
     if not own and not ran.start.entry.ours:
         return None
     found: list[ModelCall] = []

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from langgraph.types import Command
@@ -53,7 +53,8 @@ class Order:
     stands_for: Point | None = None
     """The recorded snapshot of which `point` is a copy in a workspace of its own."""
     kept: KeptBreakpoints | None = None
-    script: Script = field(default_factory=Script)
+    script: Script | None = None
+    """Rules on its model calls."""
     recording: Point | None = None
     """The root snapshot from which tool results are looked up, if not the one that the run begins at."""
 

@@ -14,6 +14,8 @@ from forkpoint.running.call_log import CallRecorder
 from forkpoint.running.calls import Calls
 from forkpoint.running.chat_calls import ChatCalls
 from forkpoint.running.gate import Gate
+from forkpoint.running.given_replies import GivenReplies
+from forkpoint.running.model_calls import Script
 from forkpoint.running.nested import NestedGraphs
 from forkpoint.running.own_tool_nodes import OwnToolNodes
 from forkpoint.running.recorded_nodes import RecordedNodes
@@ -59,5 +61,6 @@ def wire(order: Order, begun: Start, history: History, points: Breakpoints, home
     recorded = RecordedNodes(history.for_a_run(), gate)
     tasks = Tasks(program, view, ledger.thread, points, recorded, OwnToolNodes(program, gate), home)
     graphs = NestedGraphs(ledger, start, store, order.stands_for, is_input=begun.input is not None)
-    parts = Hooks(tasks, Calls(gate), graphs, ChatCalls(), order.script, recorder)
+    script = order.script or (GivenReplies(start) if start else Script())
+    parts = Hooks(tasks, Calls(gate), graphs, ChatCalls(), script, recorder)
     return Wiring(graph, config, view, parts, start)
