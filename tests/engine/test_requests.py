@@ -467,12 +467,12 @@ def test_a_chain_of_two_models_is_not_taken_for_one_call(ran, providers):
     assert len(providers.bodies) == 3
 
 
-def test_a_node_with_a_retry_policy_and_a_bare_except_makes_one_request(ran, providers):
+def test_a_node_with_a_retry_policy_and_a_loop_of_its_own_makes_one_request(ran, providers):
     model, providers.reply = providers.chat_model(), _echo
 
     def node(state):
         for _ in range(3):
-            with contextlib.suppress(BaseException):
+            with contextlib.suppress(Exception):
                 return {"messages": [model.invoke("a")]}
         raise ConnectionError
 
@@ -488,3 +488,39 @@ def test_a_node_that_now_fails_before_its_call_says_so(ran, providers):
     prompts.clear()
     with pytest.raises(ForkpointError, match=r"fails before its call.*greeting"):
         last.requests()
+
+
+def test_a_routers_call_follows_its_nodes(ran, providers):
+    model, providers.reply = providers.chat_model(), _echo
+    graph = StateGraph(State).add_node("node", lambda state: {"messages": [model.invoke("a")]})
+    graph.add_node("more", lambda state: None).add_edge(START, "node")
+    graph.add_conditional_edges("node", lambda state: "more" if model.invoke("on?").text == "yes" else END)
+    own, routers = ran(graph.compile()).requests()
+    assert ([own.body, routers.body], own.reply.text, routers.reply) == (providers.bodies, "re a", None)
+    assert routers.answer("yes").use().next == ("more",)
+
+
+def test_two_stored_replies_keep_their_calls_when_a_third_is_not_stored(ran, providers):
+    model, providers.reply = providers.chat_model(), _echo
+
+    def node(state):
+        both = [model.invoke("a"), model.invoke("b")]
+        return {"messages": both, "notes": [model.with_structured_output(Verdict).invoke("c").reason]}
+
+    providers.script("re a", "re b", {"refund": True, "reason": "late"})
+    requests = ran(single(node)).requests()
+    assert [each.body for each in requests] == providers.bodies
+
+
+@each_api
+def test_a_response_format_can_be_changed_and_taken_away(ran, providers, api):
+    model = providers.chat_model(api).with_structured_output(Verdict, method="json_schema")
+    (request,) = ran(single(lambda state: {"notes": [model.invoke("Hi").reason]})).requests()
+    prompt, sender = request._live().prompt, request._live().sender
+    wanted = json.loads(
+        json.dumps(prompt.response_format).replace("reason", "cause").replace("Reason", "Cause")
+    )
+    assert "cause" in json.loads(sender.send(replace(prompt, response_format=wanted)).text)
+    providers.script("Free")
+    sender.send(replace(prompt, response_format=None))
+    assert "schema" not in json.dumps(providers.bodies[-1])

@@ -58,8 +58,9 @@ def may_call_later(error: BaseException) -> bool:
 def _goes_on_to_one(frame: FrameType, offset: int) -> bool:
     file, own = frame.f_code.co_filename, frame.f_locals
     if isinstance(chain := own.get("self"), RunnableSequence):
-        done = next((n for n, step in enumerate(chain.steps) if step is own.get("step")), None)
-        return done is not None and any(map(may_call_model, chain.steps[done + 1 :]))
+        if frame.f_code.co_name in ("invoke", "ainvoke") and isinstance(step := own.get("i"), int):
+            return any(map(may_call_model, chain.steps[step + 1 :]))
+        return sum(map(may_call_model, chain.steps)) > 1
     is_library = code.is_installed(file) or frame.f_globals.get("__name__", "").startswith(_OURS)
     if is_library and "middleware" not in PurePath(file).parts:
         return False

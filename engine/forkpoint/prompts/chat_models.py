@@ -164,7 +164,11 @@ class ChatSender:
 
 
 def _read_tool(given: Any) -> Tool:
-    written = dict(given) if isinstance(given, Mapping) else convert_to_openai_tool(given)
+    try:
+        written = dict(given) if isinstance(given, Mapping) else convert_to_openai_tool(given)
+    except ValueError:
+        # An object of the provider's own library.
+        return Tool(type(given).__name__, extras={"definition": plain(given)})
     own = plain(written.get("function", written))
     is_function = written.get("type") in ("function", "custom", None) and "name" in own
     if not is_function:

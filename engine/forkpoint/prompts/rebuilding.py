@@ -109,6 +109,12 @@ def asking_tools(ran: Ran) -> list[str]:
     return [name for name in names if later_calls.may_call_model(tools.get(name))]
 
 
+def _router_may_call(ran: Ran) -> bool:
+    """A node's routers run in its task."""
+    branches = getattr(getattr(ran.start.graph, "builder", None), "branches", {})
+    return any(later_calls.may_call_model(each.path) for each in branches.get(ran.task.node, {}).values())
+
+
 def _base_url(sender: Sender) -> str:
     if isinstance(sender, ChatSender):
         return sender.dry_run(streamed=False).base_url
@@ -147,6 +153,7 @@ class _Capture(Retracing):
         self.unused = [(lane, reply) for lane, reply in stored if not any(reply is each for each in placed)]
         self._paired: list[tuple[Lane, ModelCall]] = []
         self.calls: list[ModelCall] = []
+        self._lanes: list[Lane] = []
         self.doubted: ModelCall | None = None
         """The first call that was given a stored reply which may be a later call's."""
         self.has_stopped = self.may_follow = self.is_over = False
@@ -155,25 +162,35 @@ class _Capture(Retracing):
         prompt, sender = describe()
         base_url = _base_url(sender)
         lane = tuple(steps.position(each.task.path) for each in scope.chain if each.task.is_call)[::-1]
-        asked = sum(channel == layout.RESUME for channel, _ in scope.owner.task.writes)
+        written = [channel for channel, _ in scope.owner.task.writes]
+        asked, is_routers = written.count(layout.RESUME), bool({*written} - {*layout.CONTROL})
         with self._lock:
             call = self._ran.call(len(self.calls), prompt, rebuilt=True, sender=sender, asked=asked)
             call = replace(call, base_url=base_url)
             if known := self._known.take(prompt, call.order):
                 call = replace(call, reply=known.reply, answer=known.answer)
-            else:
+            elif not is_routers:
                 call = self._with_stored(call, lane)
             if isinstance(sender, ChatSender) and call.reply:
                 call = replace(call, prompt=sender.prompt(call.reply))
             self.calls.append(call)
+            self._lanes.append(lane)
             if call.answer and (self._goes_on or self.has_more):
                 return call.answer
             self.has_stopped = True
+            self.may_follow = self.may_follow or (not is_routers and _router_may_call(self._ran))
         raise scope.hold()
 
     @property
     def has_more(self) -> bool:
         return bool(self.unused or self._known.left)
+
+    def in_order(self, calls: list[ModelCall]) -> list[ModelCall]:
+        """`@task`s may come to their calls in any order, but are begun in the same one each time."""
+        if not all(self._lanes):
+            return calls
+        ordered = sorted(calls, key=lambda call: self._lanes[call.order])
+        return [replace(call, order=order) for order, call in enumerate(ordered)]
 
     def _with_stored(self, call: ModelCall, lane: Lane) -> ModelCall:
         for n, (place, reply) in enumerate(self.unused):
@@ -232,12 +249,10 @@ class _Rebuild:
                 self._make([capture.doubted], capture.calls[: capture.doubted.order])
                 self._is_unsure = True
             elif not capture.has_stopped:
-                if found := self._ended(capture, again):
-                    return found
-                if not capture.calls:
-                    return []
+                if (found := self._ended(capture, again)) is not None:
+                    return capture.in_order(found)
             elif not (capture.has_more or (capture.may_follow and not self._is_recorded)):
-                return capture.calls
+                return capture.in_order(self._unchecked(capture.calls))
             elif stuck:
                 self._make(stuck, capture.calls[: stuck[0].order])
             else:
@@ -285,8 +300,7 @@ class _Rebuild:
         if capture.is_over or (failure and had_failed):
             return capture.calls
         if capture.calls and not capture.has_more and not (again.holds and capture.may_follow):
-            is_sure = not self._is_unsure
-            return [call if is_sure else replace(call, reply=None) for call in capture.calls]
+            return self._unchecked(capture.calls)
         if failure:
             raise _refusal(
                 self._ran, f"With today's code it fails before its call: {self._settings.scrub(failure)}"
@@ -297,11 +311,14 @@ class _Rebuild:
             )
         return capture.calls
 
+    def _unchecked(self, made: list[ModelCall]) -> list[ModelCall]:
+        return [replace(call, reply=None) for call in made] if self._is_unsure else made
+
     def _checked(self, made: list[ModelCall], again: Again) -> list[ModelCall] | None:
         """The call whose answer lands where a reply is stored is the call that had that reply."""
         landed = [reply.id for _, reply in steps.stored_replies(Ran(again.point, again.task))]
         if len(landed) != len(self._stored):
-            return [replace(call, reply=None) for call in made]
+            return self._unchecked(made)
         true = dict(zip(landed, (reply for _, reply in self._stored), strict=True))
         replies = [call.answer and true.get(call.answer.id) for call in made]
         if all(call.reply is reply for call, reply in zip(made, replies, strict=True)):

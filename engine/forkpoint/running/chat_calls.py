@@ -188,7 +188,11 @@ class ChatCalls:
         call = _begin(model, messages, kwargs, is_async=False, how={"stream": True})
         speaker = Repeating(reply=call.given) if call and call.given else model
         pieces = original(speaker, messages, run_manager=run_manager, stream=stream, **kwargs)
-        yield from call.relay(pieces, lambda _: stream.output_message) if call and not call.given else pieces
+        if call and not call.given:
+            pieces = call.relay(pieces, lambda _: stream.output_message)
+        for piece in pieces:
+            # Nothing is read after the last event, so the call has to end before that is handed on.
+            yield from [piece, *pieces] if stream.done else [piece]
 
     async def aevents(
         self, original: _Original, model: Any, messages: Any, *, run_manager: Any, stream: Any, **kwargs: Any
