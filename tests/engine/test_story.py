@@ -106,10 +106,14 @@ def test_parallel_subagents_are_separate_groups_with_task_calls_tokens_and_outco
     researcher, ops = groups_of(end)
     assert (researcher.title, researcher.summary, badges(researcher)) == (
         "researcher",
-        "2 calls · 45 tokens",
+        "2 tool calls · 45 tokens",
         ["done"],
     )
-    assert (ops.title, ops.summary, badges(ops)) == ("ops", "3 calls · 45 tokens", ["1 failed call", "done"])
+    assert (ops.title, ops.summary, badges(ops)) == (
+        "ops",
+        "3 tool calls · 45 tokens",
+        ["1 failed call", "done"],
+    )
     assert ops.detail.startswith('"check kafka" → "Operated')
     assert "→ task(researcher), task(ops)" in [line.summary for line in told(end)]
     inside = [each.line for each in placed(end, [ops.fold]) if each.lane]

@@ -4,6 +4,8 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.caches import InMemoryCache
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
@@ -94,9 +96,9 @@ def test_subagents_go_by_their_names_in_the_apps_steps_and_in_ours(providers, de
         f"{agent}{node}" for agent in ("", "ops:", "researcher:") for node in ("model", "tools")
     }
     groups = [each.line for each in story.story(thread._history, {}) if each.line.title == "researcher"]
-    assert [line.summary for line in groups] == [
-        "2 calls · 3,300 tokens · $0.0005",
-        "2 calls · 3,300 tokens",
+    assert sorted((line.summary for line in groups), reverse=True) == [
+        "2 tool calls · 3,300 tokens · $0.0005",
+        "2 tool calls · 3,300 tokens",
     ]
 
 
@@ -117,6 +119,30 @@ def test_a_recorded_step_made_no_call(providers, debug):
     again = before(end).launch(options=RunOptions(recorded=["n0"])).wait()
     assert (again.step.mark, again.calls()) == ("recorded", [])
     assert whole(end.thread).model_calls == len(providers.requests) == 1
+
+
+def test_a_step_that_was_given_its_reply_made_no_call(providers, started):
+    end = started(chain(asking(providers.chat_model())), REQUEST)
+    (sample,) = end.requests()[0].sample(1)
+    assert sample.use().calls() == []
+    assert whole(end.thread).model_calls == 1
+
+
+def test_a_reply_from_langchains_cache_is_no_call(providers, started):
+    model = providers.chat_model(cache=InMemoryCache())
+    graph = chain(*[lambda state: {"messages": [model.invoke("The same")]}] * 2)
+    assert whole(started(graph, REQUEST).thread).model_calls == len(providers.requests) == 1
+
+
+def test_a_local_model_does_not_get_the_price_of_its_hosted_namesake(started):
+    class Local(GenericFakeChatModel):
+        model: str = "deepseek-r1:7b"
+
+    used = {"input_tokens": 3, "output_tokens": 1, "total_tokens": 4}
+    about = {"model": "deepseek-r1:7b", "model_provider": "ollama"}
+    model = Local(messages=iter([AIMessage("Hi", usage_metadata=used, response_metadata=about)]))
+    (call,) = started(chain(asking(model)), REQUEST).calls()
+    assert (call.name, call.input_tokens, call.cost) == ("deepseek-r1:7b", 3, None)
 
 
 def test_failed_attempts_count_and_their_usage_is_unknown(providers, debug):

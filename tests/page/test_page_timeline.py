@@ -37,7 +37,7 @@ def test_a_subagent_opens_and_closes_by_key_and_a_link_or_a_search_opens_it(open
     link = screen.selected.get_attribute("data-id")
     screen.press("x")
     expect(inner).to_have_count(0)
-    screen.shows("3 calls", screen.selected)
+    screen.shows("3 tool calls", screen.selected)
     screen.search("notes on CDC")
     expect(screen.page.locator(".timeline .hit", has_text="/notes.md").first).to_be_visible()
 

@@ -172,7 +172,7 @@ def of_loop(history: History, steps: Sequence[Step]) -> Line:
 
 def of_group(history: History, group: Group) -> Line:
     tally = groups.tally(history, group)
-    facts = [counted(tally.calls, "call")] if tally.calls else []
+    facts = [counted(tally.calls, "tool call")] if tally.calls else []
     facts += totals.of_group(history, group).facts
     badges = [Badge("flaw", kind) for kind in tally.flaws]
     if tally.has_loop:

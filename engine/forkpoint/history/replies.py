@@ -65,7 +65,7 @@ def _reply(message: Any, fields: Any) -> Reply | None:
         message,
         message_id or None,
         model=str(about.get("model_name") or about.get("model") or about.get("model_id") or "model"),
-        provider=str(about.get("model_provider") or ""),
+        provider=str(about.get("model_provider") or ("ollama" if "eval_count" in about else "")),
         tokens=tokens_of(message),
         is_cached=used.get("total_cost") == 0,
     )

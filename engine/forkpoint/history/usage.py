@@ -108,9 +108,16 @@ def recorded_at(history: History, root_id: str) -> list[Call]:
 def _made(history: History, events: Iterable[Event]) -> Iterator[Call]:
     for event in events:
         stored = history.codec.packed(event.blob)
-        if stored.get("made", True):
-            own = {name: value for name, value in stored.items() if name in _FIELDS}
-            yield Call(**own | {"time": layout.time_of(event.checkpoint_id)})
+        call = Call(**{name: value for name, value in stored.items() if name in _FIELDS})
+        # A client that Forkpoint cannot see into, such as Ollama's, still names its provider in the reply.
+        reply = (
+            None
+            if call.base_url or call.kind == "tool"
+            else next(replies_in(call.output, history.codec), None)
+        )
+        yield replace(
+            call, provider=reply.provider if reply else "", time=layout.time_of(event.checkpoint_id)
+        )
 
 
 def calls_at(point: Point, step: Step) -> list[Call]:

@@ -41,7 +41,10 @@ def start_repeats(service: Service, request: StartRepeats) -> str:
 
 @handles
 def forecast_runs(service: Service, request: ForecastRuns) -> str:
-    return spending.of_runs(service.point(request.place), request.count).as_forecast
+    cost = spending.of_runs(service.point(request.place), request.count)
+    if cost.dollars is None:
+        return f"{cost.as_forecast}. It takes an earlier run from here whose model has a known price."
+    return f"{cost.as_forecast}, going by what has run from here before."
 
 
 @handles

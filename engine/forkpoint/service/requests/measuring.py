@@ -17,7 +17,7 @@ class StartRepeats(Request[str]):
 
 
 class ForecastRuns(Request[str]):
-    """The likely cost of so many runs from a snapshot, as a phrase."""
+    """The likely cost of so many runs from a snapshot, as a sentence."""
 
     place: Place
     count: int

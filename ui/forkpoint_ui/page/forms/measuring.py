@@ -73,7 +73,7 @@ def repeat(session: Session, form: Form) -> None:
     if not state or state.is_done:
         with forecast:
             likely = session.ask(ForecastRuns(place, int(count)))
-            fields.say("forecast", tag("span.dim", f"{likely}, going by what has run from here before."))
+            fields.say("forecast", tag("span.dim", likely))
     buttons = fields.actions()
     if batch and state and not state.is_done:
         if buttons.button("Cancel", key="cancel"):
