@@ -21,7 +21,7 @@ def test_one_key_drives_every_lesson(open_page):
         screen.shows("Lesson complete", screen.lesson)
         screen.press("d")
     screen.click("Lessons")
-    expect(screen.form.locator(".badge.done")).to_have_count(8)
+    expect(screen.form.locator(".badge.done")).to_have_count(len(bundled()))
 
 
 def test_a_lesson_by_hand_where_a_wrong_action_ticks_nothing(open_page):

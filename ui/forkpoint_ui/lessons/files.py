@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.requests.lessons import Lesson, LessonAction, LessonCheck, LessonStep
+from forkpoint.service.requests.lessons import INQUIRIES, Lesson, LessonAction, LessonCheck, LessonStep
 
 LARGEST = 2**20
-ACTIONS = ("start", "run", "send", "edit", "act_as", "answer", "goto")
+ACTIONS = ("start", "run", "send", "edit", "act_as", "answer", "goto", *INQUIRIES)
 
 _PROBLEMS = {
     "missing": "is missing",
@@ -25,6 +25,7 @@ _PROBLEMS = {
     "list_type": "must be a list",
     "dict_type": "must be a table",
     "model_type": "must be a table",
+    "int_type": "must be a whole number",
     "bool_type": "must be true or false",
 }
 """Our words for pydantic's kinds of error."""
@@ -34,7 +35,7 @@ _Prose = Annotated[
     str, BeforeValidator(lambda text: " ".join(text.split()) if isinstance(text, str) else text)
 ]
 _ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-_Tab = Literal["changes", "messages", "state", "calls", "tasks", "store", "raw", "code"]
+_Tab = Literal["changes", "messages", "prompt", "state", "calls", "tasks", "store", "raw", "code"]
 
 
 class _Table(BaseModel, strict=True):
@@ -61,6 +62,11 @@ class _Do(_Table):
     update: dict[str, Any] | None = None
     goto: _Name = ""
     pause_before: list[_Name] = []
+    bisect: _Name = ""
+    prompt: bool = False
+    sample: int = 0
+    add: _Name = ""
+    use: bool = False
 
     @model_validator(mode="after")
     def _has_one_action(self) -> Self:
@@ -73,7 +79,8 @@ class _Do(_Table):
         value = {"act_as": self.update, "run": None, "goto": None}.get(kind, getattr(self, kind))
         # Dates and times are the only values of TOML that JSON lacks.
         text = json.dumps(value, default=lambda moment: moment.isoformat())
-        return LessonAction(kind, text, node=self.act_as or self.goto, pause_before=(*self.pause_before,))
+        node = self.act_as or self.goto
+        return LessonAction(kind, text, node=node, pause_before=(*self.pause_before,), add=self.add)
 
 
 class _Check(_Table):
@@ -102,7 +109,16 @@ class _Step(_Table):
     where: _Name = ""
     tab: Annotated[_Tab | None, _ANY_CASE] = None
     do: _Do
-    check: _Check
+    check: _Check = _Check.model_construct()
+
+    @model_validator(mode="after")
+    def _has_a_fitting_check(self) -> Self:
+        kind = self.do.record().kind
+        if kind not in INQUIRIES and "check" not in self.model_fields_set:
+            raise ValueError("`check` is missing")
+        if kind in INQUIRIES and self.check.model_fields_set - {"when"}:
+            raise ValueError(f"the `check` of `{kind}` takes only `when`")
+        return self
 
 
 class _File(_Table):
@@ -150,7 +166,7 @@ def _steps(path: Path, given: list[_Step]) -> tuple[LessonStep, ...]:
                 check=step.check.record(do.kind),
                 origin=None if do.kind == "start" else numbers.get(step.after, number - 1),
                 where=step.where,
-                tab=step.tab or "",
+                tab="prompt" if do.kind == "prompt" else step.tab or "",
             )
         )
         if step.name:

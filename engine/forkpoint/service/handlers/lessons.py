@@ -11,9 +11,11 @@ from forkpoint.history import lanes
 from forkpoint.history.conditions import Condition
 from forkpoint.history.timeline import Step
 from forkpoint.running.options import RunOptions
+from forkpoint.service import lesson_inquiries
 from forkpoint.service.handlers.runs import state_of
 from forkpoint.service.records import Place
 from forkpoint.service.requests.lessons import (
+    INQUIRIES,
     CheckLesson,
     DoLessonStep,
     Lesson,
@@ -89,16 +91,18 @@ class Course:
                     grown.add(step.id)
                     yield thread, step
 
-    def catch_up(self) -> None:
+    def _proof(self, prompt_shown: str) -> Snapshot | None:
+        """The snapshot that shows the current step to be done."""
+        origin, current = self.place(), self.lesson.steps[self.done]
+        if origin and current.do.kind in INQUIRIES:
+            return lesson_inquiries.proof(origin, current, prompt_shown)
+        made = self._candidates(origin)
+        return next((t.snapshot(step.id) for t, step in made if _meets(t, step, current.check)), None)
+
+    def catch_up(self, prompt_shown: str = "") -> None:
         """Tick every step that the learner has done."""
-        while not self.is_complete:
-            origin = self.place()
-            check = self.lesson.steps[self.done].check
-            found = next(((t, step) for t, step in self._candidates(origin) if _meets(t, step, check)), None)
-            if found is None:
-                return
-            thread, step = found
-            self._keep(step.id, [*self._marks, [thread.id, step.id]])
+        while not self.is_complete and (found := self._proof(prompt_shown)):
+            self._keep(max(found.id, self._since or ""), [*self._marks, [found.thread.id, found.id]])
 
     def perform(self) -> Run | Snapshot:
         """Do the current step. It is ticked like any other, by its check."""
@@ -109,6 +113,10 @@ class Course:
         if origin is None:
             offline = {"offline": True} if self._offline else None
             return self.debugger.launch(value, options=options, configurable=offline)
+        if do.kind in INQUIRIES:
+            shown = lesson_inquiries.perform(origin, self.lesson.steps[self.done])
+            self.catch_up(prompt_shown=shown.id if do.kind == "prompt" else "")
+            return shown
         match do.kind:
             case "edit":
                 return origin.edit(origin.changed_at(value))
@@ -130,17 +138,15 @@ def _meets(thread: Thread, step: Step, check: LessonCheck) -> bool:
         went_on = check.made_by == "step" and snapshot.next and step.mark not in ("pause", "question")
         if went_on or sorted(check.next) != sorted(snapshot.next):
             return False
-    if not check.when:
-        return True
-    values = snapshot.values
-    return Condition(check.when).holds(values if isinstance(values, dict) else {"messages": values})
+    return lesson_inquiries.holds(check.when, snapshot.values)
 
 
 @handles
 def check_lesson(service: Service, request: CheckLesson) -> None:
     lesson, opened = request.lesson, service.opened
     for number, step in enumerate(lesson.steps, 1):
-        for expression in filter(None, (step.where, step.check.when)):
+        bad_outcome = json.loads(step.do.value) if step.do.kind == "bisect" else ""
+        for expression in filter(None, (step.where, step.check.when, bad_outcome)):
             try:
                 Condition(expression)
             except ForkpointError as error:
@@ -152,7 +158,7 @@ def check_lesson(service: Service, request: CheckLesson) -> None:
 @handles
 def tick_lesson(service: Service, request: TickLesson) -> int:
     course = Course(service.debugger, request.lesson)
-    course.catch_up()
+    course.catch_up(request.prompt_shown)
     return course.done
 
 

@@ -4,16 +4,21 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Place, Record, Request
 from forkpoint.service.requests.runs import RunState
 
+INQUIRIES = ("bisect", "prompt", "sample", "use")
+"""The actions that ask why a model did something. Each is ticked by its own record, not by a run."""
+
 
 class LessonAction(Record):
     """What "Do it for me" does."""
 
     kind: str
-    """`start`, `run`, `send`, `edit`, `act_as`, `answer` or `goto`."""
+    """`start`, `run`, `send`, `edit`, `act_as`, `answer`, `goto`, or one of `INQUIRIES`."""
     value: str
-    """As JSON: the input, the values by path, the update or the answer."""
+    """As JSON: the input, the values by path, the update, the answer, the condition or the count."""
     node: str = ""
     pause_before: tuple[str, ...] = ()
+    add: str = ""
+    """A line for the end of the system prompt, when sampling."""
 
 
 class LessonCheck(Record):
@@ -66,6 +71,8 @@ class TickLesson(Request[int]):
     """Tick every step that the learner has done, and give how many those are."""
 
     lesson: Lesson
+    prompt_shown: str = ""
+    """The snapshot whose Prompt tab is open. Reading leaves no trace in the workspace."""
 
 
 class LessonsTicked(Request[list[int]]):

@@ -40,7 +40,12 @@ def _do_it(session: Session, number: str) -> None:
         session.follow(made)
     else:
         session.open_thread(made.thread, made.snapshot)
-    session.inspecting.tab = lesson.steps[int(number)].tab or session.inspecting.tab
+    step = lesson.steps[int(number)]
+    session.inspecting.tab = step.tab or session.inspecting.tab
+    if step.do.kind == "bisect":
+        session.form = Form("bisect", session.selected)
+    elif step.do.kind == "sample":
+        session.form = Form("playground", session.selected, "0")
 
 
 @handles

@@ -44,4 +44,6 @@ def draw(session: Session) -> None:
         return
     lessons = session.project.lessons
     lesson, *later = [*lessons.values()][[*lessons].index(session.lesson) :]
-    components.pane("lesson", card(lesson, session.ask(TickLesson(lesson)), next(iter(later), None)))
+    is_on_prompt = session.inspecting.tab == "prompt" and session.form is None
+    done = session.ask(TickLesson(lesson, session.selected if is_on_prompt else ""))
+    components.pane("lesson", card(lesson, done, next(iter(later), None)))
