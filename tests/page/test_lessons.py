@@ -20,6 +20,7 @@ from forkpoint.service.service import LocalEngine
 from forkpoint_ui.lessons.files import bundled
 from forkpoint_ui.project import Project
 from lesson_files import OWN
+from servers import wait_until
 
 
 @pytest.fixture
@@ -35,7 +36,10 @@ def ask(project, request, name, *arguments):
 
 
 def do_step(project, name):
-    made = ask(project, DoLessonStep, name, ask(project, TickLesson, name), True)
+    number = ask(project, TickLesson, name)
+    made = ask(project, DoLessonStep, name, number, True)
+    if project.lessons[name].steps[number].do.kind == "bisect":
+        wait_until(lambda: ask(project, TickLesson, name) > number)
     if isinstance(made, RunState):
         project.engine(project.graph_of(project.lessons[name])).ask(Follow(made.handle, 60))
     return ask(project, TickLesson, name)
@@ -58,6 +62,33 @@ def test_only_the_right_action_at_the_right_place_ticks_a_step():
         assert engine.ask(tick) == 2
         end.act_as("Node2", {"count": -3, "scratch": "hello"})
         assert engine.ask(tick) == 3
+
+
+def test_the_lesson_on_a_wrong_refund_is_ticked_only_by_the_work_that_it_asks_for():
+    with Debugger("forkpoint.demos.refunds:graph") as debugger:
+        engine, lesson = LocalEngine(debugger), bundled()["why"]
+
+        def ticked(prompt_shown=""):
+            return engine.ask(TickLesson(lesson, prompt_shown))
+
+        assert ticked() == 0
+        end = debugger.start("Order 2041 broke.")
+        assert end.bisect("len(messages) > 0").verdict == "always bad"
+        assert ticked() == 1
+        step = end.bisect("refunded > 0", allow="*").step
+        assert [ticked(), ticked(end.id), ticked(step.id)] == [2, 2, 3]
+        [request] = step.requests()
+        replies = request.sample(10)
+        assert ticked() == 4
+        request.sample(10, system="Be quick.")
+        next(reply for reply in replies if "standard" in str(reply.message.tool_calls)).use()
+        assert ticked() == 4
+        replies = request.sample(10, system="Mind that clearance goods have a policy of their own.")
+        assert ticked() == 5
+        made = replies[0].use()
+        assert ticked() == 6
+        made.run()
+        assert ticked() == 7
 
 
 @pytest.mark.parametrize("name", bundled())
@@ -102,6 +133,8 @@ def test_the_manuals_lesson_works(project):
         ("{ start = { count = 0 } }", '"start"', r"step 1: `do` must be a table"),
         ("{ start =", "{ run = true, start =", r"step 1, `do`: it needs exactly one of start, run"),
         ("say =", 'from = "end"\nsay =', r"step 1: `from` names `end`, and no earlier step"),
+        ("check =", "# check =", r"step 1: `check` is missing"),
+        ("start = { count = 0 }", "sample = 3", r"step 1: the `check` of `sample` takes only `when`"),
         ("when =", "wen =", r"step 1, `check`: `wen` is not known"),
         ("count == 4", "count ==", r"step 1: The expression `count ==`"),
         ("next = []", 'next = ["Node3"]', r"step 1: the graph has no node `Node3`"),

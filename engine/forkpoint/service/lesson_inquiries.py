@@ -21,7 +21,9 @@ _ENOUGH_SAMPLES = 5
 
 
 def holds(condition: str, values: Any) -> bool:
-    return not condition or Condition(condition).holds(values if isinstance(values, dict) else {"messages": values})
+    return not condition or Condition(condition).holds(
+        values if isinstance(values, dict) else {"messages": values}
+    )
 
 
 def proof(origin: Snapshot, step: LessonStep, prompt_shown: str) -> Snapshot | None:
@@ -37,7 +39,9 @@ def proof(origin: Snapshot, step: LessonStep, prompt_shown: str) -> Snapshot | N
             ids = [event.checkpoint_id for event in ledger.layers[0].events(thread.id, [variants.USED])]
         case _:
             ids = [origin.id] if prompt_shown == origin.id else []
-    return next((each for each in map(thread.snapshot, ids) if holds(step.check.when, _facts(each, step))), None)
+    return next(
+        (each for each in map(thread.snapshot, ids) if holds(step.check.when, _facts(each, step))), None
+    )
 
 
 def _facts(snapshot: Snapshot, step: LessonStep) -> Any:
@@ -47,7 +51,9 @@ def _facts(snapshot: Snapshot, step: LessonStep) -> Any:
 
 def _shows(variant: Variant, step: LessonStep) -> bool:
     replies = [each.message for each in variant.samples if each.message]
-    if len(replies) < min(_ENOUGH_SAMPLES, json.loads(step.do.value)) or (step.do.add and not variant.changed):
+    if len(replies) < min(_ENOUGH_SAMPLES, json.loads(step.do.value)) or (
+        step.do.add and not variant.changed
+    ):
         return False
     return all(holds(step.check.when, {"reply": reply}) for reply in replies)
 
@@ -61,7 +67,9 @@ def perform(origin: Snapshot, step: LessonStep) -> Snapshot:
         return origin
     requests = origin.requests()
     if not requests:
-        raise ForkpointError(f"The lesson asks about a model call, and `{' + '.join(origin.nodes)}` made none.")
+        raise ForkpointError(
+            f"The lesson asks about a model call, and `{' + '.join(origin.nodes)}` made none."
+        )
     request = requests[0]
     if step.do.kind == "sample":
         system = f"{changing.system_text(request._call.prompt)}\n{step.do.add}".strip()
