@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 
 import pytest
-from forkpoint.service.requests.prompts import RebuildPrompts
 from langchain_core.language_models import FakeListChatModel
 from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel
@@ -30,6 +29,7 @@ from forkpoint.service.requests.playground import (
     UseSample,
     UseTypedReply,
 )
+from forkpoint.service.requests.prompts import RebuildPrompts
 from forkpoint.service.service import LocalEngine
 from providers import KEY, Fail, Hang, call
 

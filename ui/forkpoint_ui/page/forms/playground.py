@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 import streamlit as st
-from forkpoint.service.requests.prompts import ReadPrompt
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Place
@@ -21,6 +20,7 @@ from forkpoint.service.requests.playground import (
     UseTypedReply,
     VariantList,
 )
+from forkpoint.service.requests.prompts import ReadPrompt
 from forkpoint_ui.page.forms import chat, fields, playground_request, sheet
 from forkpoint_ui.page.forms.fields import KEPT
 from forkpoint_ui.page.forms.playground_request import Draft
