@@ -214,6 +214,30 @@ def test_a_call_that_the_provider_refused_shows_its_prompt_and_the_refusal(debug
     assert "too long" in shown.error
 
 
+def test_a_raw_clients_request_keeps_its_own_roles_and_parameters(debug, providers):
+    def work(state):
+        chat = [{"role": "developer", "content": "2*3*4"}, {"role": "user", "content": "Well?"}]
+        providers.openai().chat.completions.create(model="gpt-4o-mini", messages=chat, max_tokens=5)
+
+    debugger = debug(one_node(work))
+    end = debugger.start(REQUEST)
+    shown = Tab(debugger, end.thread.id).read(end.id).shown
+    assert (shown.system[0].role, texts(shown.system[0])) == ("developer", ["2*3*4"])
+    assert [(each.label, each.text.text) for each in shown.parameters] == [("max_tokens", "5")]
+
+
+def test_the_request_that_the_app_failed_on_can_be_rebuilt(debug, providers):
+    providers.script(Fail(400, "too long"))
+    graph = one_node(lambda state: {"messages": [providers.chat_model().invoke("Hello")]})
+    with pytest.raises(Exception, match="too long"):
+        run_as_app(graph)
+    tab = Tab(debug(graph, db="app.sqlite"))
+    failed = tab.thread.timeline()[-1].id
+    assert tab.read(failed).standing == "likely"
+    assert tab.rebuild(failed).shown.reply is None
+    assert [tab.body(failed)] == providers.bodies
+
+
 def test_a_long_prompt_is_cut_to_what_is_asked_for(debug, providers):
     chat = [SystemMessage("s" * 50_000), *(HumanMessage(str(number)) for number in range(500))]
     debugger = debug(one_node(lambda state: {"messages": [providers.chat_model().invoke(chat)]}))

@@ -7,6 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from forkpoint.prompts import showing
 from forkpoint.prompts.prompt import ModelCall, Prompt, Tool
+from forkpoint.prompts.providers.chat_completions import ROLE
 from forkpoint.prompts.showing import Difference, Shares
 from forkpoint.prompts.storing import storable
 from forkpoint.service.handlers import listings
@@ -52,7 +53,7 @@ def sent_message(viewer: Viewer, part: str, message: BaseMessage) -> SentMessage
         for number, call in enumerate(showing.calls_of(message))
     )
     return SentMessage(
-        showing.role_of(message),
+        message.additional_kwargs.get(ROLE) or showing.role_of(message),
         tuple(text(*each) for each in enumerate(showing.pieces_of(message))),
         tuple(calls),
         name=message.name or "",

@@ -19,7 +19,7 @@ from forkpoint.service.requests.inspector import (
     ReadStore,
     ReadTasks,
 )
-from forkpoint.service.requests.standing import ReadStanding
+from forkpoint.service.requests.standing import ReadStanding, Standing
 from forkpoint_ui.page import components
 from forkpoint_ui.page.address import address
 from forkpoint_ui.page.markup import Child, button, empty, join, note, tag
@@ -74,12 +74,17 @@ def _tabs(view: tuple[str, ...], current: str) -> Markup:
     return tag(".tabs.line", tabs)
 
 
-def _head(session: Session) -> tuple[Child, Markup]:
-    """The bar with the diagram's marks, and the banners."""
+def _is_routine(standing: Standing) -> bool:
+    """The banners only list calls that answer from the recording, so a prompt may take their room."""
+    return standing.status == "past" and not standing.lack and all(due.recorded for due in standing.due.calls)
+
+
+def _head(session: Session) -> tuple[Child, Markup, bool]:
+    """The bar with the diagram's marks, the banners, and whether those are routine."""
     standing, controls = session.ask(ReadStanding(session.place, session.folds)), Controls.of(session)
     marks = highlights.style(session, standing.position, compare.comparison(session))
     banners = join(bar.for_runs(controls), needs.banners(session), bar.banners(standing, controls))
-    return [marks, bar.bar(standing, controls)], banners
+    return [marks, bar.bar(standing, controls)], banners, _is_routine(standing)
 
 
 def _content(session: Session) -> Markup:
@@ -92,18 +97,19 @@ def _content(session: Session) -> Markup:
     except ForkpointError as error:
         body = note(str(error), "error")
     try:
-        top, banners = _head(session)
+        top, banners, is_routine = _head(session)
     except ForkpointError as error:
         fault = note(str(error), "error")
-        top, banners = tag(".bar"), Markup() if fault == body else fault
+        top, banners, is_routine = tag(".bar"), Markup() if fault == body else fault, False
     # A list of steps, or a tree, keeps its place while the user steps through the thread.
     keeps_place = {"view": " ".join(view), "state": "state", "raw": "raw"}
     place = keeps_place.get(current, f"{current} {session.selected}")
     look = ".scroll.body.from-end" if current == "messages" else ".scroll.body"
+    is_low = current == "prompt" and is_routine and not session.notice
     return tag(
         ".column",
         top,
-        tag(".banners", bar.general(session), banners),
+        tag(".banners.low" if is_low else ".banners", bar.general(session), banners),
         _tabs(view, current),
         tag(look, tag("", body), data_scroll=place, tabindex=0),
         data_snapshot=session.selected,

@@ -40,7 +40,9 @@ def _counted(number: int, noun: str) -> str:
 
 
 def _about_tokens(tokens: int | None) -> Markup | None:
-    return None if tokens is None else tag("span.dim.count", f"≈ {tokens:,}", title="Tokens, estimated")
+    if tokens is None:
+        return None
+    return tag("span.dim.count", f"≈ {tokens:,}" if tokens else "< 1", title="Tokens, estimated")
 
 
 def _text(sent: SentText) -> Child:
@@ -91,7 +93,7 @@ def _tokens(shares: TokenShares, *, is_rebuilt: bool) -> Iterator[Child]:
     total = f"About {count}, estimated from length. No count was reported."
     if shares.is_reported:
         whose = "The app's call" if is_rebuilt else "The provider"
-        total = f"{whose} reported {count}. The parts are estimates, scaled to that."
+        total = f"{whose} reported {count}. The parts are estimates."
     parts = [(each, f"{each.name} ≈ {each.tokens:,}") for each in shares.kinds]
     yield tag(
         ".shares", (tag(f"span.of-{e.name}", style=f"flex-grow: {e.tokens}", title=said) for e, said in parts)
@@ -101,7 +103,9 @@ def _tokens(shares: TokenShares, *, is_rebuilt: bool) -> Iterator[Child]:
         (tag("span.legend", tag(f"span.of-{each.name}"), said) for each, said in parts),
         button(f"{'▾' if shares.largest else '▸'} Largest parts", "flip", shares.part, look="quiet"),
     )
-    yield tag(".dim.about", total)
+    yield tag(
+        ".dim.about", total, title="Each part is estimated from its length, and scaled to a reported total"
+    )
     for each in shares.largest:
         share = tag("span.count.percent", f"{each.tokens / max(shares.total, 1):.0%}")
         yield tag(
