@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
 import httpx
@@ -16,7 +17,20 @@ from forkpoint import background
 from forkpoint.prompts.prompt import EarlierCallError
 from forkpoint.prompts.storing import prompt_of
 from providers import KEY, Fail, Hang, Usage, call
-from raw_clients import APIS, SCHEMA, SYSTEM, WAYS, aask, arguments, ask, client_for, endpoint, said, turn_of
+from raw_clients import (
+    APIS,
+    SCHEMA,
+    SYSTEM,
+    WAYS,
+    aask,
+    ask,
+    client_for,
+    endpoint,
+    request_for,
+    said,
+    turn_of,
+)
+from servers import wait_until
 
 each_api = pytest.mark.parametrize("api", APIS)
 
@@ -116,7 +130,7 @@ def test_a_stream_is_not_held_back_and_one_that_is_left_is_recorded_so(debug, pr
     kept = []
 
     def node(state):
-        given = arguments(api, "stream", "Refund?")
+        given = request_for(api, "stream", "Refund?")
         kept.append(endpoint(client_for(providers, api), api).create(**given, stream=True))
         next(kept[0])
         if closes:
@@ -145,7 +159,7 @@ def test_plain_httpx_counts_too_but_not_its_other_requests(debug, providers):
     def node(state):
         httpx.post(f"{providers.url}/search", json={"query": "x"})
         url = providers.url.replace("//", "//bob:hunter22@") + "/v1/chat/completions?key=hunter22"
-        return {"answer": httpx.post(url, json=arguments("chat", "create", "Hi")).elapsed.total_seconds()}
+        return {"answer": httpx.post(url, json=request_for("chat", "create", "Hi")).elapsed.total_seconds()}
 
     (made,) = debug(graph_of(node)).start(QUESTION).calls()
     assert (made.output.text, made.base_url) == ("Heard: Hi", f"{providers.url}/v1")
@@ -331,3 +345,31 @@ def test_a_loop_that_keeps_its_own_chat_shows_each_steps_reply(in_app, providers
     )
     (request,) = end.requests()
     assert (request.reply.tool_calls[0]["args"], len(providers.requests)) == ({"token": "b"}, 2)
+
+
+def test_calls_in_a_subgraph_and_on_a_nodes_own_threads_belong_to_that_node(debug, providers):
+    client = providers.openai()
+
+    def node(state):
+        with ThreadPoolExecutor(1) as pool:
+            return {"answer": said(pool.submit(ask, client, "chat").result())}
+
+    outer = StateGraph(State).add_node("inner", graph_of(node)).add_edge(START, "inner").compile()
+    (request,) = debug(outer).start(QUESTION).requests()
+    assert (request.node, request.rebuilt, request.reply.text) == ("inner:ask", False, "Heard: Refund?")
+
+
+def test_a_node_that_wants_several_choices_gets_the_given_reply_for_each(debug, providers):
+    client = providers.openai()
+    graph = graph_of(lambda state: {"answer": [c.message.content for c in ask(client, "chat", n=2).choices]})
+    assert debug(graph).start(QUESTION).requests()[0].answer("Same").use().values["answer"] == ["Same"] * 2
+
+
+@each_api
+def test_stop_ends_a_stream_and_the_call_is_recorded_as_cut_off(debug, providers, api):
+    providers.script(Hang(after_events=1))
+    run = debug(asking(providers, api, "stream", is_async=True)).start(QUESTION, wait=False)
+    wait_until(lambda: providers.requests)
+    run.stop()
+    (made,) = run.wait().calls()
+    assert (made.error.startswith("CancelledError"), made.output_tokens) == (True, None)

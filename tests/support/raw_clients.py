@@ -26,7 +26,7 @@ def endpoint(client, api):
     return client.chat.completions if api == "chat" else client.responses
 
 
-def arguments(api, way, question):
+def request_for(api, way, question):
     user, tool = {"role": "user", "content": question}, {"name": "pay", "description": "Pays."}
     if api == "chat":
         given = {"model": "gpt-4o-mini", "messages": [{"role": "system", "content": SYSTEM}, user]}
@@ -46,7 +46,7 @@ def _final(events, api):
 
 
 def ask(client, api, way="create", question="Refund?", **more):
-    asked = getattr(endpoint(client, api), way)(**arguments(api, way, question) | more)
+    asked = getattr(endpoint(client, api), way)(**request_for(api, way, question) | more)
     if way != "stream":
         return asked
     with asked as events:
@@ -54,7 +54,7 @@ def ask(client, api, way="create", question="Refund?", **more):
 
 
 async def aask(client, api, way="create", question="Refund?", **more):
-    asked = getattr(endpoint(client, api), way)(**arguments(api, way, question) | more)
+    asked = getattr(endpoint(client, api), way)(**request_for(api, way, question) | more)
     if inspect.isawaitable(asked):
         return await asked
     async with asked as events:
