@@ -368,7 +368,7 @@ def test_a_node_that_wants_several_choices_gets_the_given_reply_for_each(debug, 
 @each_api
 def test_stop_ends_a_stream_and_the_call_is_recorded_as_cut_off(debug, providers, api):
     providers.script(Hang(after_events=1))
-    run = debug(asking(providers, api, "stream", is_async=True)).start(QUESTION, wait=False)
+    run = debug(asking(providers, api, "stream", is_async=True)).launch(QUESTION)
     wait_until(lambda: providers.requests)
     run.stop()
     (made,) = run.wait().calls()
