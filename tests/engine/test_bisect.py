@@ -5,13 +5,13 @@ import threading
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import before_model
 from langchain_core.tools import tool
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
+from agents.catalog import AGENTS
 from agents.model import Scripted, call
-from agents.world import balance, refund, search
+from agents.world import search
 from forkpoint import ForkpointError
 from forkpoint.history import bisects, story
 from forkpoint.running import bisect
@@ -25,7 +25,7 @@ from forkpoint.service.requests.bisect import (
     StopBisect,
 )
 from forkpoint.service.service import LocalEngine
-from planted import WRONG, Dice, Log, chain
+from planted import WRONG, Dice, Log, chain, clerk
 
 EMPTY = {"log": []}
 REFUNDED = "'refunded' in messages[-1].content"
@@ -85,28 +85,6 @@ def test_a_node_that_decides_after_its_subgraph_is_named(debug):
 
     found = debug(chain(3, None, None, n1=host)).start(EMPTY).bisect(WRONG)
     assert (found.step.step.agents, found.step.step.nodes) == ((), ("n1",))
-
-
-class Fickle(Scripted):
-    """Its second reply is a refund, unless the dice rescue it."""
-
-    dice: object
-
-    def _generate(self, messages, stop=None, run_manager=None, **settings):
-        is_second = sum(message.type == "ai" for message in messages) == 1
-        second = (
-            [call("balance", account="a")]
-            if is_second and self.dice.rescues()
-            else [call("refund", order="7")]
-        )
-        turns = [[call("search", query="q")], second, "Done"]
-        return Scripted(role=self.role, turns=turns)._generate(messages)
-
-
-def clerk():
-    idle = before_model(lambda state, runtime: None, name="Idle")
-    model = Fickle(role="clerk", turns=[], dice=Dice())
-    return create_agent(model, [search, refund, balance], middleware=[idle], name="clerk")
 
 
 def test_the_model_step_is_named_and_only_allowed_tools_act(opened, effects):
@@ -269,3 +247,8 @@ def test_it_outlives_an_export_and_the_deletion_of_a_run(debug, tmp_path):
     imported = debug(graph, workspace=tmp_path / "other").import_thread(tmp_path / "t.json")
     (kept,) = bisects.bisects(imported._history)
     assert (len(kept.reruns), kept.step_id) == (found.runs - 1, found.step.id)
+
+
+def test_an_entrypoint_is_one_step(opened):
+    _, end = opened(AGENTS["functional"].graph)
+    assert end.bisect("'Paid' in result.messages[-1].content").verdict == "always bad"

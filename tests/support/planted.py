@@ -4,7 +4,12 @@ import operator
 import random
 from typing import Annotated, TypedDict
 
+from langchain.agents import create_agent
+from langchain.agents.middleware import before_model
 from langgraph.graph import START, StateGraph
+
+from agents.model import Scripted, call
+from agents.world import balance, refund, search
 
 WRONG = "'wrong' in log"
 
@@ -36,3 +41,25 @@ def chain(count, planted, dice, **nodes):
         builder.add_node(name, nodes.get(name) or node(number)).add_edge(last, name)
         last = name
     return builder.set_finish_point(last).compile()
+
+
+class Fickle(Scripted):
+    """Its second reply is a refund, unless the dice rescue it."""
+
+    dice: object
+
+    def _generate(self, messages, stop=None, run_manager=None, **settings):
+        is_second = sum(message.type == "ai" for message in messages) == 1
+        second = (
+            [call("balance", account="a")]
+            if is_second and self.dice.rescues()
+            else [call("refund", order="7")]
+        )
+        turns = [[call("search", query="q")], second, "Done"]
+        return Scripted(role=self.role, turns=turns)._generate(messages)
+
+
+def clerk():
+    idle = before_model(lambda state, runtime: None, name="Idle")
+    model = Fickle(role="clerk", turns=[], dice=Dice())
+    return create_agent(model, [search, refund, balance], middleware=[idle], name="clerk")

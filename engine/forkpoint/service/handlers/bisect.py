@@ -129,7 +129,8 @@ def _finding(history: History, found: Bisect, *, is_running: bool) -> str:
         case "chance":
             return f"No step decides it: reruns end well by chance, wherever they begin. Confidence: {sure}."
         case "blocked":
-            return f"No answer: {counted(len(found.untold), 'run')} stopped before the condition could judge."
+            untold = counted(len(found.untold), "run")
+            return f"No sure answer: {untold} stopped before the condition could judge. {so_far}"
         case "out of budget":
             return f"The budget ran out before the answer was sure. {so_far}"
         case "unfinished":

@@ -57,9 +57,7 @@ def _asked(form: Form, place: Place, shown: str | None, state: BisectState | Non
             "Budget, in runs", 1, 1000, was.budget, key=form.key("budget", shown), width=130, **KEPT
         )
         hint = "Names with commas between, or *"
-        allow = fields.line(
-            "Tools that act in every run", form.key("allow", shown), was.allow, placeholder=hint
-        )
+        allow = fields.line("Tools that may act", form.key("allow", shown), was.allow, placeholder=hint)
     return StartBisect(was.place, condition, int(budget), allow)
 
 

@@ -73,8 +73,9 @@ def _untold(state: BisectState) -> Markup | None:
 
 
 def result(state: BisectState) -> Markup:
+    look = "primary" if state.verdict == "found" else ""
     leads = [
-        button("Open its prompt", "deciding_step", state.step, look="primary") if state.step else None,
+        button("Open its prompt", "deciding_step", state.step, look=look) if state.step else None,
         button("Compare a good and a bad run", "good_and_bad", f"{state.good} {state.bad}")
         if state.good
         else None,
