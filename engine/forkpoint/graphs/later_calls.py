@@ -1,7 +1,7 @@
 """Whether code may call a model, told without running it. Where it cannot be told, it may."""
 
 import dis
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -12,14 +12,16 @@ from langgraph.pregel import Pregel
 
 from forkpoint.graphs import code
 
-_VERBS = {
-    *(
-        start + verb
-        for start in ("", "a")
-        for verb in ("invoke", "stream", "batch", "generate", "stream_events")
-    ),
-    *("completions", "responses"),
-}
+_VERBS = frozenset(
+    {
+        *(
+            start + verb
+            for start in ("", "a")
+            for verb in ("invoke", "stream", "batch", "generate", "stream_events")
+        ),
+        *("completions", "responses"),
+    }
+)
 _OF_A_CLIENT = {"create", "parse"}
 """Too common to count, except after `messages`."""
 _HANDLER = "handler"
@@ -29,17 +31,26 @@ _ENDS = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE"}
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT", "JUMP_ABSOLUTE"}
 
 
-def _names_a_call(names: set[str]) -> bool:
-    return bool(names & _VERBS or ("messages" in names and names & _OF_A_CLIENT))
+def _attributes(instructions: Iterable[dis.Instruction]) -> Iterator[str]:
+    for each in instructions:
+        if isinstance(each.argval, CodeType):
+            yield from _attributes(dis.get_instructions(each.argval))
+        elif each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            yield each.argval
 
 
-def may_call_model(runnable: Any) -> bool:
+def _has_a_call(instructions: Iterable[dis.Instruction], verbs: frozenset[str]) -> bool:
+    names = {*_attributes(instructions)}
+    return bool(names & verbs or ("messages" in names and names & _OF_A_CLIENT))
+
+
+def may_call_model(runnable: Any, verbs: frozenset[str] = _VERBS) -> bool:
     return any(
         isinstance(item, BaseLanguageModel | Pregel)
         or (
             isinstance(item, FunctionType)
             and not code.is_installed(item.__code__.co_filename)
-            and _names_a_call({*code.names_of(item)})
+            and _has_a_call(dis.get_instructions(item), verbs)
         )
         for item in code.mentioned(runnable)
     )
@@ -47,31 +58,38 @@ def may_call_model(runnable: Any) -> bool:
 
 def may_call_later(error: BaseException) -> bool:
     """Whether the code that this error cut short would have gone on to a model."""
-    link = error.__traceback__
+    if isinstance(error, BaseExceptionGroup) and any(map(may_call_later, error.exceptions)):
+        return True
+    frames, link = [], error.__traceback__
     while link:
-        if _goes_on_to_one(link.tb_frame, link.tb_lasti):
-            return True
+        frames.append((link.tb_frame, link.tb_lasti))
         link = link.tb_next
-    return isinstance(error, BaseExceptionGroup) and any(map(may_call_later, error.exceptions))
+    # Code that reached this model with a bare `httpx.post` may reach the next in the same way.
+    posts = any(frame.f_code.co_name == "post" and _module(frame).startswith("httpx") for frame, _ in frames)
+    return any(_goes_on_to_one(*each, _VERBS | {"post"} if posts else _VERBS) for each in frames)
 
 
-def _goes_on_to_one(frame: FrameType, offset: int) -> bool:
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _goes_on_to_one(frame: FrameType, offset: int, verbs: frozenset[str]) -> bool:
     file, own = frame.f_code.co_filename, frame.f_locals
     if isinstance(chain := own.get("self"), RunnableSequence):
         if frame.f_code.co_name in ("invoke", "ainvoke") and isinstance(step := own.get("i"), int):
             return any(map(may_call_model, chain.steps[step + 1 :]))
         return sum(map(may_call_model, chain.steps)) > 1
-    is_library = code.is_installed(file) or frame.f_globals.get("__name__", "").startswith(_OURS)
+    is_library = code.is_installed(file) or _module(frame).startswith(_OURS)
     if is_library and "middleware" not in PurePath(file).parts:
         return False
     later = _still_to_come(frame.f_code, offset)
     names = {name for each in later for name in _names_in(each)}
-    if _HANDLER in names or _names_a_call(names):
+    if _HANDLER in names or _has_a_call(later, verbs):
         return True
     found = [place[name] for name in names for place in (own, frame.f_globals) if name in place]
-    found += [vars(type(owner)).get(name) for owner in found for name in names]
-    found += [vars(owner).get(name) for owner in found if isinstance(owner, ModuleType) for name in names]
-    return not is_library and any(may_call_model(item) for item in found if _is_function(item))
+    modules = [each for each in found if isinstance(each, ModuleType)]
+    found += [vars(owner).get(name) for owner in (*modules, *map(type, found)) for name in names]
+    return not is_library and any(may_call_model(item, verbs) for item in found if _is_function(item))
 
 
 def _is_function(item: Any) -> bool:

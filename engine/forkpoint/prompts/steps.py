@@ -14,7 +14,7 @@ from forkpoint.history.usage import Call
 from forkpoint.messages import calls
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.prompts.prompt import ModelCall, Prompt
-from forkpoint.prompts.providers import formats
+from forkpoint.prompts.providers import kept_replies
 from forkpoint.prompts.providers.wire import without
 from forkpoint.prompts.storing import prompt_of
 from forkpoint.running.given_replies import ANSWERED, QUESTION
@@ -148,7 +148,7 @@ def _replies_in(point: Point, task: Task) -> Iterator[AIMessage]:
 def _replies_among(values: Iterable[Any]) -> Iterator[AIMessage]:
     for value in values:
         yield from (m for _, m in calls.messages_in([value]) if isinstance(m, AIMessage) and _is_a_models(m))
-        yield from formats.replies_in(value)
+        yield from kept_replies.replies_in(value)
 
 
 def _is_a_models(message: AIMessage) -> bool:
