@@ -94,9 +94,8 @@ def _may_call(ran: Ran) -> bool:
         return bool(asking_tools(ran))
     if not any(steps.tasks_inside(ran)):
         return True
-    body = code.function_of(ran.start.graph.nodes[ran.task.node].bound)
-    file = getattr(getattr(body, "__code__", None), "co_filename", "")
-    return not isinstance(body, Pregel) and not code.is_installed(file)
+    node = ran.start.graph.nodes[ran.task.node].bound
+    return not isinstance(code.function_of(node), Pregel) and not _is_a_librarys(node)
 
 
 def asking_tools(ran: Ran) -> list[str]:
@@ -112,7 +111,13 @@ def asking_tools(ran: Ran) -> list[str]:
 def _router_may_call(ran: Ran) -> bool:
     """A node's routers run in its task."""
     branches = getattr(getattr(ran.start.graph, "builder", None), "branches", {})
-    return any(later_calls.may_call_model(each.path) for each in branches.get(ran.task.node, {}).values())
+    routers = [each.path for each in branches.get(ran.task.node, {}).values()]
+    return any(later_calls.may_call_model(router) for router in routers if not _is_a_librarys(router))
+
+
+def _is_a_librarys(runnable: object) -> bool:
+    body = getattr(code.function_of(runnable), "__code__", None)
+    return body is not None and code.is_installed(body.co_filename)
 
 
 def _base_url(sender: Sender) -> str:
