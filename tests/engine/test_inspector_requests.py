@@ -12,6 +12,7 @@ from forkpoint.history import condition_search
 from forkpoint.service import wire
 from forkpoint.service.records import Folds, Place
 from forkpoint.service.requests import finding, inspector
+from forkpoint.service.requests.prompts import ReadPrompt
 from forkpoint.service.requests.standing import ReadStanding
 from forkpoint.service.service import LocalEngine
 
@@ -22,6 +23,7 @@ READS = (
     inspector.ReadState,
     inspector.ReadTasks,
     inspector.ReadCalls,
+    ReadPrompt,
     inspector.ReadStore,
     inspector.ReadRaw,
 )
