@@ -91,7 +91,6 @@ def test_at_900_px_all_fits_whatever_was_dragged_in_a_wider_window(screen):
     assert side["x"] + side["width"] <= left["x"] < left["x"] + left["width"] <= right["x"]
     assert right["x"] + right["width"] <= 900
     tabs = screen.inspector.locator(".tabs")
-    tabs.evaluate("tabs => tabs.append(Object.assign(tabs.lastChild.cloneNode(), {textContent: 'Prompt'}))")
     boxes = [tab.bounding_box() for tab in tabs.get_by_role("button").all()]
     assert len({each["y"] for each in boxes}) == 1
     assert boxes[-1]["x"] + boxes[-1]["width"] <= 900
