@@ -1,5 +1,6 @@
 """Graphs whose bad outcome is decided at a known step."""
 
+import itertools
 import operator
 import random
 from typing import Annotated, TypedDict
@@ -19,14 +20,19 @@ class Log(TypedDict):
 
 
 class Dice:
-    """The first run always goes wrong. Reruns from the planted step are rescued at the given rate."""
+    """The first run always goes wrong. Reruns from the planted step are rescued at the given rate.
 
-    def __init__(self, rescue=0.5, seed=0):
-        self._rescue, self._random, self.throws = rescue, random.Random(seed), 0
+    With no seed the rescues are evenly spaced, so that no streak of bad luck can fail a test.
+    """
+
+    def __init__(self, rescue=0.5, seed=None):
+        self._rescue, self._throws = rescue, itertools.count()
+        self._random = None if seed is None else random.Random(seed)
 
     def rescues(self):
-        self.throws += 1
-        return self.throws > 1 and self._random.random() < self._rescue
+        throw = next(self._throws)
+        luck = self._random.random() if self._random else throw * 0.618034 % 1
+        return throw > 0 and luck < self._rescue
 
 
 def chain(count, planted, dice, **nodes):

@@ -66,6 +66,8 @@ class Judge:
             return rerun._replace(result="broke", reason=str(error))
         if record.status == "done":
             return rerun._replace(result="bad" if is_bad else "good")
+        if record.status == "stopped":
+            return rerun._replace(result="broke", reason="stopped")
         result: Result = "bad" if is_bad else "waits" if record.status == "paused" else "broke"
         return rerun._replace(
             result=result, reason=record.reason or status.status(end).detail or record.status

@@ -103,7 +103,7 @@ def _steps(history: History, found: Bisect) -> Iterator[BisectStep]:
             untold=len(own) - len(good) - len(bad) - running,
             running=running,
             interval=bisect_search.interval(len(bad), len(good) + len(bad)) if good or bad else None,
-            chance=found.belief.of(position),
+            chance=None if found.verdict == "blocked" else found.belief.of(position),
             is_answer=position == answer and bool(suspect.id),
             skipped=skipped,
         )

@@ -68,8 +68,8 @@ class BisectStep(Record):
     running: int
     interval: tuple[float, float] | None
     """The 95% interval of the rate of bad outcomes, if any run was judged."""
-    chance: float
-    """That it is the deciding step."""
+    chance: float | None
+    """That it is the deciding step. None if too many runs could not be judged."""
     is_answer: bool = False
     skipped: int = 0
     """How many steps without runs are left out before it, in a long run."""
