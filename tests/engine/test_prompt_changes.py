@@ -159,9 +159,10 @@ def calling(name, **args):
         ([calling("refund"), calling("refund"), None], "2 refund, 1 failed"),
         ([calling("refund"), AIMessage("No"), AIMessage("Never")], "2 no call, 1 refund"),
         ([calling("Route", to="a")] * 2 + [calling("Route", to="b")], '2 Route(to="a"), 1 Route(to="b")'),
-        ([AIMessage("yes"), AIMessage("yes\n"), AIMessage("")], "2 yes, 1 empty reply"),
+        ([AIMessage("yes"), AIMessage("yes\n"), AIMessage("")], "2 “yes”, 1 empty reply"),
         ([AIMessage('{"a": 1, "b": 2}'), AIMessage('{"b":2,"a":1}')], '2 {"a": 1, "b": 2}'),
         ([AIMessage(text) for text in "abcd"], "4 different"),
+        ([AIMessage("failed"), None], "1 “failed”, 1 failed"),
         ([None], "1 failed"),
     ],
 )

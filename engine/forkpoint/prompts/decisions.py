@@ -9,8 +9,10 @@ from langchain_core.messages import AIMessage
 from forkpoint.history import outcomes
 from forkpoint.history.outcomes import Outcome
 from forkpoint.messages import chat
+from forkpoint.values.plain import shorten
 
 FAILED = "failed"
+_WIDTH = 40
 
 
 def outcome_of(reply: AIMessage | None) -> Outcome:
@@ -33,14 +35,25 @@ def _tools(outcome: Outcome) -> str:
     return " + ".join(dict.fromkeys(name for name, _ in outcome.calls)) or "no call"
 
 
+def _quoted(said: Sequence[Outcome]) -> list[str]:
+    """The start of each text, or where it parts from the others if some start alike."""
+    starts = [shorten(each.reply, _WIDTH) for each in said]
+    excerpts = starts if len({*starts}) == len(starts) else outcomes.labels(said, _WIDTH)
+    return [
+        text if each.reply.startswith(("{", "[")) else f"“{text}”" if each.reply else "empty reply"
+        for each, text in zip(said, excerpts, strict=True)
+    ]
+
+
 def named(replies: Sequence[AIMessage | None]) -> list[str]:
     """The tools that each reply calls. Where all call the same, its arguments; where none does, its text."""
     found = [each._replace(reply="") if each.calls else each for each in map(outcome_of, replies)]
     distinct = sorted({each for each in found if each.status != FAILED})
     labels = [*map(_tools, distinct)]
-    if len({*labels}) == 1 and (len(distinct) > 1 or not distinct[0].calls):
-        told = zip(distinct, outcomes.labels(distinct), strict=True)
-        labels = [label if each.calls or each.reply else "empty reply" for each, label in told]
+    if not any(each.calls for each in distinct):
+        labels = _quoted(distinct)
+    elif len({*labels}) == 1 < len(distinct):
+        labels = outcomes.labels(distinct)
     names = dict(zip(distinct, labels, strict=True))
     return [names.get(each, FAILED) for each in found]
 

@@ -53,7 +53,8 @@ class Variant:
 
     @property
     def cost(self) -> Cost:
-        used = (tokens_of(sample.message) for sample in self.samples if sample.message)
+        """A sample that failed, as by a timeout, may have been paid for, so its price is unknown."""
+        used = (tokens_of(sample.message) for sample in self.samples)
         return cost_of(
             price(self.model, each, base_url=self.base_url, provider=self.provider) for each in used
         )
