@@ -139,7 +139,9 @@ def looking(screen):
     screen.press("End")
     selection, step = map(statistics.median, zip(*(press(key, *changed(page)) for key in keys), strict=True))
     screen.press("End", "ArrowLeft")
-    tabs = [press(key, f"document.querySelector('.tabs .on')?.dataset.key == {key}")[0] for key in "23456781"]
+    tabs = [
+        press(key, f"document.querySelector('.tabs .on')?.dataset.key == {key}")[0] for key in "234567891"
+    ]
     (preview,) = press("e", PREVIEWED)
     screen.press("Escape")
     return {"open": click, "selection": selection, "step": step, "values": max(tabs), "preview": preview}

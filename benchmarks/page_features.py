@@ -76,7 +76,9 @@ class Visit:
         screen.press("Escape", "End", "2")
         self._click("blame", "blame", shows("The steps that wrote"), screen.inspector)
         screen.press("Escape", "1")
-        self._menu("totals", "Tokens and time", f"document.querySelector('{FORM} canvas')", "Thread")
+        self._menu(
+            "totals", "Tokens and cost", f"document.querySelector('{FORM} :is(.totals, .empty)')", "Thread"
+        )
         screen.press("Escape")
 
     def run(self):
@@ -137,7 +139,7 @@ class Visit:
         self._wait(PREVIEWED)
         screen.fill("Text of the ai message", "Changed")
         self._click("save", "Save", self._moved())
-        self._key("as_python", "8", shows("graph.update_state"))
+        self._key("as_python", "9", shows("graph.update_state"))
         screen.press("1")
         screen.menu("Apply to source")
         screen.tick("I want to change the source")

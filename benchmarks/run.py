@@ -49,7 +49,7 @@ WORKS = [
     Work("became_true", "where it became true", "find"),
     Work("watch", "pin a value", "find"),
     Work("compare", "compare branches", "open"),
-    Work("totals", "tokens and time", "open"),
+    Work("totals", "tokens and cost", "open"),
     Work("preview", "preview an edit", "update", EDIT),
     Work("save", "save an edit", "update", EDIT),
     Work("act_as", "act as a node", "act_as"),
