@@ -7,10 +7,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage
-from pydantic import BaseModel
+from langchain_core.messages import AIMessage
 
 from forkpoint.errors import ForkpointError
 from forkpoint.prompts.prompt import Prompt
@@ -108,22 +107,6 @@ def request_in(format: Format, content: bytes) -> ModelRequest | None:
     except ValueError:
         return None
     return ModelRequest(format, body) if isinstance(body, dict) and format.is_request(body) else None
-
-
-def replies_in(value: Any) -> list[AIMessage]:
-    """The whole responses that a node kept in this value, as the SDK's objects or as their JSON.
-
-    Text or a message that it took from a response does not count: the node may have changed it.
-    """
-    if isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
-        value = value.model_dump(warnings=False)
-    if isinstance(value, dict):
-        for each in FORMATS:
-            with contextlib.suppress(*MISSHAPEN):
-                if each.is_response(value):
-                    return [each.read_reply(value)]
-        value = [*value.values()]
-    return [reply for item in value for reply in replies_in(item)] if isinstance(value, list | tuple) else []
 
 
 def _event_text(data: Json | str) -> str:
