@@ -1,6 +1,7 @@
 """The playground, as only a browser shows it: typing that stays, errors by their fields, and a reload."""
 
 import itertools
+import re
 
 from playwright.sync_api import expect
 
@@ -19,7 +20,7 @@ def open_playground(providers, open_page, tmp_path):
     screen.select("model")
     screen.click("Prompt")
     screen.page.locator("[data-act=rebuild]").first.click()
-    screen.click("Playground")
+    screen.click(re.compile("Playground"))
     return screen
 
 

@@ -102,7 +102,7 @@ class Screen:
         self.threads = self.page.locator(".st-key-threads")
         self.lesson = self.page.locator(".fp .lesson")
         self.page.goto(server.address + query.replace("?", "&", 1))
-        self.page.wait_for_selector(".st-key-threads .fp")
+        self.page.wait_for_selector(".st-key-threads .fp", state="attached")
         self.settle()
 
     def settle(self):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.service.records import Place
 from forkpoint.service.requests.playground import (
     CallPlace,
@@ -63,9 +63,10 @@ def open_branch(session: Session, made: Place) -> None:
 
 
 def _typed_reply(session: Session, form: Form, desk: Desk, offer: PromptOffer) -> None:
+    uses = st.button("Continue from the typed reply", key="confirm")
     fields.say("typed-reply", "The node's own parsing, middleware and routers run on it, on a new branch.")
     reply = chat.single(session, form.key(session.thread_id, "reply"), offer.reply, "reply")
-    if st.button("Continue from the typed reply", key="confirm"):
+    if uses:
         try:
             open_branch(session, session.ask(UseTypedReply(desk.call, reply)))
         except ForkpointError as error:
@@ -76,7 +77,11 @@ def _typed_reply(session: Session, form: Form, desk: Desk, offer: PromptOffer) -
 
 def _sample(session: Session, desk: Desk, typed: TypedPrompt, count: int, review: PromptReview) -> None:
     if not review.fault:
-        desk.shown, desk.turns_to_replies = session.ask(StartSampling(desk.call, typed, count)), True
+        try:
+            desk.shown, desk.turns_to_replies = session.ask(StartSampling(desk.call, typed, count)), True
+        except ForkpointError as error:
+            sheet.refuse(error)
+            return
     elif named := re.search(r"`([^`]+)`", review.fault):
         desk.draft.wanted = named[1]
     st.rerun()
@@ -103,9 +108,18 @@ def _dock(session: Session, desk: Desk, typed: TypedPrompt, found: VariantList) 
     return review
 
 
+def _offer(session: Session, desk: Desk) -> PromptOffer | None:
+    try:
+        return session.ask(OfferPrompt(desk.call, desk.draft.start))
+    except GoneError:
+        # The variant that the fields began from was deleted in another tab.
+        desk.start_from("")
+        return session.ask(OfferPrompt(desk.call))
+
+
 def draw(session: Session, form: Form) -> None:
     desk = desk_of(session)
-    offer = session.ask(OfferPrompt(desk.call, desk.draft.start))
+    offer = _offer(session, desk)
     if offer is None:
         failure = session.ask(ReadPrompt(desk.call.place)).failure
         fields.say("unbuilt", playground.unbuilt(form.snapshot_id, failure))

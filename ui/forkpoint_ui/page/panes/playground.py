@@ -36,7 +36,8 @@ def unbuilt(snapshot_id: str, failure: str) -> Markup:
 
 
 def forecast(review: PromptReview) -> Markup:
-    return tag(".dim.cut", f"times. {review.forecast}. No tool runs." if review.forecast else "times")
+    said = f"times. No tool runs. {review.forecast}"
+    return tag(".dim.forecast", said)
 
 
 def status(review: PromptReview) -> Markup:
@@ -171,7 +172,7 @@ def replies(found: VariantList, *, is_rebuilt: bool) -> Markup:
         sides = (tag("", tag("h3.cut", row.changed or _UNCHANGED), _groups(row)) for row in (against, shown))
         groups = tag(".decisions", sides)
     else:
-        groups = tag(".decisions", _groups(shown), _original(found.original))
+        groups = tag(".decisions", _original(found.original), _groups(shown))
     return tag(
         ".replies",
         progress if found.asked else None,
