@@ -170,7 +170,7 @@ def test_what_an_agent_wrote_stays_text(open_page, graph):
     screen.page.on("dialog", lambda dialog: screen.faults.append(dialog.message))
     screen.shows(HOSTILE, screen.threads)
     expect(screen.page.locator(".st-key-diagram .node", has_text="model").first).to_be_visible()
-    for key in "123456782":
+    for key in "1234567892":
         screen.press(key)
     screen.shows("<img src=http://127.0.0.1:9/b onerror=alert(1)>")
     screen.shows("$5-$10")

@@ -8,6 +8,7 @@ from forkpoint.service.requests.measuring import TotalsBy, UsageTotal, UsageTota
 from forkpoint_ui.page.markup import button, empty, tag
 
 _COLUMNS = {
+    "Cost": "At list prices",
     "Model calls": "",
     "Tool calls": "Those that ran here",
     "Input": "Tokens",
@@ -15,14 +16,13 @@ _COLUMNS = {
     "Output": "Tokens",
     "Reasoning": "Of the output tokens",
     "Seconds": "The calls' times added up, so calls at once or inside each other count in full",
-    "Cost": "At list prices",
 }
 
 
 def _figures(total: UsageTotal) -> tuple[str, ...]:
     counts = (f"{count:,}" if count else "" for count in (total.model_calls, total.tool_calls))
     tokens = total.input_tokens, total.cached_tokens, total.output_tokens, total.reasoning_tokens
-    return *counts, *tokens, total.seconds, total.cost
+    return total.cost, *counts, *tokens, total.seconds
 
 
 def _row(total: UsageTotal, heaviest: int = 0) -> Markup:
