@@ -61,4 +61,5 @@ def prompt_of(call: "Call") -> Prompt | None:
 def _tool_in(stored: Any) -> Tool:
     if not isinstance(stored, dict):
         return Tool(str(stored))
-    return (anthropic_messages if "input_schema" in stored else chat_completions).read_tool(stored)
+    read = anthropic_messages.read_tool if "input_schema" in stored else chat_completions.read_tool
+    return read(stored)

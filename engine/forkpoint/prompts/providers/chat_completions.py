@@ -88,7 +88,7 @@ def _write_message(message: BaseMessage) -> Json:
 def read_tool(item: Json) -> Tool:
     if "function" not in item:
         kind = item.get("type") or next(iter(item), "tool")
-        return Tool((item.get(kind) or item).get("name", kind), extras=item)
+        return Tool(str((item.get(kind) or item).get("name", kind)), extras=item)
     function = item["function"]
     extras = without(function, "name", "description", "parameters")
     return Tool(function["name"], function.get("description") or "", function.get("parameters") or {}, extras)

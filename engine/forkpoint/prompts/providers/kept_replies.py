@@ -36,7 +36,7 @@ def _kept_in(value: Any, depth: int = _DEEPEST) -> Iterator[AIMessage]:
     if not parts or not depth:
         return
     items = parts if isinstance(parts, list) else [value]
-    chat = [plain(item) if _is_chat_item(item) else {} for item in items]
+    chat: list[Any] = [plain(item) if _is_chat_item(item) else {} for item in items]
     for each in FORMATS:
         with contextlib.suppress(*MISSHAPEN):
             yield from [each.read_reply(item) for item in chat if each.is_response(item)] or each.read_kept(

@@ -251,7 +251,7 @@ def _inside(item: Json) -> Iterator[tuple[str, Json]]:
 
 
 def split(response: Json, request: Json) -> list[Json | str]:
-    begun = {"response": {**response, "status": "in_progress", "output": [], "usage": None}}
+    begun: Json = {"response": {**response, "status": "in_progress", "output": [], "usage": None}}
     events: list[tuple[str, Json]] = [("created", begun), ("in_progress", begun)]
     for n, item in enumerate(response["output"]):
         empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})

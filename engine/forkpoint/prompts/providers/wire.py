@@ -12,7 +12,7 @@ from langchain_core.messages.ai import UsageMetadata
 from forkpoint.prompts.prompt import Prompt, Tool
 
 Json = dict[str, Any]
-Part = TypeVar("Part", BaseMessage, Tool)
+Part = TypeVar("Part", bound=BaseMessage | Tool)
 
 MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 """What reading raises for JSON that is not of the shape that its format promises."""

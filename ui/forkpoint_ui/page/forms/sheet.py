@@ -95,7 +95,8 @@ class Sheet:
 
     def key_named_in(self, error: str) -> str | None:
         named = re.search(r"`([^`]+)`", error)
-        return slot.key if named and (slot := self.slot_at(named[1])) else None
+        holder = self.slot_at(named[1]) if named else None
+        return holder.key if holder else None
 
 
 _current: ContextVar[Sheet] = ContextVar("sheet")
