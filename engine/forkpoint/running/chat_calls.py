@@ -5,7 +5,7 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -76,7 +76,7 @@ class _Call:
             finally:
                 self.reply = whole(seen)
 
-    async def arelay(self, pieces: Any, whole: Callable[[list[Any]], Any]) -> AsyncIterator[Any]:
+    async def arelay(self, pieces: Any, whole: Callable[[list[Any]], Any]) -> AsyncGenerator[Any, None]:
         seen: list[Any] = []
         with self.made():
             try:
