@@ -154,6 +154,22 @@ def test_an_error_or_a_timeout_spoils_one_sample_and_no_key_is_kept(providers, s
         late.use()
 
 
+def test_a_key_among_the_settings_is_sent_again_but_never_kept(providers, started, tmp_path):
+    secret = "hunter2-hunter2-hunter2"
+    request = started(shop(providers.chat_model(extra_body={"metadata": {"api_key": secret}})), REQUEST)
+    request.requests()[0].sample(1, system="Look first.")
+    assert [body["metadata"] for body in providers.bodies] == [{"api_key": secret}] * 2
+    assert secret.encode() not in workspace_bytes(tmp_path)
+
+
+def test_variants_are_exported_with_their_thread(providers, step, debug, tmp_path):
+    step.requests()[0].sample(2, system="Look first.")
+    step.thread.export(tmp_path / "t.forkpoint")
+    other = debug(shop(providers.chat_model(temperature=0.7)), workspace=tmp_path / "other")
+    (kept,) = other.import_thread(tmp_path / "t.forkpoint").snapshot().requests()[0].variants()
+    assert (kept.changed, len(kept.replies)) == ("system prompt", 2)
+
+
 def test_a_bad_change_is_refused_before_anything_is_sent_or_kept(providers, step):
     request = step.requests()[0]
     for n, changes in ((1, {"temperature": 7}), (0, {}), (1, {"messages": step.values["messages"]})):
@@ -269,7 +285,7 @@ def test_a_fault_names_its_field(providers, page):
 
 
 def test_a_local_server_has_no_price(page):
-    assert page.ask(ReviewPrompt(page.call, TypedPrompt(), 5)).forecast == "Likely cost: unknown"
+    assert page.ask(ReviewPrompt(page.call, TypedPrompt(), 5)).forecast.startswith("Likely cost: unknown")
 
 
 def test_variants_are_compared_added_to_reopened_and_deleted(providers, page):

@@ -91,8 +91,8 @@ def as_diff(found: list[Difference]) -> str:
     """A unified diff, with a heading for each part."""
     lines: list[str] = []
     for each in found:
-        sides = (text.split("\n") if text else [] for text in (each.before, each.after))
-        lines += difflib.unified_diff(*sides, each.part, each.part, lineterm="")
+        before, after = (text.split("\n") if text else [] for text in (each.before, each.after))
+        lines += difflib.unified_diff(before, after, each.part, each.part, lineterm="")
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -38,9 +38,10 @@ def _by_jsonschema(schema: dict[str, Any]) -> str | None:
         from jsonschema import Draft202012Validator, SchemaError, validators
     except ImportError:
         return None
+    validator: Any = validators.validator_for(schema, Draft202012Validator)
     try:
         # Patterns are left alone: a provider reads them as JavaScript does, and not as Python does.
-        validators.validator_for(schema, Draft202012Validator).check_schema(schema, format_checker=None)
+        validator.check_schema(schema, format_checker=None)
     except SchemaError as error:
         return f"{'.'.join(map(str, error.absolute_path)) or 'it'}: {error.message}"
     return None
