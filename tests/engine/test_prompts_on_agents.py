@@ -1,7 +1,6 @@
 """Prompts, the playground, bisect and totals on other people's agents, through real clients over HTTP."""
 
 import asyncio
-import itertools
 import json
 from dataclasses import replace
 
@@ -192,12 +191,12 @@ def test_totals_count_each_call_once(ran, providers, name):
 
 
 def test_bisect_finds_the_decision_inside_a_deep_agents_subagent(ran, providers):
-    turns = itertools.cycle([[call("write_file", file_path="/notes.md", content="wrong")], "No notes"])
+    turns = iter([[call("write_file", file_path="/notes.md", content="wrong")]])
 
     def researcher(body):
         said = [message["content"] for message in body["messages"]]
         if said[1] == "research CDC" and len(said) == 4:
-            return next(turns)
+            return next(turns, "No notes")
 
     providers.reply = researcher
     thread, _ = ran(AGENTS["deep"].on(providers))

@@ -96,7 +96,7 @@ def test_research_edits_a_query_and_goes_back(debug):
     assert "checkpoints" in texts(with_query(history[2], "checkpoints").run())[-1]
     reply = history[2].values["messages"][1]
     assert reply.response_metadata == {"model_name": "offline-rules", "finish_reason": "tool_calls"}
-    assert reply.usage_metadata["input_tokens"] == 4
+    assert reply.usage_metadata["input_tokens"] > 4, "the question and the tools"
     assert [(field.name, field.reducer) for field in internals.fields(paused)] == [
         ("messages", "add_messages")
     ]

@@ -107,7 +107,8 @@ class OfflineModel(BaseChatModel):
     def _answer(self, messages: list[BaseMessage], settings: dict[str, Any]) -> AIMessage:
         decided = self.decide(messages, settings)
         text, calls = (decided, []) if isinstance(decided, str) else ("", decided)
-        read, written = sum(len(m.text.split()) for m in messages), len((text or json.dumps(calls)).split())
+        given = [*(message.text for message in messages), *map(json.dumps, settings.get("tools", ()))]
+        read, written = sum(len(each.split()) for each in given), len((text or json.dumps(calls)).split())
         return AIMessage(
             text,
             tool_calls=[{**each, "id": f"call_{_number(f'{len(messages)} {each}'):08x}"} for each in calls],

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from langchain_core.messages import SystemMessage
 from langchain_core.tools import tool
-from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 
 from forkpoint.demos.refunds_model import UnreliableModel
 
@@ -74,16 +74,20 @@ def agent(state: State) -> dict[str, Any]:
     return {"messages": [model.invoke([SystemMessage(PROMPT), *state["messages"]])]}
 
 
+def after_agent(state: State) -> Literal["tools", "book"]:
+    return "tools" if state["messages"] and getattr(state["messages"][-1], "tool_calls", None) else "book"
+
+
 def book(state: State) -> dict[str, Any]:
     paid = {each.tool_call_id for each in state["messages"] if each.type == "tool" and each.status != "error"}
     calls = [call for each in state["messages"] if each.type == "ai" for call in each.tool_calls]
     refunds = [call for call in calls if call["name"] == "refund" and call["id"] in paid]
-    return {"refunded": sum(float(call["args"]["amount"]) for call in refunds)}
+    return {"refunded": sum((float(call["args"]["amount"]) for call in refunds), 0.0)}
 
 
 builder = StateGraph(State, input_schema=MessagesState)
 builder.add_node(agent).add_node("tools", ToolNode(TOOLS)).add_node(book)
 builder.add_edge(START, "agent")
-builder.add_conditional_edges("agent", tools_condition, {"tools": "tools", END: "book"})
+builder.add_conditional_edges("agent", after_agent)
 builder.add_edge("tools", "agent")
 graph = builder.compile(name="refunds")

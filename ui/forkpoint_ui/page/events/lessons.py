@@ -1,8 +1,10 @@
 """Opening a lesson and following it."""
 
 from forkpoint.service.requests.lessons import DoLessonStep, Lesson, LessonPlace, ResetLesson
+from forkpoint.service.requests.playground import FollowVariants
 from forkpoint.service.requests.runs import Follow, RunState
 from forkpoint_ui.page.events.registry import HANDLERS, handles
+from forkpoint_ui.page.forms.playground import desk_of
 from forkpoint_ui.page.session import Form, Session
 
 _LESSON_RUN_SECONDS = 5
@@ -45,7 +47,15 @@ def _do_it(session: Session, number: str) -> None:
     if step.do.kind == "bisect":
         session.form = Form("bisect", session.selected)
     elif step.do.kind == "sample":
-        session.form = Form("playground", session.selected, "0")
+        _show_newest_variant(session)
+
+
+def _show_newest_variant(session: Session) -> None:
+    session.form = Form("playground", session.selected, "0")
+    desk = desk_of(session)
+    if newest := session.ask(FollowVariants(desk.call)).shown:
+        desk.shown = newest.id
+        desk.start_from(newest.id)
 
 
 @handles

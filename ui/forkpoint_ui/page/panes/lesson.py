@@ -33,7 +33,7 @@ def card(lesson: Lesson, done: int, following: Lesson | None = None) -> Markup:
         body = [
             tag("p", tag("b", prose(steps[done].say))),
             tag("p.dim", prose(steps[done].why)),
-            tag(".line", buttons, tag("span.grow"), reset),
+            tag(".line.wrap", buttons, tag("span.grow"), reset),
         ]
     return tag(".lesson", tag(".line", head), before, body)
 
