@@ -167,7 +167,7 @@ def _replies(folds: Folds, part: str, variant: Variant, places: list[int]) -> tu
     shown = []
     for same in sorted(alike.values(), key=len, reverse=True)[: folds.window(part, _REPLIES_OF_A_DECISION)]:
         message, error = variant.samples[same[0]]
-        card = message and message_card(folds, f"sample {variant.id} {same[0]}", message)
+        card = message_card(folds, f"sample {variant.id} {same[0]}", message) if message else None
         shown.append(AlikeReplies(len(same), same[0], card, error))
     return shown, len(alike) - len(shown)
 
@@ -216,7 +216,7 @@ def follow_variants(service: Service, request: FollowVariants) -> VariantList:
         original,
         rows=tuple(_row(variant, tally, base) for variant in reversed(kept.values())),
         shown=_row(shown, tally, base, folds),
-        against=against and _row(against, tally, base, folds),
+        against=_row(against, tally, base, folds) if against else None,
         diff=_change(asked, folds, shown, against, base) if folds.is_open(VARIANT_CHANGE) else None,
         arrived=sum(len(each.samples) for each in live),
         asked=sum(each.count for each in live),

@@ -96,7 +96,7 @@ def _tools(draft: Draft, offered: tuple[ToolBoxes, ...]) -> tuple[TypedTool, ...
             number if number < len(offered) else None,
             draft.typed(f"{name} name", _line(tool.name)),
             draft.typed(f"{name} about", tool.description),
-            tool.schema and draft.typed(f"{name} schema", tool.schema),
+            draft.typed(f"{name} schema", tool.schema) if tool.schema else None,
         )
 
     draft.sent_tools = [
@@ -107,8 +107,8 @@ def _tools(draft: Draft, offered: tuple[ToolBoxes, ...]) -> tuple[TypedTool, ...
     if names:
         if st.session_state.get(picker) not in names:
             st.session_state[picker] = names[0]
-        shown = {"format_func": label, "label_visibility": "collapsed", "required": True, "wrap": True}
-        picked = st.pills("Tool", names, key=picker, **KEPT | shown) or names[0]
+        shown: dict[str, Any] = {"label_visibility": "collapsed", "required": True, "wrap": True, **KEPT}
+        picked = st.pills("Tool", names, key=picker, format_func=label, **shown) or names[0]
         _tool_fields(draft, names.index(picked), picked, tools[names.index(picked)])
     else:
         fields.say("no-tools", "The model was offered no tools.")
@@ -140,8 +140,10 @@ def draw(session: Session, call: CallPlace, draft: Draft, offer: PromptOffer) ->
         _turn_to(draft, tabs_key, chat_key)
     system, messages, tools, model = st.tabs(_TABS, key=tabs_key, on_change="rerun")
     with system:
-        hidden = {"label_visibility": "collapsed", "placeholder": "No system prompt was sent. Type one here"}
-        draft.draw("System prompt", "system", offer.system, "system", **hidden)
+        hint = "No system prompt was sent. Type one here"
+        draft.draw(
+            "System prompt", "system", offer.system, "system", label_visibility="collapsed", placeholder=hint
+        )
     with messages:
         typed_chat = chat.editor(
             session, chat_key, offer.chat, lambda at: session.ask(OfferPromptMessages(call, draft.start, at))
