@@ -20,6 +20,7 @@ from forkpoint.prompts.providers.sender import HttpSender
 from forkpoint.running import model_calls
 from forkpoint.running import scope as scopes
 from forkpoint.running.raw_calls import RawCall, base_url_of
+from forkpoint.values.secrets import note_sent
 
 _LIBRARIES = ("httpx", "httpx2")
 _installing = threading.Lock()
@@ -93,6 +94,8 @@ def _rule(library: ModuleType, client: Any, request: Any, options: dict[str, Any
     if outgoing is None and scope is None:
         return None
     sender = _model_request(library, client, request, options)
+    if sender:
+        note_sent(sender.keys)
     if sender and scope:
         scope.run.check_not_stopped()
     if outgoing:

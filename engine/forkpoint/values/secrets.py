@@ -20,6 +20,8 @@ _SHORTEST_IN_TEXT = 8
 """A shorter secret is masked only as a whole word, or it would take pieces out of other words."""
 _SHORTEST = 4
 _DEEPEST = 20
+_sent: deque[str] = deque(maxlen=256)
+"""The latest keys that model requests have carried."""
 
 _SECRET_NAME = re.compile(
     r"(^|_)(api_?keys?|passw(or)?ds?|pwd|passphrase|secrets?|authorization|credentials?|cookies?|bearer|jwt)"
@@ -199,6 +201,14 @@ def secrets_in_environment() -> list[str]:
     return [text for text in found if len(text) >= _SHORTEST_IN_TEXT]
 
 
+def note_sent(keys: Iterable[str]) -> None:
+    """A client's key may be in no setting and no variable, and a provider's error may repeat it."""
+    for key in keys:
+        # A shorter one is a local server's placeholder, such as `ollama`.
+        if len(key) >= 16 and key not in [*_sent]:
+            _sent.append(key)
+
+
 def _lead(found: re.Match[str]) -> str:
     """What comes before the secret in a match of `_SECRET_TEXT`."""
     return found["user"] or found["name"] or found["scheme"] or ""
@@ -227,4 +237,4 @@ def scrub(text: str, known: Iterable[str] = ()) -> str:
     """Mask secrets in free text, such as an error that repeats a URL or a key."""
     if not text:
         return text
-    return _without_secret_text(mask_known(text, [*known, *secrets_in_environment()]))
+    return _without_secret_text(mask_known(text, [*known, *_sent, *secrets_in_environment()]))
