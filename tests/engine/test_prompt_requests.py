@@ -262,3 +262,61 @@ def test_a_rebuilt_prompt_is_kept_until_the_code_is_loaded_again(debug, provider
         file.write("CHANGED = True\n")
     assert debugger.reload()
     assert tab.read(step).shown is None
+
+
+def rebuilt_in_tab(debug, node, **options):
+    graph = one_node(node)
+    run_as_app(graph)
+    tab = Tab(debug(graph, db="app.sqlite"))
+    (step,) = tab.steps("work")
+    return tab, step, tab.rebuild(step, **options)
+
+
+def test_a_reply_that_a_fallback_gave_is_not_passed_off_as_the_first_models(debug, providers):
+    model = providers.chat_model(model="gpt-4o").with_fallbacks([providers.chat_model()])
+    providers.script(Fail())
+    *_, found = rebuilt_in_tab(debug, lambda state: {"messages": model.invoke(state["messages"])})
+    (doubt,) = found.shown.doubts
+    assert "came from gpt-4o-mini, and this request is for gpt-4o." in doubt
+
+
+def test_a_request_that_follows_a_newly_made_call_says_so(debug, providers):
+    model = providers.chat_model()
+
+    def node(state):
+        kind = model.with_structured_output({"title": "Kind", "type": "object", "properties": {}}).invoke("?")
+        return {"messages": model.invoke(f"Answer as {kind}")}
+
+    tab, step, first = rebuilt_in_tab(debug, node, make_calls=True)
+    assert first.shown.doubts == ()
+    assert "Call 1 was given a reply" in tab.read(step, 1).shown.doubts[0]
+
+
+def test_a_bare_except_does_not_add_a_call_that_the_app_never_made(debug, providers):
+    model = providers.chat_model()
+
+    def node(state):
+        try:
+            return {"messages": model.invoke("first")}
+        except BaseException:
+            return {"messages": model.invoke("second")}
+
+    *_, found = rebuilt_in_tab(debug, node)
+    assert (found.failure, found.must_call, found.choices) == ("", False, ())
+    assert found.shown.reply is not None
+
+
+@pytest.mark.parametrize("client", ["chat", "anthropic", "raw"])
+def test_a_clients_own_key_that_an_error_repeats_is_not_stored(debug, providers, tmp_path, client):
+    key = f"corp9f8e7d6c5b4a3f2e1d0c{client}"
+
+    def node(state):
+        if client != "raw":
+            return {"messages": providers.chat_model(client, api_key=key).invoke("Hi")}
+        said = [{"role": "user", "content": "Hi"}]
+        return providers.openai(api_key=key).chat.completions.create(model="small", messages=said)
+
+    providers.script(Fail(401, f"Unknown: {key}"))
+    assert "Unknown: ••••••" in debug(one_node(node)).start(REQUEST).error
+    stored = [file.read_bytes() for file in tmp_path.rglob("*.sqlite*")]
+    assert {key.encode() in content for content in stored} == {False}

@@ -47,6 +47,8 @@ def test_what_a_rebuild_runs_is_said_first_and_no_key_starts_one():
     markup = drawn(StepPrompts("likely"))
     assert "today's code" in text_of(markup)
     assert "code before the call does run" in text_of(markup)
+    assert "the code after it" in text_of(markup)
+    assert "boto3, is really made" in text_of(markup)
     assert buttons(markup) == {"Rebuild the prompt": ("rebuild", "s2")}
     assert "data-key" not in markup
 
@@ -66,3 +68,8 @@ def test_a_previous_call_that_is_not_known_is_not_said_to_be_the_same():
     markup = drawn(StepPrompts("known", shown=replace(SHOWN, since=SincePrevious(EARLIER, is_known=False))))
     assert "Nothing changed" not in text_of(markup)
     assert buttons(markup)["Rebuild it to compare"] == ("rebuild", "s1")
+
+
+def test_a_doubt_about_a_rebuilt_request_is_shown():
+    shown = replace(SHOWN, doubts=("A fallback answered.",))
+    assert "A fallback answered." in text_of(drawn(StepPrompts("known", shown=shown)))

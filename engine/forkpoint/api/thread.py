@@ -260,7 +260,8 @@ class Snapshot(SnapshotView):
         """The model requests of the step that made this snapshot, and of a task that failed here.
 
         Those of a step that the app ran are rebuilt, and with `rebuild` all are: the node's code runs up to
-        its call, and nothing is sent. `make_calls` allows an earlier call whose reply the thread lacks.
+        its call, or past it if another may follow. Only a client that Forkpoint does not see sends anything.
+        `make_calls` allows an earlier call whose reply the thread lacks.
         """
         calls = None if rebuild else rebuilding.recorded(self._point)
         if calls is None:

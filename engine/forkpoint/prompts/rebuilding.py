@@ -4,6 +4,8 @@ A node is stopped at a call. It gets the stored reply and goes on only where ano
 """
 
 import json
+import re
+import sys
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,12 +29,14 @@ from forkpoint.running.alone import Again, run_alone
 from forkpoint.running.model_calls import Describe
 from forkpoint.running.permission import covers, tool_names
 from forkpoint.running.raw_calls import base_url_of
-from forkpoint.running.scope import Scope
+from forkpoint.running.scope import Held, Scope
 from forkpoint.travel import actions, server_gaps
 from forkpoint.travel.settings import Settings
 
 _MOST_MADE = 25
 """A node may loop for as long as its model lets it."""
+_RELEASE = re.compile(r"[-@](latest|\d{4}(-?\d\d-?\d\d)?)$")
+"""What a provider adds to the name of the model that was asked for."""
 
 
 def recorded(point: Point) -> list[ModelCall] | None:
@@ -81,6 +85,26 @@ def rebuild_task(
             ran, f"The tool `{needed[0]}` may call a model, and only running it would tell. Allow it."
         )
     return _Rebuild(ran, settings, allowed, make_calls=make_calls).calls()
+
+
+def doubts(call: ModelCall, calls: Sequence[ModelCall]) -> list[str]:
+    """The signs that a rebuilt request is not the one that the app sent. `calls` are those of its step."""
+    if not call.rebuilt:
+        return []
+    found = [
+        f"Call {each.order + 1} was given a reply that the app may not have had, so this request may differ "
+        "from the app's."
+        for each in calls
+        if each.task_id == call.task_id and each.order < call.order and each.answer and not each.reply
+    ][:1]
+    about = call.reply.response_metadata if call.reply else {}
+    named = str(about.get("model_name") or about.get("model") or call.prompt.model)
+    if _RELEASE.sub("", named) != _RELEASE.sub("", call.prompt.model):
+        found.append(
+            f"The app's reply came from {named}, and this request is for {call.prompt.model}. "
+            "Unless those are one model, a fallback answered or the code has changed."
+        )
+    return found
 
 
 def _refusal(ran: Ran, reason: str) -> ForkpointError:
@@ -164,6 +188,9 @@ class _Capture(Retracing):
         self.has_stopped = self.may_follow = self.is_over = False
 
     def rule(self, scope: Scope, describe: Describe) -> AIMessage | None:
+        if isinstance(sys.exception(), Held):
+            # A bare `except` took the stop for a failure, so this is a call that the app did not make.
+            raise scope.hold()
         prompt, sender = describe()
         base_url = _base_url(sender)
         lane = tuple(steps.position(each.task.path) for each in scope.chain if each.task.is_call)[::-1]

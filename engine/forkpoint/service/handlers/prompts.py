@@ -110,6 +110,7 @@ def read_prompt(service: Service, request: ReadPrompt) -> StepPrompts:
     count = max(folds.window("prompt calls", _CHOICES), number + 1)
     choices = _choices(point.history, calls, count) if len(calls) > 1 else ()
     shown = shown_prompt(folds, number, calls[number], *_previous(service, snapshot, calls, number))
+    shown = replace(shown, doubts=tuple(rebuilding.doubts(calls[number], calls)))
     return replace(found, choices=choices, hidden=max(len(calls) - count, 0), shown=shown)
 
 

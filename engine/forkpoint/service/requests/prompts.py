@@ -93,6 +93,8 @@ class ShownPrompt(Record):
     model: str
     tokens: TokenShares
     is_rebuilt: bool = False
+    doubts: tuple[str, ...] = ()
+    """Why it may not be what the app sent."""
     provider: str = ""
     streamed: bool | None = None
     system: tuple[SentMessage, ...] = ()

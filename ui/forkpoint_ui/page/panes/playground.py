@@ -16,11 +16,12 @@ from forkpoint.service.requests.playground import (
 from forkpoint.service.requests.values import View
 from forkpoint_ui.page.markup import Child, button, empty, join, more, note, tag
 from forkpoint_ui.page.panes import values, views
+from forkpoint_ui.page.panes.prompt import WHAT_RUNS
 
 _SHADES = 6
 _UNCHANGED = "The request as it was"
 _REBUILT = "It was rebuilt from today's code."
-_RECORDED = "To reach the app's client, the node's code runs up to its model call."
+_RECORDED = f"To reach the app's client, Sample runs the node again. {WHAT_RUNS}"
 
 
 def unbuilt(snapshot_id: str, failure: str) -> Markup:
@@ -28,8 +29,8 @@ def unbuilt(snapshot_id: str, failure: str) -> Markup:
         note(failure, "error") if failure else None,
         tag(
             "p",
-            "This request has to be rebuilt from today's code first. The node's code runs up to its model "
-            "call, and nothing is sent. Variants that were sampled here are kept.",
+            f"This request has to be rebuilt from today's code first. {WHAT_RUNS} "
+            "Variants that were sampled here are kept.",
         ),
         button("Rebuild the request", "rebuild", snapshot_id, look="primary"),
     )

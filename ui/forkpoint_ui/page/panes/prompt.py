@@ -24,9 +24,10 @@ from forkpoint_ui.page.panes.steps import heading_of, link, short_name
 from forkpoint_ui.page.panes.views import body, text
 from forkpoint_ui.page.session import Session
 
-_WHAT_RUNS = (
-    "It comes from today's code, which may differ from the app's at the time. "
-    "The node's code before the call does run. Nothing is sent to the model, and nothing is saved."
+WHAT_RUNS = (
+    "The node's code before the call does run, and so does the code after it if another call may follow. "
+    "Chat calls through LangChain, openai or anthropic are not sent. Any other request, as for embeddings or "
+    "through requests or boto3, is really made."
 )
 _DIRECTIONS = {
     "inside": "The first model call inside it",
@@ -124,7 +125,7 @@ def _since(since: SincePrevious, *, can_run: bool) -> Iterator[Child]:
     step = since.step
     if step and not since.is_known:
         yield note(since.failure, "error") if since.failure else None
-        rebuild = button("Rebuild it to compare", "rebuild", step.id, look="link.slow", title=_WHAT_RUNS)
+        rebuild = button("Rebuild it to compare", "rebuild", step.id, look="link.slow", title=WHAT_RUNS)
         yield tag(
             "p.dim", "The app ran that step, so its prompt is not recorded. ", rebuild if can_run else None
         )
@@ -186,9 +187,9 @@ def _parts(shown: ShownPrompt, folds: Folds, *, can_run: bool) -> Iterator[Child
 def _shown(shown: ShownPrompt, snapshot_id: str, folds: Folds, *, can_run: bool) -> Iterator[Child]:
     origin = tag("span.badge.recorded", "recorded")
     if shown.is_rebuilt:
-        origin = tag("span.badge.paused", "rebuilt from today's code", title=_WHAT_RUNS)
+        origin = tag("span.badge.paused", "rebuilt from today's code", title=WHAT_RUNS)
     facts = " · ".join(filter(None, (shown.provider, "streamed" if shown.streamed else "")))
-    again = button("Rebuild again", "rebuild", snapshot_id, look="quiet.slow", title=_WHAT_RUNS)
+    again = button("Rebuild again", "rebuild", snapshot_id, look="quiet.slow", title=WHAT_RUNS)
     raw = button(
         "Raw body" if shown.has_body else "As JSON", "flip", RAW_BODY, look="on" if shown.raw else ""
     )
@@ -208,6 +209,7 @@ def _shown(shown: ShownPrompt, snapshot_id: str, folds: Folds, *, can_run: bool)
         raw,
         playground if can_run else None,
     )
+    yield [note(doubt, "warn") for doubt in shown.doubts]
     if shown.raw is None:
         yield _parts(shown, folds, can_run=can_run)
         return
@@ -247,7 +249,9 @@ def _offer(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Child:
         )
     label = "Try again" if found.failure else "Rebuild the prompt"
     return [
-        tag("p.dim", "Forkpoint can rebuild the prompt. ", _WHAT_RUNS),
+        tag(
+            "p.dim", "Forkpoint can rebuild the prompt from today's code, which may have changed. ", WHAT_RUNS
+        ),
         button(label, "rebuild", snapshot_id, look="primary.slow" if found.standing == "likely" else "slow"),
     ]
 
