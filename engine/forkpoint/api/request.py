@@ -102,8 +102,9 @@ class Request:
         response_format: Any = NOTHING,
         **parameters: Any,
     ) -> list["Reply"]:
-        """Ask the model `n` times, with these parts changed. No tool runs, and the variant is kept.
+        """Ask the model `n` times, with these parts changed. The variant is kept.
 
+        The replies' tool calls are not run. A recorded request is first rebuilt, to reach the app's client.
         A parameter that is given as None is not sent. A sample that fails has its `error`.
         """
         sampling.check_count(n)
@@ -223,7 +224,7 @@ class Reply:
     _prompt: Prompt | None = field(default=None, repr=False)
 
     def use(self) -> "Snapshot":
-        """The snapshot that the step makes with this reply, on a new branch. No tool runs."""
+        """The snapshot that the step makes with this reply, on a new branch. The node's code runs."""
         if self.message is None:
             raise ForkpointError(f"This sample failed, so it has no reply to use: {self.error}")
         return self._request._use(self.message, self._summary or "another reply", self._prompt)

@@ -37,7 +37,7 @@ def unbuilt(snapshot_id: str, failure: str) -> Markup:
 
 
 def forecast(review: PromptReview) -> Markup:
-    said = f"times. No tool runs. {review.forecast}"
+    said = f"times. Their tool calls are not run. {review.forecast}"
     return tag(".dim.forecast", said)
 
 
