@@ -10,12 +10,14 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send
+from pydantic import BaseModel
 
 from agents.catalog import AGENTS, REQUEST
 from forkpoint.service.records import Folds, Place
 from forkpoint.service.requests.prompts import RAW_BODY, ReadPrompt, RebuildPrompts
 from forkpoint.service.service import LocalEngine
 from providers import Fail
+from wire_formats import Chat
 
 
 class Tab:
@@ -320,3 +322,22 @@ def test_a_clients_own_key_that_an_error_repeats_is_not_stored(debug, providers,
     assert "Unknown: ••••••" in debug(one_node(node)).start(REQUEST).error
     stored = [file.read_bytes() for file in tmp_path.rglob("*.sqlite*")]
     assert {key.encode() in content for content in stored} == {False}
+
+
+def test_structured_output_that_ran_out_of_tokens_keeps_its_text_and_usage(debug, providers, monkeypatch):
+    class Kind(BaseModel):
+        name: str
+
+    def cut_off(*arguments, whole=Chat.whole):
+        response = whole(*arguments)
+        response["choices"][0]["finish_reason"] = "length"
+        return response
+
+    monkeypatch.setattr(Chat, "whole", cut_off)
+    providers.reply = lambda body: '{"name": "ref'
+    model = providers.chat_model().with_structured_output(Kind)
+    end = debug(one_node(lambda state: {"messages": model.invoke("Hi").name})).start(REQUEST)
+    assert "length limit" in end.error
+    (request,) = end.requests()
+    for reply in (request.reply, request.sample()[0].message):
+        assert (reply.text, reply.usage_metadata["output_tokens"]) == ('{"name": "ref', 7)

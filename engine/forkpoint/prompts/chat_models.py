@@ -15,6 +15,8 @@ from langchain_core.utils.function_calling import convert_to_json_schema, conver
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.prompts.prompt import Prompt, Tool
+from forkpoint.prompts.providers import chat_completions
+from forkpoint.prompts.providers.wire import MISSHAPEN
 from forkpoint.running import http_calls
 from forkpoint.running.model_calls import NotSent, Outgoing, going_out
 from forkpoint.values.plain import plain
@@ -104,10 +106,15 @@ class ChatSender:
         model, arguments = self._changed(prompt)
         messages = [*prompt.messages]
         # Beneath `invoke`, so that the app's callbacks and tracing do not hear of it.
-        if self.is_async:
-            result = background.wait(model._agenerate_with_cache(messages, **arguments))
-        else:
-            result = model._generate_with_cache(messages, **arguments)
+        try:
+            if self.is_async:
+                result = background.wait(model._agenerate_with_cache(messages, **arguments))
+            else:
+                result = model._generate_with_cache(messages, **arguments)
+        except Exception as error:
+            if cut_off := reply_in(error):
+                return cut_off
+            raise
         reply = message_chunk_to_message(result.generations[0].message)
         return reply if isinstance(reply, AIMessage) else AIMessage(reply.content)
 
@@ -161,6 +168,13 @@ class ChatSender:
         written = {"type": "function", "function": own}
         bound = getattr(self.model.bind_tools([written]), "kwargs", {})
         return next(iter(bound.get("tools", ())), written)
+
+
+def reply_in(error: BaseException | None) -> AIMessage | None:
+    """OpenAI's client raises for structured output that ran out of tokens. That reply was paid for."""
+    with contextlib.suppress(*MISSHAPEN):
+        return chat_completions.read_reply(vars(error)["completion"].model_dump(warnings=False))
+    return None
 
 
 def _read_tool(given: Any) -> Tool:

@@ -14,7 +14,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables.config import get_config_list
 
-from forkpoint.prompts.chat_models import ChatSender, Repeating, as_clients_own
+from forkpoint.prompts.chat_models import ChatSender, Repeating, as_clients_own, reply_in
 from forkpoint.running import model_calls
 from forkpoint.running import scope as scopes
 from forkpoint.running.live_tokens import asking_for_usage
@@ -52,7 +52,7 @@ class _Call:
 
     def _record(self, order: int, seconds: float, failure: BaseException | None) -> None:
         whole = self.reply and message_chunk_to_message(self.reply)
-        reply = whole if isinstance(whole, AIMessage) else None
+        reply = whole if isinstance(whole, AIMessage) else reply_in(failure)
         # That is how LangChain marks a reply from its cache, for which no call was made.
         if reply and dict(reply.usage_metadata or {}).get("total_cost") == 0 and self.out.body is None:
             return
