@@ -339,5 +339,7 @@ def test_structured_output_that_ran_out_of_tokens_keeps_its_text_and_usage(debug
     end = debug(one_node(lambda state: {"messages": model.invoke("Hi").name})).start(REQUEST)
     assert "length limit" in end.error
     (request,) = end.requests()
-    for reply in (request.reply, request.sample()[0].message):
+    (sample,) = request.sample()
+    assert sample.decision.endswith("(cut off)")
+    for reply in (request.reply, sample.message):
         assert (reply.text, reply.usage_metadata["output_tokens"]) == ('{"name": "ref', 7)

@@ -55,7 +55,13 @@ def named(replies: Sequence[AIMessage | None]) -> list[str]:
     elif len({*labels}) == 1 < len(distinct):
         labels = outcomes.labels(distinct)
     names = dict(zip(distinct, labels, strict=True))
-    return [names.get(each, FAILED) for each in found]
+    return [names.get(each, FAILED) + _ending(reply) for each, reply in zip(found, replies, strict=True)]
+
+
+def _ending(reply: AIMessage | None) -> str:
+    about = reply.response_metadata if reply else {}
+    is_cut_off = about.get("finish_reason") == "length" or about.get("stop_reason") == "max_tokens"
+    return " (cut off)" if is_cut_off or about.get("status") == "incomplete" else ""
 
 
 def summary(decisions: Sequence[str]) -> str:

@@ -21,7 +21,7 @@ from forkpoint_ui.page.panes.prompt import WHAT_RUNS
 _SHADES = 6
 _UNCHANGED = "The request as it was"
 _REBUILT = "It was rebuilt from today's code."
-_RECORDED = f"To reach the app's client, Sample runs the node again. {WHAT_RUNS}"
+_RECORDED = f"To reach the app's client, Sample first rebuilds the request. {WHAT_RUNS}"
 
 
 def unbuilt(snapshot_id: str, failure: str) -> Markup:

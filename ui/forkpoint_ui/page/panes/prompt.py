@@ -27,7 +27,7 @@ from forkpoint_ui.page.session import Session
 WHAT_RUNS = (
     "The node's code before the call does run, and so does the code after it if another call may follow. "
     "A tool that it calls acts only if it is allowed. "
-    "Chat calls through LangChain, openai or anthropic are not sent. Any other request, as for embeddings or "
+    "A rebuild sends no chat call of LangChain, openai or anthropic. Any other request, as for embeddings or "
     "through requests or boto3, is really made."
 )
 _DIRECTIONS = {
