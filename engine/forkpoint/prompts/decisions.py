@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 
 from forkpoint.history import outcomes
 from forkpoint.history.outcomes import Outcome
-from forkpoint.messages import chat
+from forkpoint.messages import chat, flaws
 from forkpoint.values.plain import shorten
 
 FAILED = "failed"
@@ -59,9 +59,7 @@ def named(replies: Sequence[AIMessage | None]) -> list[str]:
 
 
 def _ending(reply: AIMessage | None) -> str:
-    about = reply.response_metadata if reply else {}
-    is_cut_off = about.get("finish_reason") == "length" or about.get("stop_reason") == "max_tokens"
-    return " (cut off)" if is_cut_off or about.get("status") == "incomplete" else ""
+    return " (cut off)" if any(flaw.kind == "cut off" for flaw in flaws.of_message(reply)) else ""
 
 
 def summary(decisions: Sequence[str]) -> str:
