@@ -27,5 +27,6 @@ def test_a_thread_with_no_calls_has_empty_totals(debug):
     thread = debug(counter.graph).start({"count": 0}).thread
     assert (thread.calls().empty, thread.totals("node").empty) == (True, True)
     assert thread.totals("branch").calls.tolist() == [0]
+    assert thread.totals("thread").cost.isna().all()
     with pytest.raises(ForkpointError, match="node, step, subagent, branch or thread, not by 'day'"):
         thread.totals("day")

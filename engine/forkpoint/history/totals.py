@@ -84,7 +84,8 @@ class Sum:
         return more
 
     def _amount(self, name: str) -> float | None:
-        return self.amounts.get(name, None if self.lacking[name] else 0.0)
+        """With no call at all it is unknown too, since an app may have made some and stored none."""
+        return self.amounts.get(name, None if self.lacking[name] or not self.calls else 0.0)
 
     def _count(self, name: str) -> int | None:
         amount = self._amount(name)
@@ -92,7 +93,7 @@ class Sum:
 
     @property
     def cost(self) -> Cost:
-        return Cost(self._amount("cost"), self.lacking["cost"])
+        return Cost(self._amount("cost") if self.calls else 0.0, self.lacking["cost"])
 
     @property
     def total(self) -> Total:
