@@ -105,6 +105,7 @@ def test_no_agent_opens_on_a_step_that_changed_nothing(page, name):
     assert shown.diff() and branch_end(shown) == end
 
 
+@pytest.mark.needs("tool call ids in checkpoints")
 def test_a_subagents_failure_is_named_by_its_call_everywhere(page):
     end, shown, ask = page(team(finder=call("search", query="a"), reader=call("fetch", url="down.example")))
     assert shown.enclosing == [end] and shown.status.name == "failed"

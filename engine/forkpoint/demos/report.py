@@ -21,6 +21,8 @@ from langgraph.types import Command
 
 from forkpoint.demos.report_models import LeadModel, ResearcherModel
 
+_MOST_STEPS = 200
+"""Each middleware is a step, and LangGraph 1.0 would stop at 25."""
 PAGES = {
     "https://alder.example/pricing": "Starter, 9, 20\nTeam, 29, 100",
     "https://birch.example/pricing": "Basic, 12, 50\nPro, 35, 250",
@@ -64,7 +66,7 @@ researcher = create_agent(
     system_prompt="Find one host's plans, and reply with each plan's price and storage.",
     middleware=[ModelCallLimitMiddleware(run_limit=12)],
     name="researcher",
-)
+).with_config(recursion_limit=_MOST_STEPS)
 SUBAGENTS = {"researcher": researcher}
 
 
@@ -120,4 +122,4 @@ graph = create_agent(
     system_prompt="Compare web hosts. Plan first, have each host researched, then write and send a report.",
     middleware=MIDDLEWARE,
     name="report",
-)
+).with_config(recursion_limit=_MOST_STEPS)
