@@ -24,7 +24,7 @@ def test_the_demos_open_on_a_thread_with_branches_and_keys_step_through_it(open_
     screen.press("ArrowLeft", "ArrowRight")
     screen.shows("2 results", screen.selected)
     for key, text in zip(
-        "2345678",
+        "2456789",
         (
             "human",
             "▸ Channels",
