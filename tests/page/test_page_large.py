@@ -68,7 +68,7 @@ def test_beside_huge_values_the_others_are_edited_and_the_huge_ones_by_parts(scr
 
 
 def test_each_tab_shows_a_window_with_the_rest_a_click_away(screen):
-    for key in "12346785":
+    for key in "123457896":
         screen.press(key)
         assert len(screen.inspector.text_content()) < 40_000
     tasks = screen.inspector.locator(".message")
