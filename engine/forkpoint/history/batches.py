@@ -14,7 +14,7 @@ from forkpoint.history import condition_search, outcomes, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.outcomes import Outcome
 from forkpoint.history.point import History
-from forkpoint.history.timeline import Step, timeline
+from forkpoint.history.timeline import Step, steps_by_id
 from forkpoint.history.tree import Entry
 from forkpoint.sources.rows import Event, RunRecord
 from forkpoint.values.plain import shorten
@@ -106,7 +106,7 @@ def _read(history: History) -> list[Batch]:
 
 
 def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[str, RunRecord]) -> Batch:
-    start_id, shown = batch_id.partition(" ")[0], history.derived("shown in batches", lambda: _by_id(history))
+    start_id, shown = batch_id.partition(" ")[0], steps_by_id(history)
     made, ended, under_way = set[str](), list[Ended](), 0
     for first in firsts:
         if first.id == start_id:
@@ -126,10 +126,6 @@ def _batch(history: History, batch_id: str, firsts: list[Entry], records: dict[s
 def _path(steps: Sequence[Step]) -> str:
     ran = (step for step in steps if step.kind == "loop" and step.nodes)
     return " → ".join("+".join(step.nodes) for step in ran if not all(map(hook_of, step.nodes)))
-
-
-def _by_id(history: History) -> dict[str, Step]:
-    return {step.id: step for step in timeline(history)}
 
 
 def own_entries(history: History, first: Entry, run: RunRecord) -> list[Entry]:

@@ -5,7 +5,7 @@ leave a doubt: at tips, at forks, and after pauses.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -65,6 +65,11 @@ def timeline(history: History) -> list[Step]:
     """The root graph's steps, oldest first."""
     history.refresh()
     return history.derived("timeline", lambda: steps(history, history.ledger.ordered()))
+
+
+def steps_by_id(history: History) -> Mapping[str, Step]:
+    """The timeline as of the last refresh."""
+    return history.derived("steps by id", lambda: {step.id: step for step in timeline(history)})
 
 
 def steps(history: History, entries: Sequence[Entry]) -> list[Step]:

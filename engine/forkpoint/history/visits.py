@@ -109,14 +109,10 @@ def successions(history: History) -> dict[str, set[Succession]]:
     return found
 
 
-def _root_steps(history: History) -> dict[str, Step]:
-    return history.derived("steps by id", lambda: {step.id: step for step in timeline.timeline(history)})
-
-
 def _branch_up_to(history: History, entry: Entry) -> list[Step]:
     if entry.ns:
         return _call_up_to(history, entry)
-    steps = _root_steps(history)
+    steps = timeline.steps_by_id(history)
     shown = entry if entry.id in steps else history.shown_parent(entry)
     found: list[Step] = []
     step = steps.get(shown.id) if shown else None
@@ -176,7 +172,7 @@ def failed(point: Point) -> list[str]:
 
 def fails_later(point: Point) -> list[str]:
     """The nodes that failed at the end of this snapshot's branch."""
-    history, steps = point.history, _root_steps(point.history)
+    history, steps = point.history, timeline.steps_by_id(point.history)
     errors = history.derived("failed steps", lambda: {key for key, s in steps.items() if s.mark == "error"})
     if errors and (tip := lanes.tip_below([*steps.values()], point.nesting[0].entry.id)) in errors:
         with contextlib.suppress(DamagedError):
