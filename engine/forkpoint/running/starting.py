@@ -17,6 +17,7 @@ from forkpoint.running import stopping
 from forkpoint.running.model_calls import Script
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import EVERY_TOOL, Permission, tool_names
+from forkpoint.running.store_reads import StoreReads
 from forkpoint.running.upcoming import upcoming
 from forkpoint.travel import actions, given, saving
 from forkpoint.travel.fork import Fork, unpassed
@@ -57,6 +58,8 @@ class Order:
     """Rules on its model calls."""
     recording: Point | None = None
     """The root snapshot from which tool results are looked up, if not the one that the run begins at."""
+    store_reads: StoreReads | None = None
+    """Notes what the run reads from long-term stores, or answers in their place."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import layout
 from forkpoint.running import scope as scopes
+from forkpoint.running.store_reads import StoreReads
 from forkpoint.sources.long_term import searching
 from forkpoint.sources.rows import Event
 
@@ -58,10 +59,11 @@ class LayeredStore(BaseStore):
         *,
         own_step: bool = True,
         name: str = "",
+        reads: StoreReads | None = None,
     ) -> None:
         """`name` keeps the writes to a nested graph's own store apart from those to the root graph's."""
         self._base, self._ledger, self._name = base, ledger, name
-        self._tip, self._own_step = tip, own_step
+        self._tip, self._own_step, self._reads = tip, own_step, reads
         # A graph without a store is one that an Agent Server gives its own, which takes a TTL.
         self.supports_ttl = base.supports_ttl if base else True
         self.ttl_config = base.ttl_config if base else None
@@ -75,8 +77,9 @@ class LayeredStore(BaseStore):
         if isinstance(base, LayeredStore):
             return base
         if id(base) not in self._family:
-            name = _name_of(base)
-            layer = LayeredStore(base, self._ledger, self._tip, own_step=self._own_step, name=name)
+            layer = LayeredStore(
+                base, self._ledger, self._tip, own_step=self._own_step, name=_name_of(base), reads=self._reads
+            )
             layer._family = self._family
             self._family.setdefault(id(base), layer)
         return self._family[id(base)]
@@ -142,6 +145,8 @@ class LayeredStore(BaseStore):
 
     def _batch(self, ops: list[Op], ask: _Ask) -> list[Result]:
         """As in LangGraph's stores, the reads of a batch come before its writes."""
+        if self._reads:
+            ask = functools.partial(self._reads.answer, self._name, ask)
         # An in-memory store hands out its own values, which a node may go on to change.
         results = [None if isinstance(op, PutOp) else copy.deepcopy(self._read(op, ask)) for op in ops]
         for op in ops:

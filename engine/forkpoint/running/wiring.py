@@ -49,7 +49,7 @@ def wire(order: Order, begun: Start, history: History, points: Breakpoints, home
     start = frozen.at(tip) if tip else None
 
     view = LineageView(ledger, tip, points, program.graph.channels)
-    store = LayeredStore(program.graph.store, ledger, tip)
+    store = LayeredStore(program.graph.store, ledger, tip, reads=order.store_reads)
     graph = program.graph.copy({"checkpointer": view, "cache": None, "store": store})
 
     config = order.settings.config(ledger.thread)
