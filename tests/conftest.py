@@ -1,5 +1,6 @@
 """Fixtures shared by all tests. No test can reach a real service: every client points at loopback."""
 
+import asyncio
 import hashlib
 import os
 import sqlite3
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 
 import features
@@ -138,3 +140,21 @@ def opened(debug, app, effects):
         return debugger, debugger.thread("t").snapshot()
 
     return open_one
+
+
+@pytest.fixture
+def streamed(debug, tmp_path):
+    """Lets the app run a graph through `astream`, and gives its last snapshot."""
+
+    def run(graph, *inputs, mode="values"):
+        async def drive():
+            async with AsyncSqliteSaver.from_conn_string(str(tmp_path / "app.sqlite")) as saver:
+                own = graph.copy({"checkpointer": saver})
+                for each in inputs or [REQUEST]:
+                    async for _ in own.astream(each, {"configurable": {"thread_id": "t"}}, stream_mode=mode):
+                        pass
+
+        asyncio.run(drive())
+        return debug(graph, tmp_path / "app.sqlite").thread("t").snapshot()
+
+    return run
