@@ -93,7 +93,7 @@ def _steps(history: History, found: Bisect) -> Iterator[BisectStep]:
         own = [run for run in found.reruns if run.position == position]
         good, bad = (tuple(run.end_id for run in own if run.result == result) for result in ("good", "bad"))
         running = sum(run.result == "running" for run in own)
-        step = bisects.step_at(history, suspect.id)
+        step, chance = bisects.step_at(history, suspect.id), found.belief.of(position)
         yield BisectStep(
             id=suspect.id,
             name=bisects.name_of(history, suspects, position),
@@ -103,15 +103,20 @@ def _steps(history: History, found: Bisect) -> Iterator[BisectStep]:
             untold=len(own) - len(good) - len(bad) - running,
             running=running,
             interval=bisect_search.interval(len(bad), len(good) + len(bad)) if good or bad else None,
-            chance=None if found.verdict == "blocked" else found.belief.of(position),
+            chance="" if found.verdict == "blocked" or chance < 0.01 else _percent(chance),
             is_answer=position == answer and bool(suspect.id),
             skipped=skipped,
         )
         skipped = 0
 
 
+def _percent(chance: float) -> str:
+    """Rounded down, and never to certainty."""
+    return f"{min(math.floor(chance * 100), 99)}%"
+
+
 def _finding(history: History, found: Bisect, *, is_running: bool) -> str:
-    sure = f"{min(math.floor(found.confidence * 100), 99)}%"
+    sure = _percent(found.confidence)
     name = bisects.name_of(history, found.plan.suspects, found.belief.answer or 0)
     so_far = f"The likeliest so far is {name}, at {sure}." if found.step_id else "No step stands out so far."
     if is_running:

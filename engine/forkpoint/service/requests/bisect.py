@@ -68,8 +68,8 @@ class BisectStep(Record):
     running: int
     interval: tuple[float, float] | None
     """The 95% interval of the rate of bad outcomes, if any run was judged."""
-    chance: float | None
-    """That it is the deciding step. None if too many runs could not be judged."""
+    chance: str
+    """That it is the deciding step, such as `83%`. Empty if under 1%, or if too few runs could be judged."""
     is_answer: bool = False
     skipped: int = 0
     """How many steps without runs are left out before it, in a long run."""

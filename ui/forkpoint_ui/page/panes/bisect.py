@@ -54,7 +54,7 @@ def _row(step: BisectStep) -> Markup:
         button(name, "jump", step.id, look="link.cut", title=step.summary) if step.id else tag(".cut", name),
         _rate(step),
         _counts(step),
-        tag(".chance", f"{min(step.chance, 0.99):.0%}" if step.chance and step.chance >= 0.01 else ""),
+        tag(".chance", step.chance),
     )
 
 
