@@ -23,6 +23,7 @@ from forkpoint.sources import opening
 from forkpoint.sources.agent_server.history import History as ServerHistory
 from forkpoint.sources.rows import Stored
 from forkpoint.sources.source import Source
+from forkpoint.suites.file import suite_named
 from forkpoint.travel.settings import Settings
 from forkpoint.values.codec import Codec, serializer_of
 from forkpoint.workspace import archive, histories
@@ -52,6 +53,8 @@ class Connected(ABC):
         db = opening.anchored(connections.db)
         self.folder, self._connections = folder, replace(connections, db=db)
         self.export = db if isinstance(db, Path) and archive.is_archive(db) else None
+        self.suite = suite_named(db)
+        """The file whose threads stand in for a source."""
         self.thread_settings = ThreadSettings(lambda: self.workspace, settings)
         self.runs: dict[Execution, str] = {}
         """The runs under way in this process, with their threads."""
@@ -97,7 +100,11 @@ class Connected(ABC):
 
     def _load(self, fault: str = "") -> None:
         previous, arguments = self.loaded, self.thread_settings.defaults.for_a_factory("")
-        load = functools.partial(loading.load, self.given, arguments, self._stores)
+        given = self.given
+        if self.suite and isinstance(given, Target):
+            # Where a suite runs, the project's databases may not be there to connect to.
+            given = replace(given, checkpointer=None, store=None)
+        load = functools.partial(loading.load, given, arguments, self._stores)
         if fault:
             self.loaded = Loaded(error=GraphLoadError(fault))
         else:
@@ -155,8 +162,9 @@ class Connected(ABC):
         program, saver, db = self.loaded.program, self.loaded.saver, self._connections.db
         cipher = opening.cipher_for(self._connections.key, [db, saver])
         codec = Codec(program.types if program else (), cipher, serializer_of([db, saver]))
-        given = None if self.export else saver if db is None else db
-        if given is None and self.loaded.error and not self.export and self.source is None:
+        file = self.export or self.suite
+        given = None if file else saver if db is None else db
+        if given is None and self.loaded.error and not file and self.source is None:
             self._open_last_source()
         if given is not None:
             restore = functools.partial(self._from_server, codec)
@@ -169,7 +177,7 @@ class Connected(ABC):
             if previous and not self.runs:
                 previous.close()
         identity = self.source.identity if self.source else self.graph_identity
-        identity = f"export:{opening.relative(self.export, self.folder)}" if self.export else identity
+        identity = f"export:{opening.relative(file, self.folder)}" if file else identity
         if program and db is None:
             self._last_source.remember(identity, saver)
         recipe = self.loaded.recipe

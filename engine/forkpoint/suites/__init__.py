@@ -1,0 +1,1 @@
+"""Suites: recorded tasks in one file, which are checked without their source."""
