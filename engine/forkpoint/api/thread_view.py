@@ -172,6 +172,11 @@ class ThreadView:
         For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
         """
         file = Path(path).expanduser()
+        if file.suffix.lower() in (".html", ".htm"):
+            raise ForkpointError(
+                f"An HTML file is drawn by Forkpoint's page, so Python does not write {file.name}. "
+                "Run `forkpoint export THREAD FILE.html`, or pick a name such as thread.forkpoint."
+            )
         if file.exists() and not archive.is_archive(file):
             raise ForkpointError(f"{file} exists and is no export, so it is left alone. Pick another name.")
         history, newest = self._history, self._entry()
@@ -183,7 +188,9 @@ class ThreadView:
         }
         stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
         secrets = [*settings.secrets, *secrets_in(metadata)]
-        exporting.write(ledger, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
+        exporting.write(history, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
+        if lack := exporting.lack_of(history):
+            logging.getLogger("forkpoint").warning(lack)
         return file
 
     def delete(self) -> None:

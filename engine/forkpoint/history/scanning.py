@@ -75,6 +75,6 @@ class _Reading:
         self._deltas = {n: c for n, c in live.items() if isinstance(c, DeltaChannel) and not is_given}
         others = {name: spec for name, spec in specs.items() if name not in live}
         channels = state.readable(point, others, checkpoint) | live
-        self._values = state.as_stored(point, checkpoint) | state.read(
+        self._values = state.as_stored(point, checkpoint, self._load) | state.read(
             {name: channels[name] for name in specs}
         )

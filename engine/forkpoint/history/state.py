@@ -9,13 +9,13 @@ from langgraph.channels import BaseChannel, BinaryOperatorAggregate, LastValue
 from forkpoint.errors import DamagedError
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import state_channels
-from forkpoint.history import lineage
+from forkpoint.history import lineage, resolved
 from forkpoint.history.point import Point
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.compat import MISSING, DeltaChannel, replayed
 from forkpoint.sources.rows import Keys, Load, Write
 from forkpoint.values import diff
-from forkpoint.values.encoding import unreadable
+from forkpoint.values.encoding import fingerprint, unreadable
 
 Channels = dict[str, BaseChannel[Any, Any, Any]]
 LASTING = (LastValue, BinaryOperatorAggregate, DeltaChannel)
@@ -78,6 +78,8 @@ def specs_of(point: Point, checkpoint: Mapping[str, Any], keys: Keys = None) -> 
     """The channels that show. Without the graph, only stand-ins for those that are stored as changes."""
     if point.graph:
         return {name: spec for name, spec in _shown(point.graph).items() if layout.is_among(name, keys)}
+    if resolved.has_values(point.history, point.entry):
+        return {}
     versions, stored = checkpoints.versions(checkpoint), checkpoints.values(checkpoint)
     absent = [
         name
@@ -93,15 +95,24 @@ def inexact(point: Point) -> list[str]:
     return [] if point.graph else [*specs_of(point, point.checkpoint)]
 
 
-def as_stored(point: Point, checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    """The values that need no graph. With one there are none, since its channels give them all."""
+def as_stored(point: Point, checkpoint: Mapping[str, Any], load: Load | None = None) -> dict[str, Any]:
+    """The values that need no graph. With one there are none, since its channels give them all.
+
+    `load` is the one that decoded the checkpoint, unless its objects are still packed.
+    """
+    if point.graph:
+        return {}
+    exported = {
+        key: load(("msgpack", fingerprint(value))) if load else value
+        for key, value in resolved.values(point).items()
+    }
     # Up to LangGraph 0.2, each node also had a channel of its own name.
     nodes = checkpoints.seen(checkpoint) if checkpoints.format_of(checkpoint) < 3 else ()
     return {
         layout.state_key(name): value.value if isinstance(value, layout.DeltaSnapshot) else value
-        for name, value in (() if point.graph else checkpoints.values(checkpoint).items())
+        for name, value in checkpoints.values(checkpoint).items()
         if layout.is_state(name) and name not in nodes and name != layout.PREVIOUS
-    }
+    } | exported
 
 
 def rebuilt(point: Point, specs: Channels, checkpoint: Mapping[str, Any]) -> Channels | None:
@@ -148,7 +159,7 @@ def _keyed(point: Point, load: Load | None = None) -> dict[str, Any]:
         found = read(live) if load else point.codec.freeze(read(live))
     else:
         found = read(readable(point, specs, checkpoint))
-    found = as_stored(point, checkpoint) | found
+    found = as_stored(point, checkpoint, load) | found
     if load is None:
         point.cache["values"] = found
     return found

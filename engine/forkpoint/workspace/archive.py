@@ -1,6 +1,7 @@
 """Reads an export: a header line, then zlib-compressed msgpack in which equal values appear once.
 
 Format 2 adds the thread's settings, and says of each write whether it came with its checkpoint.
+Among its events are the values of delta channels (`history/resolved.py`).
 Its second line may name a cipher, which then encrypts the rest.
 """
 

@@ -11,7 +11,9 @@ from typing import Any
 import ormsgpack
 
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.history import resolved, resolving
 from forkpoint.history.ledger import Ledger
+from forkpoint.history.point import History
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import Blob, Origin, Progress, Write
 from forkpoint.values.codec import Packed, fingerprint
@@ -47,7 +49,8 @@ class _Pool:
 class _Content:
     """A value that cannot be read is left out, and spoils only itself."""
 
-    def __init__(self, ledger: Ledger, secrets: Sequence[str]) -> None:
+    def __init__(self, history: History, secrets: Sequence[str]) -> None:
+        self._history, ledger = history, history.ledger
         self._ledger, self._codec, self._workspace = ledger, ledger.codec, ledger.layers[0]
         self._secrets, self._pool = secrets, _Pool()
         self._without_wrapped = Redactor(ledger.codec)
@@ -97,13 +100,20 @@ class _Content:
 
     def events(self) -> Iterator[list[Any]]:
         thread, codec, without_known = self._ledger.thread, self._codec, for_calls(self._codec, self._secrets)
-        for event in self._workspace.events(thread, self._workspace.event_kinds(thread)):
+        for event in self._workspace.events(
+            thread, {*self._workspace.event_kinds(thread)} - {resolved.EVENT}
+        ):
             with suppress(DamagedError):
                 value = codec.packed(event.blob)
                 # What a run put into the long-term store is data, like the state.
                 if event.kind != "store":
                     value = codec.packed(("msgpack", without_known(fingerprint(value))))
                 yield [*event[:3], self._pooled(value)]
+
+    def resolved_values(self) -> Iterator[list[Any]]:
+        for ns in self._ledger.namespaces():
+            for entry, patch in resolving.patches_of(self._history, ns):
+                yield [entry.id, "", resolved.EVENT, self._pooled(patch)]
 
     def runs(self) -> Iterator[list[Any]]:
         for run in self._ledger.runs():
@@ -126,7 +136,18 @@ def encrypted_value(ledger: Ledger) -> Blob | None:
     return next((blob for blob in blobs if "+" in blob[0]), None)
 
 
-def _check_choice(ledger: Ledger, encrypt: bool | None) -> None:
+def lack_of(history: History) -> str:
+    """What an export of the thread cannot hold, in a sentence. Empty if it lacks nothing."""
+    keys = history.derived("unresolved", lambda: resolving.unresolved(history))
+    if not keys:
+        return ""
+    return (
+        f"The export lacks the exact values of {', '.join(f'`{key}`' for key in keys)}: only the graph can "
+        "rebuild a DeltaChannel. A reader without it sees the writes, appended. Export with the graph open."
+    )
+
+
+def check_choice(ledger: Ledger, encrypt: bool | None) -> None:
     if encrypted := encrypted_value(ledger):
         # Raises without the right key, where the export would be empty.
         ledger.codec.verbatim(encrypted)
@@ -140,7 +161,7 @@ def _check_choice(ledger: Ledger, encrypt: bool | None) -> None:
 
 
 def write(
-    ledger: Ledger,
+    history: History,
     path: Path,
     progress: Progress,
     *,
@@ -148,13 +169,14 @@ def write(
     secrets: Sequence[str],
     encrypt: bool | None,
 ) -> None:
-    _check_choice(ledger, encrypt)
-    content = _Content(ledger, secrets)
+    ledger = history.ledger
+    check_choice(ledger, encrypt)
+    content = _Content(history, secrets)
     parts = {
         "thread": ledger.thread,
         "settings": settings,
         "rows": [*content.rows(progress)],
-        "events": [*content.events()],
+        "events": [*content.events(), *content.resolved_values()],
         "notes": {kind: ledger.layers[0].notes(ledger.thread, kind) for kind in NOTES},
         "runs": [*content.runs()],
         "pool": content.pool(),

@@ -24,6 +24,7 @@ from forkpoint.service.requests.keeping import (
 )
 from forkpoint.service.requests.timeline import TimelineStep
 from forkpoint.service.service import Service, handles
+from forkpoint.workspace import exporting
 
 _LISTED_AT_EACH_END = 8
 
@@ -95,8 +96,8 @@ def save_test(service: Service, request: SaveTest) -> str:
 
 @handles
 def describe_export(service: Service, request: DescribeExport) -> ExportFacts:
-    thread = service.thread(request.thread)
-    return ExportFacts(thread.is_encrypted, repr(service.opened.history(thread.id).ledger.stamps))
+    thread, history = service.thread(request.thread), service.opened.history(request.thread)
+    return ExportFacts(thread.is_encrypted, repr(history.ledger.stamps), exporting.lack_of(history))
 
 
 @handles

@@ -76,6 +76,8 @@ class ExportFacts(Record):
     is_encrypted: bool
     revision: str
     """Changes whenever an export would."""
+    lack: str = ""
+    """What an export cannot hold, in a sentence."""
 
 
 class DescribeExport(Request[ExportFacts]):
