@@ -1,9 +1,7 @@
 """Values that change when what a front shows does. They are cheap enough to poll."""
 
-import itertools
-import time
-
 from forkpoint.opening.opened import Opened
+from forkpoint.sources.pace import Pace
 
 
 class Poll:
@@ -11,20 +9,16 @@ class Poll:
         self._opened = opened
         self._version: object = None
         self._heads: object = None
-        self._looks_again = 0.0
+        self._pace = Pace(rests=10)
 
     def listing(self, newest: int) -> object:
         """Changes when the graph or one of the newest threads does."""
         opened = self._opened
-        source, now = opened.source, time.monotonic()
+        source = opened.source
         version = source and (source.version(), newest)
-        if source and version != self._version and now >= self._looks_again:
-            heads = [*itertools.islice(source.heads(), newest)]
-            # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
-            self._version, self._heads = version, (heads, [source.stamp(thread) for thread, _ in heads[:3]])
-            # Polling a large, busy store takes at most a fifth of one connection's time.
-            took = time.monotonic() - now
-            self._looks_again = now + took * 5 if took > 0.1 else 0
+        if source and version != self._version and self._pace.is_due:
+            with self._pace:
+                self._version, self._heads = version, source.pulse(newest)
         return opened.generation, opened.workspace.version(), self._heads
 
     def thread(self, thread: str) -> object:

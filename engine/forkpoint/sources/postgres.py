@@ -13,12 +13,14 @@ from forkpoint.errors import ForkpointError
 from forkpoint.pregel.checkpoints import VALUES, VERSIONS
 from forkpoint.pregel.layout import TASKS
 from forkpoint.sources import langgraph_js
+from forkpoint.sources.batch import Batch
 from forkpoint.sources.postgres_connection import Address, ReadOnlyConnection
 from forkpoint.sources.postgres_states import States
-from forkpoint.sources.rows import Blob, Decode, Keys, Write
+from forkpoint.sources.rows import Blob, Changes, Decode, Keys, Write
 from forkpoint.sources.source import Source
 
 _TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+_FIRST_PAGE = 200
 _COLUMNS: LiteralString = """SELECT relname::text, attname::text, relnamespace::regnamespace::text
     FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     WHERE c.oid IN (SELECT to_regclass(name) FROM unnest(%s::text[]) name)"""
@@ -34,6 +36,8 @@ class PostgresSource(Source):
         self._database = ReadOnlyConnection(address)
         self.label, self._rows = self._database.label, self._database.rows
         self._states = States(self._rows, self._sends)
+        self._floor = ""
+        """The oldest head on the last first page. No older checkpoint need be grouped for the next."""
         try:
             found = self._rows(_COLUMNS, [*_TABLES])
             columns = {(table, column) for table, column, _ in found}
@@ -84,12 +88,34 @@ class PostgresSource(Source):
 
     def heads(self) -> Iterator[tuple[str, str]]:
         sql = """SELECT thread_id, max(checkpoint_id COLLATE "C") AS head FROM checkpoints
-            WHERE checkpoint_ns = '' GROUP BY thread_id ORDER BY head DESC LIMIT %s OFFSET %s"""
-        first = self._rows(sql, 200, 0)
+            WHERE checkpoint_ns = '' AND checkpoint_id COLLATE "C" >= %s
+            GROUP BY thread_id ORDER BY head DESC LIMIT %s"""
+        floor = self._floor
+        first = self._rows(sql, floor, _FIRST_PAGE)
+        self._floor = first[-1][1] if len(first) == _FIRST_PAGE else ""
         yield from first
-        if len(first) == 200:
+        if floor or len(first) == _FIRST_PAGE:
             seen = {thread for thread, _ in first}
-            yield from (row for row in self._rows(sql, None, 0) if row[0] not in seen)
+            yield from (row for row in self._rows(sql, "", None) if row[0] not in seen)
+
+    def changes(self, mark: str | None) -> Changes:
+        # A mark is the table, and the oldest transaction that may not have committed yet.
+        sql = """SELECT 'checkpoints'::regclass::oid::text, pg_snapshot_xmin(now)::text, now::text
+            FROM pg_current_snapshot() now"""
+        now, then = self._rows(sql)[0], (mark or "").split()
+        if len(then) != len(now) or then[0] != now[0] or not 0 <= int(now[1]) - int(then[1]) < 2**30:
+            return Changes(None, " ".join(now))
+        sql = """SELECT thread_id FROM checkpoints WHERE age(xmin) BETWEEN 0 AND age(%s::text::xid) UNION
+            SELECT thread_id FROM checkpoint_writes WHERE age(xmin) BETWEEN 0 AND age(%s::text::xid)"""
+        rows = [] if then[2] == now[2] else self._rows(sql, *[str(int(then[1]) % 2**32)] * 2)
+        return Changes(frozenset(thread for (thread,) in rows), " ".join(now))
+
+    def batch(self, threads: Collection[str]) -> Source:
+        steps = """SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, metadata
+            FROM checkpoints WHERE thread_id = ANY(%s)"""
+        writes = f"""SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, {self._task_path}::text, idx,
+            channel, type, blob FROM checkpoint_writes WHERE thread_id = ANY(%s)"""
+        return Batch(self, self._rows(steps, [*threads]), self._rows(writes, [*threads]))
 
     def mentions(self, text: str) -> Collection[str] | None:
         if "\\" in text:

@@ -38,6 +38,13 @@ class Write(NamedTuple):
     blob: Blob
 
 
+class Changes(NamedTuple):
+    threads: frozenset[str] | None
+    """Those that have gained a checkpoint or a write, or None if the store cannot tell."""
+    mark: str
+    """Stands for this moment in the next question."""
+
+
 @dataclass(frozen=True)
 class Origin:
     """How a checkpoint came to be, for those that LangGraph's own rows cannot explain."""

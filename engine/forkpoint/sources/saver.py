@@ -13,7 +13,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.pregel import checkpoints
-from forkpoint.sources.rows import Blob, Stored, Write
+from forkpoint.sources.rows import Blob, Changes, Stored, Write
+from forkpoint.sources.saver_heads import Listed, SaverHeads
 from forkpoint.sources.whole_threads import WholeThreadSource
 from forkpoint.values.codec import Codec
 from forkpoint.values.secrets import scrub
@@ -42,6 +43,7 @@ class SaverSource(WholeThreadSource):
         super().__init__()
         self.identity, self.label = identity, type(saver).__name__
         self._codec = codec
+        self._heads = SaverHeads(self._listed_heads)
         self._saver = copy.copy(saver)
         inner = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
         if type(inner) is JsonPlusSerializer:
@@ -86,14 +88,22 @@ class SaverSource(WholeThreadSource):
         """The pending writes as comparable bytes; a cipher would make them differ each time."""
         return Codec().dump(saved.pending_writes)[1]
 
-    def heads(self) -> Iterator[tuple[str, str]]:
-        heads: dict[str, str] = {}
-        for saved in self._list(None):
+    def _listed_heads(self, thread: str | None, limit: int | None) -> Iterator[Listed]:
+        for saved in self._list(thread, limit, None if thread is None else ""):
             place = saved.config["configurable"]
-            if not place.get("checkpoint_ns"):
-                thread = str(place["thread_id"])
-                heads[thread] = max(heads.get(thread, ""), place["checkpoint_id"])
-        return iter(sorted(heads.items(), key=lambda head: head[1], reverse=True))
+            writes = hash(frozenset((task, channel) for task, channel, _ in saved.pending_writes or ()))
+            yield Listed(
+                place["checkpoint_id"], str(place["thread_id"]), place.get("checkpoint_ns", ""), writes
+            )
+
+    def heads(self) -> Iterator[tuple[str, str]]:
+        return iter(self._heads.heads())
+
+    def pulse(self, newest: int) -> object:
+        return self._heads.changes(None).mark
+
+    def changes(self, mark: str | None) -> Changes:
+        return self._heads.changes(mark)
 
     def fetch(self, thread: str) -> list[Stored]:
         return [self._stored(saved) for saved in self._list(thread)]

@@ -1,5 +1,6 @@
 """What Forkpoint needs from a checkpoint store. Every kind of source implements this."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from forkpoint.sources.rows import Decode, Keys, Write
+from forkpoint.sources.rows import Changes, Decode, Keys, Write
 
 
 class RunSettings(NamedTuple):
@@ -60,6 +61,20 @@ class Source(Reader):
     @abstractmethod
     def heads(self) -> Iterator[tuple[str, str]]:
         """Each thread's id and its newest checkpoint's, most recently written first."""
+
+    def pulse(self, newest: int) -> object:
+        """Changes when one of so many newest threads does. It is asked at each poll."""
+        heads = [*itertools.islice(self.heads(), newest)]
+        # A task can fail or ask without adding a checkpoint, which only a thread's stamp shows.
+        return heads, [self.stamp(thread) for thread, _ in heads[:3]]
+
+    def changes(self, mark: str | None) -> Changes:
+        """Since an earlier answer's mark. A thread that was deleted may show only in `heads`."""
+        return Changes(None, "")
+
+    def batch(self, threads: Collection[str]) -> "Source":
+        """A source that has at least these threads, read in as few queries as the store allows."""
+        return self
 
     def glance(self, thread: str) -> tuple[str, Any] | None:
         """The thread's status and first values, where reading its steps for a list would be slow."""

@@ -17,12 +17,14 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
 from forkpoint.sources import file_paths, langgraph_js
+from forkpoint.sources.batch import Batch
 from forkpoint.sources.extras import require
-from forkpoint.sources.rows import Decode, Keys, Load, Write
+from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write
 from forkpoint.sources.source import Source
 
 LOCK_WAIT_SECONDS = 2
 _LARGE = 2**16
+_LAST_ROW = 2**63 - 1
 
 _BEFORE_0_2 = """(SELECT rowid AS rowid, thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id,
     parent_ts AS parent_checkpoint_id, CASE hex(substr(checkpoint, 1, 1)) WHEN '80' THEN 'pickle'
@@ -117,13 +119,37 @@ class SqliteSource(Source):
         sql = """SELECT rowid, thread_id, checkpoint_ns, checkpoint_id FROM {checkpoints}
             WHERE rowid < ? ORDER BY rowid DESC LIMIT 256"""
         seen: set[str] = set()
-        below = 2**63 - 1
+        below = _LAST_ROW
         while rows := self._query(sql, below):
             below = rows[-1][0]
             for _, thread, ns, checkpoint_id in rows:
                 if not ns and thread not in seen:
                     seen.add(thread)
                     yield str(thread), checkpoint_id
+
+    def changes(self, mark: str | None) -> Changes:
+        # A mark is the last row of each table. Its id shows whether its number has since been used again.
+        row = "SELECT rowid, checkpoint_id FROM {table} WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1"
+        tables = "{checkpoints}", "{writes}"
+
+        def last(table: str, most: int = _LAST_ROW) -> list[Any]:
+            return [*next(iter(self._query(row.format(table=table), most)), (0, ""))]
+
+        now, then = json.dumps([*map(last, tables)]), json.loads(mark or "[]")
+        if not then or any(last(table, at[0]) != at for table, at in zip(tables, then, strict=True)):
+            return Changes(None, now)
+        sql = """SELECT thread_id FROM {checkpoints} WHERE rowid > ?
+            UNION ALL SELECT thread_id FROM {writes} WHERE rowid > ?"""
+        return Changes(frozenset(str(thread) for (thread,) in self._query(sql, then[0][0], then[1][0])), now)
+
+    def batch(self, threads: Collection[str]) -> Source:
+        among, listed = " WHERE thread_id IN (SELECT value FROM json_each(?))", json.dumps([*threads])
+        place = "SELECT thread_id, checkpoint_ns, checkpoint_id, "
+        steps = self._query(place + "parent_checkpoint_id, metadata FROM {checkpoints}" + among, listed)
+        writes = self._query(
+            place + "task_id, task_path, idx, channel, type, value FROM {writes}" + among, listed
+        )
+        return Batch(self, [(*row[:4], _metadata(row[4])) for row in steps], writes)
 
     def mentions(self, text: str) -> Collection[str] | None:
         sql = """SELECT thread_id FROM {writes} WHERE type LIKE '%+%' OR instr(lower(CAST(value AS TEXT)), ?1)

@@ -53,6 +53,14 @@ class ServerSource(WholeThreadSource):
             if len(page) < _PAGE:
                 return
 
+    def pulse(self, newest: int) -> object:
+        fields = ["thread_id", "updated_at", "status"]
+        # Without `select`, each thread comes with its whole state. Older SDKs lack that argument.
+        asked = {"limit": newest, "sort_by": "updated_at", "sort_order": "desc", "select": fields}
+        with self._client.explained():
+            page = self._client.sdk.http.post("/threads/search", json=asked)
+            return [[thread.get(field) for field in fields] for thread in page]
+
     def version(self) -> Hashable:
         # Each look at a thread costs a request, so a page must not make one for every value it shows.
         return time.monotonic() // _FRESH_SECONDS
