@@ -32,7 +32,7 @@ class Bisection:
 
 def launcher(thread: "Thread") -> Launch:
     return lambda start_id, options: (
-        thread.snapshot(start_id).launch(None, options, _is_repeat=True)._execution
+        thread.snapshot(start_id).launch(None, options, _is_unattended=True, _is_apart=True)._execution
     )
 
 

@@ -179,7 +179,8 @@ class Snapshot(SnapshotView):
         options: RunOptions | None = None,
         *,
         answers: Mapping[str | None, Any] | None = None,
-        _is_repeat: bool = False,
+        _is_unattended: bool = False,
+        _is_apart: bool = False,
     ) -> Run:
         """Run from here in the background. `answers` gives values by interrupt id."""
         point, settings = self._ready()
@@ -189,7 +190,7 @@ class Snapshot(SnapshotView):
             fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
         program, allowed = point.history.program or opened.program, opened.allowed_tools()
         order = Order(point.history, program, point, input, options, settings, fork, allowed)
-        order = replace(order, is_unattended=_is_repeat, is_apart=_is_repeat, kept=opened.breakpoints)
+        order = replace(order, is_unattended=_is_unattended, is_apart=_is_apart, kept=opened.breakpoints)
         return self.thread._run(order)
 
     def run(
@@ -242,7 +243,10 @@ class Snapshot(SnapshotView):
             raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
         start = point.nesting[0].entry.id
         return Repeats(
-            point.history, start, n, lambda: self.launch(None, options, _is_repeat=True)._execution
+            point.history,
+            start,
+            n,
+            lambda: self.launch(None, options, _is_unattended=True, _is_apart=True)._execution,
         )
 
     def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
