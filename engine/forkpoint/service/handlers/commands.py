@@ -1,38 +1,46 @@
 """Whole reports on threads and snapshots, as the terminal commands print them."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from forkpoint.api.thread import Thread
-from forkpoint.history import branches, lanes, state, status, timeline
+from forkpoint.api.thread import Snapshot
+from forkpoint.errors import ForkpointError
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import state, status, timeline
+from forkpoint.history.failures import failures
+from forkpoint.history.lines import counted
+from forkpoint.history.questions import Question
 from forkpoint.history.timeline import Step
 from forkpoint.messages import chat
 from forkpoint.opening.listing import has_seen_other_graphs
+from forkpoint.service.handlers.focus import focused
 from forkpoint.service.requests.commands import (
     CheckNodes,
-    LogReport,
-    LogRow,
     ReportChanges,
     ReportedChange,
     ReportedInterrupt,
     ReportedMessage,
+    ReportedQuestion,
     ReportedStep,
     ReportedThread,
     ReportedValue,
     ReportedVerdict,
-    ReportLog,
     ReportSnapshot,
     ReportThreads,
+    ReportValue,
+    Situation,
     SnapshotReport,
     ThreadsReport,
 )
 from forkpoint.service.service import Service, handles
+from forkpoint.travel import answers
+from forkpoint.values import paths
 from forkpoint.values.diff import Change
-from forkpoint.values.plain import brief, plain
+from forkpoint.values.plain import Thaw, brief, brief_call, parts_of, plain, shorten, text_of, untouched
 
 
-def _step(step: Step) -> ReportedStep:
+def reported_step(step: Step) -> ReportedStep:
     return ReportedStep(
         id=step.id,
         parent_id=step.parent_id,
@@ -45,15 +53,18 @@ def _step(step: Step) -> ReportedStep:
     )
 
 
-def _value(value: Any, width: int) -> ReportedValue:
+def reported_value(value: Any, width: int) -> ReportedValue:
     return ReportedValue(json.dumps(plain(value)), brief(value, width))
 
 
-def _changes(changes: Iterable[Change]) -> list[ReportedChange]:
-    return [ReportedChange(c.path, c.kind, _value(c.before, 2000), _value(c.after, 2000)) for c in changes]
+def reported_changes(changes: Iterable[Change]) -> list[ReportedChange]:
+    return [
+        ReportedChange(c.path, c.kind, reported_value(c.before, 2000), reported_value(c.after, 2000))
+        for c in changes
+    ]
 
 
-def _chat(value: Any) -> tuple[ReportedMessage, ...]:
+def reported_chat(value: Any) -> tuple[ReportedMessage, ...]:
     """Empty unless the value is a list of nothing but messages."""
     found = []
     for item in value if isinstance(value, list) else ():
@@ -86,31 +97,42 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
     return ThreadsReport(tuple(rows), has_seen_other_graphs(service.opened))
 
 
-def _filtered(thread: Thread, request: ReportLog) -> Iterator[list[Step]]:
-    """The steps that pass each filter, oldest first."""
-    if request.search:
-        yield [hit.step for hit in thread.search(request.search)]
-    if request.where:
-        yield thread.find(request.where)
-    if request.blame:
-        revisions = thread.snapshot().revisions(request.blame)
-        yield [revision.step._replace(nodes=revision.nodes) for revision in reversed(revisions)]
+def _question(question: Question) -> ReportedQuestion:
+    reviews = answers.reviews(question)
+    calls = ", ".join(brief_call(chat.ToolCall(each.name, each.args), 200) for each in reviews)
+    text = f"approve {calls}?" if reviews else brief(question.value, 300)
+    choices = dict.fromkeys(choice for review in reviews for choice in review.choices)
+    return ReportedQuestion(question.id, question.asker, text, tuple(choices))
 
 
-@handles
-def report_log(service: Service, request: ReportLog) -> LogReport:
-    thread = service.debugger.thread(request.thread)
-    if filtered := [*_filtered(thread, request)]:
-        shared = set.intersection(*({step.id for step in each} for each in filtered))
-        steps = [step for step in filtered[-1] if step.id in shared]
-        placed = [(step, 0) for step in steps]
-    else:
-        steps = thread.timeline()
-        placed = [(row.step, row.lane) for row in lanes.rows(steps)]
-    names = branches.names(service.opened.history(thread.id))
-    notes = service.opened.workspace.notes(thread.id, "note")
-    rows = [LogRow(_step(s), lane, names.get(s.id, ""), notes.get(s.id, "")) for s, lane in placed]
-    return LogReport(tuple(rows), tuple(step.id for step in steps))
+def situation_of(snapshot: Snapshot) -> Situation:
+    point, now = snapshot._point, snapshot.status
+    inside = snapshot if now.name in ("done", "past") else focused(snapshot)
+    return Situation(
+        thread=snapshot.thread.id,
+        snapshot=snapshot.id,
+        status=now.name,
+        detail=now.detail,
+        next=status.due_nodes(point),
+        failed=tuple(" › ".join(failure.names) for failure in failures(point)),
+        questions=tuple(_question(each) for each in snapshot.questions if each.pending),
+        inside="" if inside == snapshot else inside.id,
+    )
+
+
+def part_at(whole: Any, path: str, thaw: Thaw = untouched) -> ReportedValue:
+    """Where the path leads nowhere, the refusal says what there is at the last place that it reaches."""
+    value, segments = whole, paths.parse(path)
+    for depth, segment in enumerate(segments):
+        parts, value = parts_of(thaw(value)), paths.child(value, segment, thaw)
+        if value is NOTHING:
+            if isinstance(parts, Mapping):
+                held = f"the keys {shorten(', '.join(map(text_of, parts)), 400)}" if parts else "no keys"
+            else:
+                held = "no parts" if parts is None else counted(len(parts), "item")
+            place = f"`{paths.write(segments[:depth])}`" if depth else "The top level"
+            raise ForkpointError(f"There is no `{paths.write(segments[: depth + 1])}`. {place} has {held}.")
+    return reported_value(plain(value, thaw), 200)
 
 
 @handles
@@ -123,32 +145,41 @@ def report_snapshot(service: Service, request: ReportSnapshot) -> SnapshotReport
     values = stored if has_keys else next(iter(stored.values()), None)
     keyed = values if isinstance(values, dict) else stored
     return SnapshotReport(
-        step=_step(timeline.step_of(point)),
-        status=snapshot.status.name,
-        next=status.due_nodes(point),
+        step=reported_step(timeline.step_of(point)),
+        situation=situation_of(snapshot),
         error=snapshot.error,
-        interrupts=tuple(ReportedInterrupt(item.id, _value(item.value, 300)) for item in snapshot.interrupts),
+        interrupts=tuple(
+            ReportedInterrupt(item.id, reported_value(item.value, 300)) for item in snapshot.interrupts
+        ),
         inexact=tuple(state.inexact(point)),
         note=service.opened.workspace.notes(thread.id, "note").get(snapshot.id, ""),
         other_graph=str(thread.other_graph or ""),
         lacking=str(snapshot.lacking()),
         values=json.dumps(values),
         sole_key="" if keyed is values else next(iter(stored), ""),
-        chats=tuple((key, messages) for key, value in keyed.items() if (messages := _chat(value))),
+        chats=tuple((key, messages) for key, value in keyed.items() if (messages := reported_chat(value))),
         metadata=json.dumps(plain(snapshot.metadata)),
     )
 
 
 @handles
+def report_value(service: Service, request: ReportValue) -> ReportedValue:
+    point = service.debugger.thread(request.thread).snapshot(request.snapshot)._point
+    return part_at(state.keyed(point), request.path, point.codec.thaw)
+
+
+@handles
 def report_changes(service: Service, request: ReportChanges) -> list[ReportedChange]:
-    return _changes(service.debugger.thread(request.thread).snapshot(request.snapshot).diff(request.other))
+    return reported_changes(
+        service.debugger.thread(request.thread).snapshot(request.snapshot).diff(request.other)
+    )
 
 
 @handles
 def check_nodes(service: Service, request: CheckNodes) -> list[ReportedVerdict]:
     verdicts = []
     for verdict in service.debugger.check(request.nodes, request.threads, allow=request.allow):
-        fields: dict[str, Any] = vars(verdict) | {"changes": tuple(_changes(verdict.changes))}
+        fields: dict[str, Any] = vars(verdict) | {"changes": tuple(reported_changes(verdict.changes))}
         verdicts.append(ReportedVerdict(**fields))
         service.progress(len(verdicts), 0)
     return verdicts

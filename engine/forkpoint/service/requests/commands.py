@@ -44,28 +44,6 @@ class ReportedStep(Record):
     """The subagents or subgraphs that it lies in, outermost first."""
 
 
-class LogRow(Record):
-    step: ReportedStep
-    lane: int
-    branch_name: str
-    note: str
-
-
-class LogReport(Record):
-    rows: tuple[LogRow, ...]
-    """In the order of the branch tree. Steps that were filtered are all in lane 0."""
-    oldest_first: tuple[str, ...]
-
-
-class ReportLog(Request[LogReport]):
-    """A thread's steps, or those that pass each filter that is given."""
-
-    thread: str
-    search: str = ""
-    where: str = ""
-    blame: str = ""
-
-
 class ReportedValue(Record):
     json: str
     brief: str
@@ -83,10 +61,33 @@ class ReportedMessage(Record):
     """Each tool's name, and its arguments as JSON."""
 
 
+class ReportedQuestion(Record):
+    id: str
+    asker: str
+    text: str
+    choices: tuple[str, ...]
+    """The decisions that it takes, if it asks for approval in a known format."""
+
+
+class Situation(Record):
+    """How things stand at a snapshot."""
+
+    thread: str
+    snapshot: str
+    status: str
+    detail: str
+    next: tuple[str, ...]
+    failed: tuple[str, ...]
+    """Each task that failed, with the subagents around it."""
+    questions: tuple[ReportedQuestion, ...]
+    """Those that wait for an answer."""
+    inside: str
+    """The snapshot in a subagent or subgraph at which the step halted, if it did so in one."""
+
+
 class SnapshotReport(Record):
     step: ReportedStep
-    status: str
-    next: tuple[str, ...]
+    situation: Situation
     error: str | None
     interrupts: tuple[ReportedInterrupt, ...]
     inexact: tuple[str, ...]
@@ -106,6 +107,14 @@ class SnapshotReport(Record):
 class ReportSnapshot(Request[SnapshotReport]):
     thread: str
     snapshot: str | None = None
+
+
+class ReportValue(Request[ReportedValue]):
+    """One part of a snapshot's state."""
+
+    thread: str
+    snapshot: str | None
+    path: str
 
 
 class ReportedChange(Record):
