@@ -171,7 +171,12 @@ class ThreadView:
 
         For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
         """
-        file = Path(path).expanduser()
+        file = self._export(Path(path).expanduser(), progress, encrypt)
+        if lack := exporting.lack_of(self._history):
+            logging.getLogger("forkpoint").warning(lack)
+        return file
+
+    def _export(self, file: Path, progress: Progress, encrypt: bool | None) -> Path:
         if file.suffix.lower() in (".html", ".htm"):
             raise ForkpointError(
                 f"An HTML file is drawn by Forkpoint's page, so Python does not write {file.name}. "
@@ -189,8 +194,6 @@ class ThreadView:
         stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
         secrets = [*settings.secrets, *secrets_in(metadata)]
         exporting.write(history, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
-        if lack := exporting.lack_of(history):
-            logging.getLogger("forkpoint").warning(lack)
         return file
 
     def delete(self) -> None:

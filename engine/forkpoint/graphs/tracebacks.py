@@ -64,3 +64,13 @@ def raised_at(traceback: str) -> str:
         if _is_users(FrameSummary(file, int(line), function, lookup_line=False)):
             return f"{Path(file).name}:{line} in {function}" + (f": `{code}`" if code else "")
     return ""
+
+
+def without_folders(traceback: str) -> str:
+    """For a reader on another machine: a library's file goes by its package, and any other by its name."""
+
+    def short(found: re.Match[str]) -> str:
+        _, is_library, inside = found[2].replace("\\", "/").rpartition("site-packages/")
+        return f'{found[1]}"{inside if is_library else inside.rpartition("/")[2]}"'
+
+    return re.sub(r'(?m)^([ |]+File )"(.+)"(?=, line )', short, traceback)

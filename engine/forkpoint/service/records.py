@@ -63,10 +63,14 @@ class Folds(Record):
     """The parts that are open where they start out closed, or the reverse."""
     windows: tuple[tuple[str, int], ...] = ()
     """How often the user has asked for more of a part."""
+    is_whole: bool = False
+    """The reader cannot ask again, so closed rows bring their parts along, and only a huge value is cut."""
 
     def is_open(self, part: str, by_default: bool = False) -> bool:
         return by_default != (part in self.flipped)
 
     def window(self, part: str, size: int) -> int:
         """How many items of a long list to show. Each request for more triples it."""
+        if self.is_whole:
+            return size * 1000
         return int(size * 3 ** dict(self.windows).get(part, 0))

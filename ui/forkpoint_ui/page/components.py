@@ -13,13 +13,13 @@ _STATIC = Path(__file__).with_name("static")
 
 
 @functools.cache
-def _file(name: str) -> str:
+def static(name: str) -> str:
     return (_STATIC / name).read_text(encoding="utf-8")
 
 
 @st.cache_resource(show_spinner=False)
 def _component(name: str) -> Any:
-    return st.components.v2.component(f"forkpoint_{name}", js=_file(f"{name}.js"), isolate_styles=False)
+    return st.components.v2.component(f"forkpoint_{name}", js=static(f"{name}.js"), isolate_styles=False)
 
 
 def _encoded(data: dict[str, Any]) -> bytes:
@@ -27,10 +27,14 @@ def _encoded(data: dict[str, Any]) -> bytes:
     return json.dumps(data).encode()
 
 
-def styles() -> None:
+def style_sheet() -> str:
     general = ["page.css", "panes.css"]
     particular = sorted({path.name for path in _STATIC.glob("*.css")} - {*general})
-    st.html(f"<style>{''.join(map(_file, general + particular))}</style>")
+    return "".join(map(static, general + particular))
+
+
+def styles() -> None:
+    st.html(f"<style>{style_sheet()}</style>")
 
 
 def pane(key: str, content: Markup, **more: Any) -> None:

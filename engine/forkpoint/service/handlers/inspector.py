@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import schema
 from forkpoint.history import prices, remarks, state, status, timeline, totals, usage
@@ -59,9 +60,14 @@ _STORED = 50
 
 @handles
 def read_changes(service: Service, request: ReadChanges) -> StepChanges:
-    snapshot, folds = service.snapshot(request.place), request.folds
+    snapshot = service.snapshot(request.place)
+    return changes_at(
+        snapshot, request.folds, snapshot.thread.snapshot(request.base) if request.base else None
+    )
+
+
+def changes_at(snapshot: Snapshot, folds: Folds, base: Snapshot | None = None) -> StepChanges:
     point = snapshot._point
-    base = snapshot.thread.snapshot(request.base) if request.base else None
     has_input = base is None and timeline.step_of(point).kind == "input"
     printed = printed_at(point)
     shown = printed[: folds.window("printed", _PRINTED)]
@@ -95,13 +101,21 @@ def _chat(folds: Folds, point: Point, key: str, new: Collection[tuple[Any, ...]]
     start = max(len(stored) - folds.window(part, _MESSAGES), 0)
     start = _turn_start(stored, start, point.codec.thaw)
     items = {n: point.codec.thaw(stored[n]) for n in range(start, len(stored))}
-    found = flaws.of_chat([*items.values()], ended=not point.path and not tasks_of(point))
+    entries = chat_entries(folds, key, items, new, ended=not point.path and not tasks_of(point))
+    return ChatWindow(key, part, entries, earlier=start)
+
+
+def chat_entries(
+    folds: Folds, key: str, items: dict[int, Any], new: Collection[tuple[Any, ...]], *, ended: bool
+) -> tuple[ChatEntry, ...]:
+    """`items` are neighbouring messages by position. With `ended`, no more results will come."""
+    start, found = min(items, default=0), flaws.of_chat([*items.values()], ended=ended)
     read = {n: chat.read(item) for n, item in items.items()}
     placed: set[int] = set()
 
     def result_of(call: chat.ToolCall, position: int) -> ChatEntry | None:
         # Models use an id again, so a call's result is the first after it that no other call has.
-        for n in range(position + 1, len(stored)) if call.id else ():
+        for n in range(position + 1, start + len(items)) if call.id else ():
             if n not in placed and (message := read[n]) and message.call_id == call.id:
                 placed.add(n)
                 return entry(n)
@@ -115,7 +129,13 @@ def _chat(folds: Folds, point: Point, key: str, new: Collection[tuple[Any, ...]]
             path, card, (key, position) in new, tuple(result_of(call, position) for call in calls)
         )
 
-    return ChatWindow(key, part, tuple(entry(n) for n in items if n not in placed), earlier=start)
+    return tuple(entry(n) for n in items if n not in placed)
+
+
+def new_items(snapshot: Snapshot) -> set[tuple[Any, ...]]:
+    """The key and position of each message that its step added or changed."""
+    changes = snapshot.diff() if snapshot.parent_id else []
+    return {change.segments[:2] for change in changes if change.kind != "removed"}
 
 
 @handles
@@ -123,8 +143,7 @@ def read_chats(service: Service, request: ReadChats) -> list[ChatWindow]:
     snapshot = service.snapshot(request.place)
     point = snapshot._point
     keys = [key for key, value in state.keyed(point).items() if chat.is_chat(value, point.codec.thaw)]
-    changes = snapshot.diff() if keys and snapshot.parent_id else []
-    new = {change.segments[:2] for change in changes if change.kind != "removed"}
+    new = new_items(snapshot) if keys else set()
     return [_chat(request.folds, point, key, new) for key in keys]
 
 
@@ -198,7 +217,10 @@ def _call(folds: Folds, part: str, call: usage.Call) -> MadeCall:
 
 @handles
 def read_calls(service: Service, request: ReadCalls) -> StepCalls:
-    point, folds = service.point(request.place), request.folds
+    return calls_at(service.point(request.place), request.folds)
+
+
+def calls_at(point: Point, folds: Folds) -> StepCalls:
     step = timeline.step_of(point)
     found = usage.calls_at(point, step)
     shown = [_call(folds, f"call {n}", call) for n, call in enumerate(found[: folds.window("calls", _CALLS)])]

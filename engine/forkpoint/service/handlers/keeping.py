@@ -1,5 +1,7 @@
 """Notes and names, deleting, and what leaves or enters the workspace."""
 
+from pathlib import Path
+
 from forkpoint.history import timeline
 from forkpoint.service import boxes
 from forkpoint.service.handlers.timeline import step_record
@@ -102,7 +104,7 @@ def describe_export(service: Service, request: DescribeExport) -> ExportFacts:
 
 @handles
 def export_thread(service: Service, request: ExportThread) -> str:
-    return str(service.thread(request.thread).export(request.path, service.progress, encrypt=request.encrypt))
+    return str(service.thread(request.thread)._export(Path(request.path), service.progress, request.encrypt))
 
 
 @handles

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from forkpoint.api.thread import Snapshot
 from forkpoint.graphs.program import qualified
@@ -55,9 +56,9 @@ def _detail(found: status.Status, asked: Sequence[Question]) -> str:
     return f"for approval of {', '.join(dict.fromkeys(review.name for each in waiting for review in each))}"
 
 
-def _failures(snapshot: Snapshot) -> Iterator[FailedTask]:
-    for each in itertools.islice(failures.failures(snapshot._point), _FAILURES):
-        error = (snapshot._scrubbed(each.error) or "")[:_LONGEST_ERROR]
+def _failures(snapshot: Snapshot, folds: Folds) -> Iterator[FailedTask]:
+    for each in itertools.islice(failures.failures(snapshot._point), folds.window("failures", _FAILURES)):
+        error = (snapshot._scrubbed(each.error) or "")[: folds.window("error", _LONGEST_ERROR)]
         yield FailedTask(each.names, qualified(each.point.path, each.node), each.point.entry.id, error)
 
 
@@ -88,33 +89,40 @@ def _due(folds: Folds, point: Point, upcoming: Sequence[Upcoming]) -> DueCalls:
     return DueCalls(tuple(shown), len(left_out))
 
 
-@handles
-def read_standing(service: Service, request: ReadStanding) -> Standing:
-    snapshot, opened, thread = service.snapshot(request.place), service.opened, request.place.thread
+def standing_of(service: Service, snapshot: Snapshot, folds: Folds) -> Standing:
+    """Without what only matters to someone who can run from it."""
     point, found, error = snapshot._point, snapshot.status, snapshot.error
     asked, traceback = snapshot.questions, (error and status.traceback(point)) or ""
-    has_graph = opened.loaded.program is not None
-    never_runs = opened.read_only or opened.other_graph(thread)
     return Standing(
         _position(point),
         found.name,
         _detail(found, asked),
         is_open=is_open(point),
-        has_runs=thread in opened.runs.copy().values(),
         is_last_reply=found.name == "past" and not point.path and focus.end_of(point) is not point,
-        failures=tuple(_failures(snapshot)),
-        error=(error or "")[:_LONGEST_ERROR],
+        failures=tuple(_failures(snapshot, folds)),
+        error=(error or "")[: folds.window("error", _LONGEST_ERROR)],
         traceback=traceback,
         raised_at=raised_at(traceback),
-        questions=question_list(request.folds, asked),
+        questions=question_list(folds, asked),
         awaits_answer=any(question.pending and not question.stale for question in asked),
+        inexact=tuple(state.inexact(point)),
+        note=snapshot.note,
+    )
+
+
+@handles
+def read_standing(service: Service, request: ReadStanding) -> Standing:
+    snapshot, opened, thread = service.snapshot(request.place), service.opened, request.place.thread
+    point, has_graph = snapshot._point, opened.loaded.program is not None
+    never_runs = opened.read_only or opened.other_graph(thread)
+    return replace(
+        standing_of(service, snapshot, request.folds),
+        has_runs=thread in opened.runs.copy().values(),
         kept=tuple(dict.fromkeys(_kept(point))) if has_graph else (),
         due=_due(request.folds, point, snapshot.upcoming_calls()),
         lack=None if never_runs else lack_record(opened.settings(thread, point).lacking),
         missing_nodes=tuple(status.missing_nodes(point)),
         graph_doubt=point.author.doubt if point.path and has_graph else "",
-        inexact=tuple(state.inexact(point)),
-        note=snapshot.note,
     )
 
 

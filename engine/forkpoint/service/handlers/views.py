@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ from forkpoint.service.requests.values import (
     tree_of,
 )
 from forkpoint.values import frames, images, json_text, paths, shapes
-from forkpoint.values.plain import Thaw, brief, parts_of, text_of, type_label, untouched
+from forkpoint.values.plain import DEEPEST, Thaw, brief, parts_of, text_of, type_label, untouched
 
 _ITEMS = 40
 _ROWS = 10
@@ -76,8 +76,8 @@ class Viewer:
         parts = parts_of(value) or {"value": value}
         items = enumerate(parts) if isinstance(parts, list) else parts.items()
         shown = itertools.islice(items, self.folds.window(spot.part, _ITEMS))
-        is_crowded = len(parts) > _FEW and (isinstance(parts, list) or spot.at[-1:] == (shapes.FILES,))
-        rows = tuple(self._row(spot.inner(key), self.thaw(item), is_crowded) for key, item in shown)
+        crowded = is_crowded(spot, parts)
+        rows = tuple(self.row(spot.inner(key), self.thaw(item), crowded) for key, item in shown)
         return ValueTree(spot.part, rows, len(parts) - len(rows))
 
     def view(self, spot: Spot, value: Any) -> View | None:
@@ -108,7 +108,7 @@ class Viewer:
 
     def picture(self, part: str, image: images.Image) -> Picture:
         part, about = f"{part} picture", f"{image.format.upper()} image, {counted(image.size, 'byte')}"
-        if image.size > self._picture_room and not self.folds.is_open(part):
+        if image.size > self._picture_room and not self.folds.is_open(part, self.folds.is_whole):
             return Picture(part, about, is_held_back=True)
         self._picture_room -= image.size
         return Picture(part, about, f"data:image/{image.format};base64,{image.base64}")
@@ -130,7 +130,7 @@ class Viewer:
         )
         return Table(part, tuple(map(text_of, columns)), rows, len(items) - len(rows))
 
-    def _row(self, spot: Spot, item: Any, is_crowded: bool) -> ValueRow:
+    def row(self, spot: Spot, item: Any, crowded: bool) -> ValueRow:
         part, parts, form = spot.part, parts_of(item), self._form(spot, item)
         path = paths.write(spot.at) if spot.has_path else ""
         row = functools.partial(ValueRow, text_of(spot.at[-1]), part, path, is_list=type(item) is list)
@@ -140,16 +140,20 @@ class Viewer:
             return row(excerpt(self.folds, part, text))
         kind = form.caption if form else _kind(item, len(parts or ()))
         # A text or a picture is a leaf, so it opens with what holds it.
-        starts_open = spot.opens >= -1 and not is_crowded if form else spot.opens >= 0
+        starts_open = spot.opens >= -1 and not crowded if form else spot.opens >= 0
         shown = item if form is None or form.raw is None else form.raw
         if self.folds.is_open(raw_of(part)):
             return row(Excerpt(""), kind, view=self.raw_view(part, shown))
+        said = Excerpt("")
         if not self.folds.is_open(part, starts_open):
             is_binary = form and (images.read(shown) or images.in_block(shown) or frames.is_frame(shown))
-            return row(Excerpt("" if is_binary else brief(shown, 90, self.thaw)), kind)
+            said = Excerpt("" if is_binary else brief(shown, 90, self.thaw))
+            if not self.folds.is_whole or len(spot.at) >= DEEPEST:
+                return row(said, kind)
+            row = functools.partial(row, is_shut=True)
         if form := form or self._list_form(spot, item):
-            return row(Excerpt(""), form.caption, view=self._view(spot, item, form))
-        return row(Excerpt(""), kind, inside=self.tree(spot, item))
+            return row(said, form.caption, view=self._view(spot, item, form))
+        return row(said, kind, inside=self.tree(spot, item))
 
     def _view(self, spot: Spot, value: Any, form: _Form) -> View:
         part = spot.part
@@ -250,6 +254,11 @@ class Viewer:
         if image := images.read(value):
             return self.picture(part, image)
         return excerpt(self.folds, part, self._cell_text(value), _CELL)
+
+
+def is_crowded(spot: Spot, parts: Sized) -> bool:
+    """Whether there are so many items or files here that long ones start out closed."""
+    return len(parts) > _FEW and (isinstance(parts, list) or spot.at[-1:] == (shapes.FILES,))
 
 
 def _kind(value: Any, size: int) -> str:

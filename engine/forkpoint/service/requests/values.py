@@ -48,6 +48,8 @@ class ValueRow(Record):
     """Its parts, if it is open."""
     view: "View | None" = None
     """Stands for `inside` where the value has a better form, or its raw text was asked for."""
+    is_shut: bool = False
+    """It starts out closed, though its parts came along. See `Folds.is_whole`."""
 
 
 class ValueTree(Record):

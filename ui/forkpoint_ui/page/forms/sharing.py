@@ -15,8 +15,10 @@ from forkpoint.service.requests.keeping import (
     StepAt,
     TestSource,
 )
+from forkpoint.service.requests.offline import ReadWholeThread
 from forkpoint_ui.page.forms import fields, preview, sheet
-from forkpoint_ui.page.markup import tag
+from forkpoint_ui.page.markup import note, tag
+from forkpoint_ui.page.offline import document
 from forkpoint_ui.page.panes import diagram, values
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
@@ -47,34 +49,47 @@ def test(session: Session, form: Form) -> None:
 
 
 _ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets the file": False}
+_FORMATS = {"For Forkpoint (.forkpoint)": "forkpoint", "For any browser (.html)": "html"}
+_ABOUT = {
+    "forkpoint": "One file with this thread's steps, branches, calls, notes and context. "
+    "A colleague opens it, without the graph, with `forkpoint --db FILE`.",
+    "html": "One page with this thread's timeline, diagram, messages, changes, state, calls and notes. "
+    "It opens offline, with nothing installed.",
+}
+
+
+def _contents(session: Session, thread: str, suffix: str, encrypt: bool | None) -> bytes:
+    if suffix == "html":
+        return document.render(session.ask(ReadWholeThread(thread, encrypt)), thread)
+    with tempfile.TemporaryDirectory() as folder:
+        return Path(session.ask(ExportThread(thread, str(Path(folder, "thread")), encrypt))).read_bytes()
 
 
 def export(session: Session, form: Form) -> None:
     thread = session.place.thread
     facts = session.ask(DescribeExport(thread))
+    suffix = _FORMATS[st.radio("The file is", [*_FORMATS], horizontal=True, key=form.key("format"))]
     fields.say(
         "export",
-        "One file with this thread's steps, branches, calls, notes and context. A colleague opens it, "
-        "without the graph, with `forkpoint --db FILE`. Keys and passwords in metadata, context, calls and "
-        "errors are left out, and so is each `SecretStr`. The rest of the state is included as it is.",
+        f"{_ABOUT[suffix]} Keys and passwords in metadata, context, calls and errors are left out, "
+        "and so is each `SecretStr`. The rest of the state is included as it is.",
     )
+    if facts.lack:
+        fields.say("export-lack", note(facts.lack, "warn"))
     encrypt = None
     if facts.is_encrypted:
+        ways = [way for way, encrypts in _ENCRYPT.items() if suffix != "html" or not encrypts]
         choice = st.radio(
-            "This thread is encrypted. The file will be", [*_ENCRYPT], None, key=form.key("how")
+            "This thread is encrypted. The file will be", ways, None, key=form.key(f"how {suffix}")
         )
         if choice is None:
             return
         encrypt = _ENCRYPT[choice]
-
-    def contents() -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            return Path(session.ask(ExportThread(thread, str(Path(folder, "thread")), encrypt))).read_bytes()
-
     with st.spinner("Writing the file"):
-        data = session.memo("export", (session.graph, thread, facts.revision, encrypt), contents)
+        key = session.graph, thread, facts.revision, suffix, encrypt
+        data = session.memo("export", key, lambda: _contents(session, thread, suffix, encrypt))
     row = fields.actions()
-    name = f"{_file_name(thread) or 'thread'}.forkpoint"
+    name = f"{_file_name(thread) or 'thread'}.{suffix}"
     row.download_button(
         f"Download ({len(data) / 1000:,.0f} kB)", data, name, type="primary", on_click="ignore"
     )

@@ -1,12 +1,14 @@
 """The borders between panes. Dragging one resizes its pane, and its button hides it."""
 
+from markupsafe import Markup
+
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import button, tag
 
 KEYS = {"threads": "q", "timeline": "w", "diagram": "y"}
 
 
-def draw(pane: str) -> None:
+def grip(pane: str) -> Markup:
     """Which of the two buttons shows is up to layout.css, since only the browser knows what is hidden."""
     is_across = pane == "diagram"
     bar = tag(
@@ -27,4 +29,8 @@ def draw(pane: str) -> None:
         title=f"Hide the {pane} ({KEYS[pane].upper()})",
     )
     show = button(f"Show the {pane}", "pane", pane, look="show", key=KEYS[pane])
-    components.pane(f"grip-{pane}", tag(".grip.across" if is_across else ".grip.down", bar, hide, show))
+    return tag(".grip.across" if is_across else ".grip.down", bar, hide, show)
+
+
+def draw(pane: str) -> None:
+    components.pane(f"grip-{pane}", grip(pane))

@@ -12,12 +12,12 @@ from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.values import card
 
 
-def _entry(entry: ChatEntry, controls: Controls) -> Markup:
-    tools = [button("blame", "blame", entry.path, look="quiet")]
+def entry(shown: ChatEntry, controls: Controls) -> Markup:
+    tools = [button("blame", "blame", shown.path, look="quiet")]
     if controls.can_run:
-        tools.append(button("edit", "form", f"edit {entry.path}", look="quiet"))
-    results = [_entry(result, controls) if result else None for result in entry.results]
-    return card(entry.message, "new" if entry.is_new else "", tools, results, edits=controls.can_run)
+        tools.append(button("edit", "form", f"edit {shown.path}", look="quiet"))
+    results = [entry(result, controls) if result else None for result in shown.results]
+    return card(shown.message, "new" if shown.is_new else "", tools, results, edits=controls.can_run)
 
 
 def chats(windows: Sequence[ChatWindow], controls: Controls, folds: Folds) -> Markup:
@@ -27,7 +27,7 @@ def chats(windows: Sequence[ChatWindow], controls: Controls, folds: Folds) -> Ma
         [
             tag("h3", window.key) if len(windows) > 1 else None,
             more(window.part, window.earlier, "earlier messages"),
-            [_entry(entry, controls) for entry in window.entries],
+            [entry(each, controls) for each in window.entries],
         ]
         for window in windows
     ]

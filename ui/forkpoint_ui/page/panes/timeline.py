@@ -47,6 +47,11 @@ class Cells(NamedTuple):
     hit: int
 
 
+def play_button() -> Markup:
+    labels = [tag("span.stopped", "▶ Play"), tag("span.started", "■ Stop")]
+    return button(labels, "play", look="quiet.play", key="p", title="Play this branch back, or stop")
+
+
 def heading(graph: str, thread: str, facts: ThreadFacts, *, shows_all: bool = False) -> Markup:
     menu = [
         button("Tokens and cost", "form", "totals"),
@@ -57,12 +62,11 @@ def heading(graph: str, thread: str, facts: ThreadFacts, *, shows_all: bool = Fa
         button("Delete this thread", "form", "delete thread"),
     ]
     folding = "Fold the quiet steps again" if shows_all else "Show middleware and no-change steps too"
-    play = [tag("span.stopped", "▶ Play"), tag("span.started", "■ Stop")]
     line = [
         tag("h2.grow", tag("span.dim", f"{graph} / "), thread, title=thread),
         button("Search", "search", look="unseen", key="/"),
         button("Fold" if shows_all else "All steps", "show_all", look="quiet", key="a", title=folding),
-        button(play, "play", look="quiet.play", key="p", title="Play this branch back, or stop"),
+        play_button(),
         tag("details.menu", tag("summary", "Thread"), tag("", menu)),
     ]
     return tag(".head.line.thread", line)

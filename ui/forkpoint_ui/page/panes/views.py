@@ -28,7 +28,7 @@ from forkpoint.service.requests.values import (
     raw_of,
     tree_of,
 )
-from forkpoint_ui.page.markup import Child, button, join, markdown, more, tag
+from forkpoint_ui.page.markup import Child, button, is_offline, join, markdown, more, tag
 
 RowTools = Callable[[ValueRow], Child]
 
@@ -62,25 +62,38 @@ def switches(view: View, *, has_raw: bool = True) -> Iterator[Child]:
         yield raw_switch(view.part, is_raw=isinstance(view.body, RawTexts))
 
 
+def _branch(row: ValueRow) -> Markup:
+    """A row that the browser opens and closes by itself."""
+    said = tag("span.grow", tag("span.dim", row.kind), tag("span.brief", f" {row.text.text}"))
+    if row.view:
+        inside = tag(".inside", body(row.view))
+    else:
+        inside = tree(row.inside) if row.inside else tag(".inside.dim", "Cut here: it is nested too deeply.")
+    summary = tag("summary.line", tag("span.key", row.key), said)
+    return tag("details.branch", summary, inside, open=None if row.is_shut else "", data_part=row.part)
+
+
+def tree_row(row: ValueRow, tools: RowTools | None = None) -> Child:
+    own = tools(row) if tools and row.path else None
+    if not row.kind:
+        key = tag("span.key", f"{row.key}:", title=row.key)
+        return tag(".line", key, tag("pre", text(row.text)), tag("span.tools", own) if own else None)
+    if is_offline():
+        return _branch(row)
+    view, is_open = row.view, row.inside or row.view
+    shut = raw_of(row.part) if view and isinstance(view.body, RawTexts) else row.part
+    toggle = button(f"{'▾' if is_open else '▸'} {row.key}", "flip", shut, look="quiet.key")
+    said = tag("span.grow", tag("span.dim", row.kind), "" if is_open else f" {row.text.text}")
+    if view:
+        ends = tag("span.ends", tag("span.tools", own), switches(view))
+        return [tag(".line", toggle, said, ends), tag(".inside", body(view, tools))]
+    ends = tag("span.ends", tag("span.tools", own, raw_switch(row.part, is_raw=False)))
+    return [tag(".line", toggle, said, ends), tree(row.inside, tools) if row.inside else None]
+
+
 def tree(value: ValueTree, tools: RowTools | None = None) -> Markup:
     """`tools` gives the buttons of a row that has a path."""
-
-    def lines(row: ValueRow) -> Child:
-        own = tools(row) if tools and row.path else None
-        if not row.kind:
-            key = tag("span.key", f"{row.key}:", title=row.key)
-            return tag(".line", key, tag("pre", text(row.text)), tag("span.tools", own) if own else None)
-        view, is_open = row.view, row.inside or row.view
-        shut = raw_of(row.part) if view and isinstance(view.body, RawTexts) else row.part
-        toggle = button(f"{'▾' if is_open else '▸'} {row.key}", "flip", shut, look="quiet.key")
-        said = tag("span.grow", tag("span.dim", row.kind), "" if is_open else f" {row.text.text}")
-        if view:
-            ends = tag("span.ends", tag("span.tools", own), switches(view))
-            return [tag(".line", toggle, said, ends), tag(".inside", body(view, tools))]
-        ends = tag("span.ends", tag("span.tools", own, raw_switch(row.part, is_raw=False)))
-        return [tag(".line", toggle, said, ends), tree(row.inside, tools) if row.inside else None]
-
-    return tag(".tree", map(lines, value.rows), more(value.part, value.hidden))
+    return tag(".tree", (tree_row(row, tools) for row in value.rows), more(value.part, value.hidden))
 
 
 def body(view: View, tools: RowTools | None = None) -> Markup:
