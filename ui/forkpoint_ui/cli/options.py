@@ -62,7 +62,7 @@ def project_of(arguments: argparse.Namespace) -> "Project":
         "headers": arguments.header,
         "trace": arguments.trace,
         "python": arguments.python,
-        "tolerant": arguments.command is None,
+        "tolerant": arguments.command in (None, "mcp"),
     }
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
     if arguments.lesson:

@@ -77,9 +77,11 @@ def reported_chat(value: Any) -> tuple[ReportedMessage, ...]:
 
 @handles
 def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
-    found = service.debugger.threads(
-        request.search, offset=request.offset, limit=request.limit, others=request.others
+    limit = None if request.limit is None else request.limit + 1
+    listed = service.debugger.threads(
+        request.search, offset=request.offset, limit=limit, others=request.others
     )
+    found = listed[: request.limit]
     rows = []
     for thread in found:
         overview, other = thread.overview(), thread.other_graph if request.others else None
@@ -94,7 +96,7 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
             )
         )
         service.progress(len(rows), len(found))
-    return ThreadsReport(tuple(rows), has_seen_other_graphs(service.opened))
+    return ThreadsReport(tuple(rows), len(listed) > len(found), has_seen_other_graphs(service.opened))
 
 
 def _question(question: Question) -> ReportedQuestion:

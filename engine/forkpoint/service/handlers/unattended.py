@@ -12,6 +12,7 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import groups, lines, questions, timeline
 from forkpoint.history.lines import Line
 from forkpoint.history.questions import Asking, Question
+from forkpoint.running import router_tools
 from forkpoint.running.permission import covers
 from forkpoint.running.upcoming import upcoming
 from forkpoint.service import boxes
@@ -78,7 +79,8 @@ def _due_calls(service: Service, snapshot: Snapshot) -> Iterator[str]:
 @handles
 def make_edit(service: Service, request: MakeEdit) -> EditReport:
     base = service.debugger.thread(request.thread).snapshot(request.snapshot)
-    made = _previewed(base, request)
+    with router_tools.only(service.opened.allowed_tools()):
+        made = _previewed(base, request)
     if not request.preview:
         made = made.save()
     return EditReport(
@@ -102,7 +104,7 @@ def launch_unattended(service: Service, request: LaunchUnattended) -> RunState:
         )
     if input is None and request.snapshot is None:
         start = focused(start)
-    return state_of(service, start.launch(input, options_of(request.setup), _is_repeat=True))
+    return state_of(service, start.launch(input, options_of(request.setup), _is_unattended=True))
 
 
 def _meant(snapshot: Snapshot, question_id: str) -> Asking:
@@ -143,7 +145,7 @@ def answer_unattended(service: Service, request: AnswerUnattended) -> RunState:
     # Only a run from inside a subagent enters the call that encloses it.
     start = thread.snapshot(asking.point.entry.id)
     return state_of(
-        service, start.launch(None, options_of(request.setup), answers={**given}, _is_repeat=True)
+        service, start.launch(None, options_of(request.setup), answers={**given}, _is_unattended=True)
     )
 
 

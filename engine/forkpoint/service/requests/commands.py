@@ -21,6 +21,7 @@ class ReportedThread(Record):
 
 class ThreadsReport(Record):
     threads: tuple[ReportedThread, ...]
+    has_more: bool
     has_others: bool
     """Whether threads of other graphs were seen."""
 

@@ -27,4 +27,5 @@ COMMANDS = {
     "check": Command("check", "run recorded steps again with today's code; exit 1 if any differs"),
     "export": Command("export", "write a thread, with branches and notes, as one file"),
     "import": Command("importing", "add an exported thread to the workspace"),
+    "mcp": Command("serving_mcp", "serve these verbs to a coding agent, as an MCP server on stdio"),
 }

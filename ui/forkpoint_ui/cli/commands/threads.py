@@ -7,11 +7,16 @@ from typing import Any
 from forkpoint.service.requests.commands import ReportedThread, ReportThreads
 from forkpoint_ui.cli.invocation import Invocation, Output
 from forkpoint_ui.cli.options import whole_number
-from forkpoint_ui.cli.terminal import table, when
+from forkpoint_ui.reports.threads import thread_lines
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("--search", default="", metavar="TEXT", help="in ids and contents")
+    parser.add_argument(
+        "--search",
+        default="",
+        metavar="TEXT",
+        help="text, and filters such as status:failed since:1d user_id:bob",
+    )
     parser.add_argument("--limit", type=whole_number, default=50, help="default: 50; 0 for all")
     parser.add_argument("--offset", type=whole_number, default=0)
     parser.add_argument("--others", action="store_true", help="those of other graphs in the same store")
@@ -24,12 +29,6 @@ def _thread_data(thread: ReportedThread, with_graph: bool) -> dict[str, Any]:
     return data
 
 
-def _thread_cells(thread: ReportedThread, with_graph: bool) -> list[str]:
-    status = f"{thread.status} (here: {thread.local})" if thread.local else thread.status
-    graph = [thread.graph or "unknown graph"] if with_graph else []
-    return [thread.id, *graph, status, when(thread.updated), thread.title]
-
-
 def run(call: Invocation) -> Output:
     arguments = call.arguments
     limit, offset, others = arguments.limit or None, arguments.offset, arguments.others
@@ -37,9 +36,9 @@ def run(call: Invocation) -> Output:
     report = call.engine.ask(request, call.progress.now("Reading threads"))
 
     def lines() -> Iterable[str]:
-        yield from table([_thread_cells(thread, others) for thread in report.threads]) or ["No threads."]
-        if limit == len(report.threads):
-            yield f"For more, pass --offset {offset + limit}."
+        yield from thread_lines(report, with_graph=others)
+        if report.has_more:
+            yield f"For more, pass --offset {offset + len(report.threads)}."
         if report.has_others and not others:
             yield "The store also has threads of other graphs. List them with --others."
 

@@ -1,0 +1,1 @@
+"""`forkpoint mcp`: the terminal's verbs as tools for a coding agent."""
