@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agents import deep
-from forkpoint.history import search
+from forkpoint.sources.sqlite import SqliteSource
 from graphs import build
 
 
@@ -65,9 +65,11 @@ def test_a_search_of_all_threads_follows_the_app_and_reads_only_what_changed(deb
     first, second = app(graph, thread="first"), app(graph, thread="second")
     first.run({"log": ["Malmö"]})
     second.run({"log": ["Malmo"]})
-    debugger, read, mentions = debug(graph, first.path), [], search.mentions
+    debugger, read, clues = debug(graph, first.path), [], SqliteSource.clues
     assert [thread.id for thread in debugger.threads("Malmö")] == ["first"]
-    monkeypatch.setattr(search, "mentions", lambda h, n: read.append(h.ledger.thread) or mentions(h, n))
+    monkeypatch.setattr(
+        SqliteSource, "clues", lambda own, ids, sieve: read.extend(ids) or clues(own, ids, sieve)
+    )
     second.run({"log": ["Malmö"]})
     assert ([thread.id for thread in debugger.threads("Malmö")], read) == (["second", "first"], ["second"])
 

@@ -2,9 +2,9 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
 
+from forkpoint.history.spellings import CONSTANTS, NUMBER, folded, sieve_for
 from forkpoint.values.plain import shorten
 
 _ASCII = bytes(range(128))
@@ -26,34 +26,37 @@ def _readings(text: str) -> Iterator[str]:
         yield text
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 class Needle:
     def __init__(self, text: str) -> None:
-        words = _folded(text).split()
+        words = folded(text).split()
         self.text = " ".join(words)
         self._pattern = re.compile(r"\s+".join(map(re.escape, words)))
         self._runs = [run.encode() for run in re.findall(r"[a-z\d]+", self.text, re.ASCII)]
         """No escape changes these, so stored bytes that hold the text hold them as they are."""
-        self._may_be_no_text = bool(re.fullmatch(r"[\da-f.+-]+", self.text)) or self.text in "true false none"
+        self._is_number = bool(NUMBER.fullmatch(self.text))
+        self._may_be_no_text = bool(re.fullmatch(r"[\da-f.+-]+", self.text)) or self.text in CONSTANTS
         """Numbers, ids and constants are not stored as text."""
-
-    @property
-    def word(self) -> str:
-        """ASCII letters that the bytes of any thread which mentions it hold. There may be none."""
-        # What folds to `ss` may be stored as ß.
-        runs = re.findall(r"[a-z]+", self.text.replace("ss", " "))
-        return "" if self.text in "true false none" else max(runs, key=len, default="")
+        self.sieve = sieve_for(self.text)
 
     def is_in(self, text: str) -> bool:
-        return any(self._pattern.search(_folded(reading)) for reading in _readings(text))
+        if "\\" not in text:
+            return bool(self._pattern.search(folded(text)))
+        return any(self._pattern.search(folded(reading)) for reading in _readings(text))
+
+    def is_value(self, value: float | None) -> bool:
+        """A number matches from its first digit: `12` finds 12, -12 and 12.5, but not 120 or 312."""
+        text = str(value).lower()
+        if not self._is_number:
+            return text == self.text and text in CONSTANTS
+        text = text if self.text.startswith("-") else text.removeprefix("-")
+        if "e" in text:
+            return False
+        return text.startswith(self.text) if "." in self.text else text.partition(".")[0] == self.text
 
     def may_be_in(self, data: bytes) -> bool:
         """Whether these encoded bytes are worth decoding."""
         if self._may_be_no_text:
-            return True
+            return self.sieve.passes(data)
         # Folding bytes is much quicker than folding text, and rules out nearly all.
         lowered = data.lower()
         if not all(run in lowered for run in self._runs):
@@ -65,7 +68,7 @@ class Needle:
     def excerpt(self, text: str) -> str:
         """One line around its first place in a text that holds it, with escapes undone."""
         for reading in reversed([*_readings(text)]):
-            if found := self._pattern.search(_folded(reading)):
+            if found := self._pattern.search(folded(reading)):
                 start = max(found.start() - _BEFORE, 0)
                 line = shorten(reading[start:], _WIDTH).encode(errors="replace").decode()
                 return f"…{line}" if start else line

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +17,10 @@ from forkpoint.history.tasks import by_task
 from forkpoint.history.timeline import Step, steps, timeline
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
+from forkpoint.sources.rows import Blob
+from forkpoint.sources.sieve import Clue
 from forkpoint.values import diff
-from forkpoint.values.codec import Packed, fingerprint, one_of_many
+from forkpoint.values.codec import Codec, Packed, fingerprint, one_of_many
 from forkpoint.values.plain import DEEPEST, parts_of, plain
 
 _CHUNK = 32
@@ -32,19 +34,25 @@ class Hit:
     excerpt: str
 
 
-def _texts(value: Any, needle: Needle, history: History, seen: set[Packed], depth: int = 0) -> Iterator[str]:
+def _texts(value: Any, needle: Needle, codec: Codec, seen: set[Packed], depth: int = 0) -> Iterator[str]:
     if type(value) is Packed:
         # Some nodes hand back every earlier message. Only its first step brought one in.
         if value in seen or not needle.may_be_in(value.data):
             return
         seen.add(value)
-        value = history.codec.thaw(value)
+        value = codec.thaw(value)
     if isinstance(value, BaseMessage) and (message := chat.read(value)):
         calls = [[call.name, call.args] for call in message.calls]
         value = [message.text, calls, [part.text for part in message.parts if part.kind != "image"]]
     parts = parts_of(value)
     if parts is None:
-        yield from (text for text in [str(plain(value))] if needle.is_in(text))
+        leaf = plain(value)
+        if (
+            needle.is_value(leaf)
+            if leaf is None or isinstance(leaf, int | float)
+            else needle.is_in(str(leaf))
+        ):
+            yield str(leaf)
     elif depth < DEEPEST:
         # A key such as a file's path is content. A field's name is not.
         names = (
@@ -56,7 +64,13 @@ def _texts(value: Any, needle: Needle, history: History, seen: set[Packed], dept
         for start in range(0, len(items), _CHUNK):
             chunk = items[start : start + _CHUNK]
             if len(items) <= _CHUNK or needle.may_be_in(fingerprint(chunk)):
-                yield from (text for item in chunk for text in _texts(item, needle, history, seen, depth + 1))
+                yield from (text for item in chunk for text in _texts(item, needle, codec, seen, depth + 1))
+
+
+def _written(channel: str, blob: Blob, needle: Needle, codec: Codec) -> Iterator[Any]:
+    """The value, unless its bytes show that it lacks the text."""
+    if blob[0] != "msgpack" or needle.may_be_in(blob[1]):
+        yield codec.masked(one_of_many(codec.packed, blob), channel)
 
 
 def _brought(history: History, step: Step, writes: Any, needle: Needle) -> Iterator[tuple[str, Any]]:
@@ -66,10 +80,8 @@ def _brought(history: History, step: Step, writes: Any, needle: Needle) -> Itera
     own = by_task(writes.get(parent.id, ())) if parent and step.kind == "loop" else {}
     if own and parent and len(history.ledger.children(parent)) == 1:
         for write in (write for task in own.values() for write in task if layout.is_state(write.channel)):
-            kind, data = write.blob
-            if kind != "msgpack" or needle.may_be_in(data):
-                value = one_of_many(history.codec.packed, write.blob)
-                yield layout.state_key(write.channel), history.codec.masked(value, write.channel)
+            for value in _written(write.channel, write.blob, needle, history.codec):
+                yield layout.state_key(write.channel), value
     elif step.kind != "input":
         before = state.keyed(history.at(parent)) if parent else {}
         for change in diff.changes(before, state.keyed(history.at(entry)), history.codec):
@@ -80,7 +92,7 @@ def _brought(history: History, step: Step, writes: Any, needle: Needle) -> Itera
 def _inherited(history: History, step: Step, needle: Needle) -> set[str]:
     """The matching texts that a subgraph's start may merely have taken over from the state around it."""
     outer = history.at(history.entry(step.id, step.ns)).enclosing
-    return {*_texts(state.keyed(outer), needle, history, set())} if outer else set()
+    return {*_texts(state.keyed(outer), needle, history.codec, set())} if outer else set()
 
 
 def _failed_with(history: History, step: Step, needle: Needle) -> Hit | None:
@@ -100,7 +112,9 @@ def _hits(history: History, ns: str, needle: Needle) -> Iterator[Hit]:
     for step in steps(history, ledger.ordered(ns)) if ns else timeline(history):
         try:
             brought = [*_brought(history, step, writes, needle)]
-            matches = [(key, text) for key, value in brought for text in _texts(value, needle, history, seen)]
+            matches = [
+                (key, text) for key, value in brought for text in _texts(value, needle, history.codec, seen)
+            ]
             is_start = bool(matches and ns) and step.nodes == (layout.START,)
             inherited = _inherited(history, step, needle) if is_start else set()
             failure = _failed_with(history, step, needle)
@@ -129,3 +143,21 @@ def search(history: History, text: str) -> Iterator[Hit]:
 
 def mentions(history: History, needle: Needle) -> bool:
     return any(any(_hits(history, ns, needle)) for ns in history.ledger.namespaces())
+
+
+def settled_by(clues: Sequence[Clue], needle: Needle, codec: Codec) -> bool | None:
+    """What `mentions` would say of a thread with these clues, or None if they leave it open."""
+    verdict: bool | None = False
+    for _, channel, blob, is_taken in clues:
+        if blob is None or channel == layout.ERROR:
+            verdict = None
+        elif layout.is_state(channel):
+            try:
+                values = _written(channel, blob, needle, codec)
+                holds = any(True for value in values for _ in _texts(value, needle, codec, set()))
+            except DamagedError:
+                continue
+            if holds and is_taken:
+                return True
+            verdict = None if holds else verdict
+    return verdict

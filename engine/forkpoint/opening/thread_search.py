@@ -1,7 +1,15 @@
-"""Which threads mention a text. Asked again, it reads only the threads that have changed since."""
+"""Which threads mention a text. Asked again, it reads only the threads that have changed since.
 
+The source sifts the threads, many to a query. The writes that pass settle most of them, and only the rest
+are opened.
+"""
+
+import itertools
+import threading
 import time
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from forkpoint.history import search
@@ -9,60 +17,98 @@ from forkpoint.history.needles import Needle
 from forkpoint.opening import listing
 from forkpoint.opening.listing import Head
 from forkpoint.opening.opened import Opened
+from forkpoint.sources.pace import Pace
+from forkpoint.sources.recent import Recent
+from forkpoint.sources.sieve import Clue
 
-_NEWEST = 25
-"""So many may be in the middle of a step, which adds text without moving a thread's head."""
+T = TypeVar("T")
+
+_FEWEST, _MOST, _QUERY_SECONDS = 32, 4096, 0.2
+_SEARCHES_KEPT = 4
 
 
 class _Search:
-    def __init__(self, needle: Needle, generation: object) -> None:
-        self.needle, self.generation = needle, generation
-        self._verdicts: dict[str, tuple[Hashable, bool]] = {}
-        self._likely: Collection[str] | None = None
+    def __init__(self, needle: Needle) -> None:
+        self._needle, self._lock = needle, threading.Lock()
+        self._sifted: dict[str, bool | list[Clue]] = {}
+        """What the source holds of each thread: the verdict, or the clues until it is needed."""
+        self._read: dict[str, tuple[Hashable, bool]] = {}
         self._version: Hashable = None
-        self._newest_id, self._scans_again = "", 0.0
+        self._mark: str | None = None
+        self._pace = Pace()
 
-    def _scan(self, opened: Opened) -> bool:
-        """Has the source rule threads out. Gives whether that holds for the source as it is now."""
-        source, now = opened.source, time.monotonic()
-        if source is None or len(self.needle.word) < 2:
-            return True
-        version = source.version()
-        if version != self._version and now >= self._scans_again:
-            newest_id = next((head for _, head in source.heads()), "")
-            self._likely = source.mentions(self.needle.word)
-            self._version, self._newest_id = version, newest_id
-            # It goes through the whole store, so a large and busy one is not asked at each change.
-            took = time.monotonic() - now
-            self._scans_again = now + took * 20 if took > 0.1 else 0
-        return version == self._version
+    def _forget_changed(self, opened: Opened) -> None:
+        source = opened.source
+        with self._lock:
+            if source is None or (version := source.version()) == self._version:
+                return
+            if self._pace.is_due:
+                with self._pace:
+                    changed, self._mark = source.changes(self._mark)
+                self._version = version
+            else:
+                changed = frozenset(thread for thread, _ in itertools.islice(source.heads(), _FEWEST))
+            kept = () if changed is None else self._sifted.copy().items()
+            self._sifted = {thread: known for thread, known in kept if thread not in (changed or ())}
 
-    def heads(self, opened: Opened) -> Iterator[Head]:
-        is_current, ours = self._scan(opened), {*opened.workspace.threads()}
-        for place, head in enumerate(listing.heads(opened)):
-            thread = head.thread
-            has_moved = not is_current and (place < _NEWEST or head.id > self._newest_id)
-            is_likely = self._likely is None or thread in self._likely or thread in ours or has_moved
-            if self.needle.is_in(thread) or (is_likely and self._is_in(opened, thread)):
-                yield head
+    def among(self, opened: Opened, items: Iterable[T], thread_of: Callable[[T], str]) -> Iterator[T]:
+        self._forget_changed(opened)
+        sifted, ours, rest, count = self._sifted, {*opened.workspace.threads()}, iter(items), _FEWEST
+        while chunk := [*itertools.islice(rest, count)]:
+            threads, began = [*map(thread_of, chunk)], time.monotonic()
+            sifted |= self._sift(opened, [thread for thread in threads if thread not in sifted])
+            # Short queries leave the server, and this connection, free for others.
+            is_quick = time.monotonic() - began < _QUERY_SECONDS / 2
+            count = min(count * 2, _MOST) if is_quick else max(count // 2, _FEWEST)
+            for item, thread in zip(chunk, threads, strict=True):
+                if self._needle.is_in(thread):
+                    yield item
+                    continue
+                known = None if thread in ours else sifted.get(thread)
+                if isinstance(known, list):
+                    verdict = search.settled_by(known, self._needle, opened.workspace.codec)
+                    known = sifted[thread] = self._is_in(opened, thread) if verdict is None else verdict
+                if self._is_in(opened, thread) if known is None else known:
+                    yield item
+
+    def _sift(self, opened: Opened, threads: Sequence[str]) -> dict[str, bool | list[Clue]]:
+        clues = opened.source.clues(threads, self._needle.sieve) if opened.source and threads else None
+        if clues is None:
+            return {}
+        by_thread: dict[str, list[Clue]] = {}
+        for clue in clues:
+            by_thread.setdefault(clue.thread, []).append(clue)
+        return {thread: by_thread.get(thread, False) for thread in threads}
 
     def _is_in(self, opened: Opened, thread: str) -> bool:
         stamp = opened.source and opened.source.stamp(thread), opened.workspace.stamp(thread)
-        known = self._verdicts.get(thread)
+        known = self._read.get(thread)
         if known is None or known[0] != stamp:
-            is_in = search.mentions(opened.unshared_history(thread), self.needle)
-            known = self._verdicts[thread] = stamp, is_in
+            is_in = search.mentions(opened.unshared_history(thread), self._needle)
+            known = self._read[thread] = stamp, is_in
         return known[1]
 
 
-_latest: WeakKeyDictionary[Opened, _Search] = WeakKeyDictionary()
+_searches: WeakKeyDictionary[Opened, Recent[Hashable, _Search]] = WeakKeyDictionary()
+
+
+def _among(opened: Opened, text: str, items: Iterable[T], thread_of: Callable[[T], str]) -> Iterator[T]:
+    needle = Needle(text)
+    if not needle.text:
+        return iter(items)
+    recent, key = _searches.setdefault(opened, Recent(_SEARCHES_KEPT)), (needle.text, opened.generation)
+    return (recent.get(key) or recent.keep(key, _Search(needle))).among(opened, items, thread_of)
+
+
+def matching(opened: Opened, text: str, threads: Iterable[str]) -> Iterator[str]:
+    """Those whose id or content has the text, in the same order; with no text, all."""
+    return _among(opened, text, threads, str)
+
+
+def among(opened: Opened, text: str, heads: Iterable[Head]) -> Iterator[Head]:
+    return _among(opened, text, heads, attrgetter("thread"))
 
 
 def heads(opened: Opened, text: str) -> Iterator[Head]:
-    """Those whose id or content has the text, newest first; with no text, all."""
-    needle, last = Needle(text), _latest.get(opened)
-    if not needle.text:
-        return listing.heads(opened)
-    if last is None or (last.needle.text, last.generation) != (needle.text, opened.generation):
-        last = _latest[opened] = _Search(needle, opened.generation)
-    return last.heads(opened)
+    """Of all threads, newest first."""
+    return among(opened, text, listing.heads(opened))

@@ -24,6 +24,7 @@ from forkpoint.graphs.code import is_installed
 from forkpoint.graphs.modules import ALIAS
 from forkpoint.pregel import layout, packing
 from forkpoint.sources.rows import Blob
+from forkpoint.sources.sieve import Sieve
 from forkpoint.sources.source import Source
 from forkpoint.values import fallback
 from forkpoint.values.codec import Codec
@@ -32,6 +33,7 @@ from forkpoint.values.encoding import FALLBACK
 ClassName = tuple[str, str]
 """A module and a name in it."""
 
+_SIFTED_AT_ONCE = 512
 _OTHER_THREADS = 20
 _NAMELESS = (packing.EXT_NUMPY_ARRAY, packing.EXT_TRANSCRIPT_REF, FALLBACK)
 _INERT_OF_FORMAT_1 = ("forkpoint.values.codec", "Inert")
@@ -161,7 +163,8 @@ def _is_users(name: ClassName) -> bool:
 
 def _module_in_app(name: ClassName, source: Source, thread: str, codec: Codec) -> str:
     module, own = name
-    for each in itertools.chain([thread], _threads_mentioning(own, source)):
+    others = itertools.islice(_threads_mentioning(own, source), _OTHER_THREADS)
+    for each in itertools.chain([thread], others):
         reader = _Translator(codec, {})
         for row in _rows(source, each):
             if row[0].startswith("msgpack") and ("+" not in row[0] or codec.cipher):
@@ -181,9 +184,12 @@ def _module_in_app(name: ClassName, source: Source, thread: str, codec: Codec) -
 
 
 def _threads_mentioning(text: str, source: Source) -> Iterator[str]:
-    found = source.mentions(text) if text.isascii() else None
-    newest_first = (thread for thread, _ in source.heads() if found is None or thread in found)
-    yield from itertools.islice(newest_first, _OTHER_THREADS)
+    """Newest first."""
+    threads, sieve = (thread for thread, _ in source.heads()), Sieve.of([[text.encode()]])
+    while chunk := [*itertools.islice(threads, _SIFTED_AT_ONCE)]:
+        clues = source.clues(chunk, sieve)
+        passed = {*chunk} if clues is None else {clue.thread for clue in clues}
+        yield from (thread for thread in chunk if thread in passed)
 
 
 def _may_have_another_name(module: str) -> bool:

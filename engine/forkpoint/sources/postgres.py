@@ -10,13 +10,14 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.rows import dict_row
 
 from forkpoint.errors import ForkpointError
-from forkpoint.pregel.checkpoints import VALUES, VERSIONS
+from forkpoint.pregel.checkpoints import VERSIONS
 from forkpoint.pregel.layout import TASKS
-from forkpoint.sources import langgraph_js
+from forkpoint.sources import langgraph_js, postgres_clues
 from forkpoint.sources.batch import Batch
 from forkpoint.sources.postgres_connection import Address, ReadOnlyConnection
 from forkpoint.sources.postgres_states import States
 from forkpoint.sources.rows import Blob, Changes, Decode, Keys, Write
+from forkpoint.sources.sieve import Clue, Sieve
 from forkpoint.sources.source import Source
 
 _TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
@@ -117,17 +118,8 @@ class PostgresSource(Source):
             channel, type, blob FROM checkpoint_writes WHERE thread_id = ANY(%s)"""
         return Batch(self, self._rows(steps, [*threads]), self._rows(writes, [*threads]))
 
-    def mentions(self, text: str) -> Collection[str] | None:
-        if "\\" in text:
-            return None
-        sql = f"""SELECT thread_id FROM checkpoint_writes
-                WHERE strpos(type, '+') > 0 OR strpos(lower(encode(blob, 'escape')), %s) > 0
-            UNION SELECT thread_id FROM (SELECT DISTINCT ON (thread_id, channel) * FROM checkpoint_blobs
-                WHERE checkpoint_ns = '' ORDER BY thread_id, channel, version DESC) newest
-                WHERE strpos(lower(encode(blob, 'escape')), %s) > 0
-            UNION SELECT thread_id FROM checkpoints
-                WHERE strpos(lower(checkpoint ->> '{VALUES}'), %s) > 0"""
-        return {thread for (thread,) in self._rows(sql, *[text.lower()] * 3)}
+    def clues(self, threads: Collection[str], sieve: Sieve) -> list[Clue]:
+        return postgres_clues.clues(self._rows, threads, sieve)
 
     def namespaces(self, thread: str) -> list[str]:
         sql = "SELECT DISTINCT checkpoint_ns FROM checkpoints WHERE thread_id = %s"

@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
@@ -43,7 +44,9 @@ class SaverSource(WholeThreadSource):
         super().__init__()
         self.identity, self.label = identity, type(saver).__name__
         self._codec = codec
-        self._heads = SaverHeads(self._listed_heads)
+        # `InMemorySaver` lists new threads last, but tells for nothing how many it has.
+        storage = saver.storage if isinstance(saver, InMemorySaver) else {}
+        self._heads = SaverHeads(self._listed_heads, storage.__len__)
         self._saver = copy.copy(saver)
         inner = saver.serde.serde if isinstance(saver.serde, EncryptedSerializer) else saver.serde
         if type(inner) is JsonPlusSerializer:

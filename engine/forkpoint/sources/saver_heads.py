@@ -28,8 +28,11 @@ class Listed(NamedTuple):
 
 
 class SaverHeads:
-    def __init__(self, listed: Callable[[str | None, int | None], Iterable[Listed]]) -> None:
-        """`listed` takes a thread, or None for all, and a limit."""
+    def __init__(
+        self, listed: Callable[[str | None, int | None], Iterable[Listed]], size: Callable[[], object]
+    ) -> None:
+        """`listed` takes a thread, or None for all, and a limit. A new `size` calls for a whole read."""
+        self._size, self._last_size = size, size()
         self._listed, self._lock = listed, threading.Lock()
         self._heads: dict[str, Listed] = {}
         self._first: list[Listed] = []
@@ -57,7 +60,7 @@ class SaverHeads:
             self._read_whole()
         elif self._is_ordered:
             self._read_start()
-        elif [*self._listed(None, 1)] != self._first:
+        elif self._size() != self._last_size or [*self._listed(None, 1)] != self._first:
             self._read_whole()
         else:
             self._ask_newest()
@@ -65,6 +68,7 @@ class SaverHeads:
     def _read_whole(self) -> None:
         pace = Pace(rests=100, least_seconds=_ORDERED_SECONDS)
         sooner = Pace(least_seconds=_UNORDERED_SECONDS)
+        self._last_size = self._size()
         with pace, sooner:
             rows = [*self._listed(None, None)]
         threads = {row.thread for row in rows}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.sources.rows import Changes, Decode, Keys, Write
+from forkpoint.sources.sieve import Clue, Sieve
 
 
 class RunSettings(NamedTuple):
@@ -92,8 +93,11 @@ class Source(Reader):
         """A source for runs to read this thread from. It need not show what is written later."""
         return self
 
-    def mentions(self, text: str) -> Collection[str] | None:
-        """At least the threads that hold this ASCII text in any case, or None if any might."""
+    def clues(self, threads: Collection[str], sieve: Sieve) -> list[Clue] | None:
+        """What passes in these threads, or None if the store cannot sift.
+
+        Writes explain most threads. One that forks, was updated or lacks writes has its states sifted too.
+        """
         return None
 
     def writer(self, serde: Any) -> AbstractContextManager[BaseCheckpointSaver[Any]]:

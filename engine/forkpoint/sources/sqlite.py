@@ -16,10 +16,11 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from forkpoint.errors import ForkpointError
-from forkpoint.sources import file_paths, langgraph_js
+from forkpoint.sources import file_paths, langgraph_js, sqlite_clues
 from forkpoint.sources.batch import Batch
 from forkpoint.sources.extras import require
 from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write
+from forkpoint.sources.sieve import Clue, Sieve
 from forkpoint.sources.source import Source
 
 LOCK_WAIT_SECONDS = 2
@@ -151,12 +152,8 @@ class SqliteSource(Source):
         )
         return Batch(self, [(*row[:4], _metadata(row[4])) for row in steps], writes)
 
-    def mentions(self, text: str) -> Collection[str] | None:
-        sql = """SELECT thread_id FROM {writes} WHERE type LIKE '%+%' OR instr(lower(CAST(value AS TEXT)), ?1)
-            UNION SELECT thread_id FROM {checkpoints} WHERE rowid IN
-                (SELECT max(rowid) FROM {checkpoints} GROUP BY thread_id)
-                AND (type LIKE '%+%' OR instr(lower(CAST(checkpoint AS TEXT)), ?1))"""
-        return {thread for (thread,) in self._query(sql, text.lower())}
+    def clues(self, threads: Collection[str], sieve: Sieve) -> list[Clue]:
+        return sqlite_clues.clues(self._query, threads, sieve)
 
     def namespaces(self, thread: str) -> list[str]:
         sql = "SELECT DISTINCT checkpoint_ns FROM {checkpoints} WHERE thread_id = ?"

@@ -1,0 +1,101 @@
+"""A search of all threads finds those in which a search of each one would, and opens few of them."""
+
+import contextlib
+import json
+import random
+import unicodedata
+from typing import Annotated, Any, TypedDict
+
+import pytest
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import StateGraph
+
+from agents import crowd
+from forkpoint.history import search
+
+VALUES = [
+    *("Refund sent", "the parcel\nis late", "order 98765", "50% off_peak", "C:\\new", "Straße", "oﬃce"),
+    *("MALMÖ", unicodedata.normalize("NFD", "Malmö"), "ПРИВЕТ мир", "東京都", "İzmir", "ΟΔΟΣ", "🎉"),
+    *(json.dumps("Malmö 東京"), json.dumps(json.dumps("Привет 🎉")), AIMessage("a refund for Malmö")),
+    *(98765, -98765, 98765.25, 987650, 65, 3.14159, True, None, {"total": [98765]}, {"/a/Report.md": 0.1}),
+]
+TYPED = [
+    *("refund", "PARCEL is late", "98765", "-98765", "98765.2", "3.14", "0.1", "65", "true", "none", "malmö"),
+    *("strasse", "office", "привет", "東京", "İzmir", "οδος", "🎉", "% off_", "c:\\new", "report.md", "%"),
+    *("valueerror", "broke", "content", "nowhere"),
+]
+
+
+class State(TypedDict, total=False):
+    value: Any
+    log: Annotated[list, lambda old, new: old + new]
+
+
+def _graph(script):
+    def node(state):
+        value = script.choice(VALUES)
+        if script.random() < 0.15:
+            raise ValueError(f"broke on {value}")
+        return script.choice([{"value": value}, {"log": [value]}])
+
+    return StateGraph(State).add_sequence([("a", node), ("b", node)]).add_edge("__start__", "a")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request):
+    is_file = request.param == "sqlite"
+    address = "app.sqlite" if is_file else request.getfixturevalue("new_database")()
+    with (SqliteSaver if is_file else PostgresSaver).from_conn_string(address) as saver:
+        saver.setup()
+        yield address, saver
+
+
+def test_it_equals_a_search_of_each_thread(debug, store):
+    address, saver = store
+    script = random.Random(16)
+    graph = _graph(script).compile(saver)
+    for number in range(45):
+        config = {"configurable": {"thread_id": "t" + "x" * number}}
+        durability = script.choice(["sync", "sync", "exit"])
+        for action in ["run", *script.choices(["run", "update", "replay", "", "", ""], k=2)]:
+            with contextlib.suppress(ValueError):
+                if action == "run":
+                    graph.invoke({"value": script.choice(VALUES)}, config, durability=durability)
+                elif action == "update":
+                    graph.update_state(config, {"value": script.choice(VALUES)}, "a")
+                elif action == "replay":
+                    graph.invoke(None, script.choice([*graph.get_state_history(config)]).config)
+    debugger = debug(None, address)
+    found = {text: [thread.id for thread in debugger.threads(text)] for text in TYPED}
+    plain = {text: [] for text in TYPED}
+    for thread in debugger.threads():
+        for text in filter(thread.search, TYPED):
+            plain[text].append(thread.id)
+    assert found == plain
+    assert {text for text in TYPED if not found[text]} <= {"nowhere", "content"}
+
+
+def test_words_and_numbers_open_no_thread_and_an_error_only_its_own(debug, store, monkeypatch):
+    address, saver = store
+    crowd.write(saver, 10)
+    debugger, opened, mentions = debug(crowd.graph, address), [], search.mentions
+    monkeypatch.setattr(search, "mentions", lambda h, n: opened.append(h.ledger.thread) or mentions(h, n))
+    assert [len(debugger.threads(text)) for text in ("my order", "98703", "nowhere", "kwargs")] == [
+        10,
+        1,
+        0,
+        0,
+    ]
+    assert opened == []
+    assert ([thread.id for thread in debugger.threads("did not answer")], opened) == (["t4"], ["t4"])
+
+
+@pytest.mark.parametrize(("typed", "found"), [("12", [12, -12, 12.5]), ("-12", [-12]), ("12.5", [12.5])])
+def test_a_stored_number_matches_from_its_first_digit(debug, app, typed, found):
+    graph = StateGraph(State).add_node("a", lambda state: {}).add_edge("__start__", "a").compile()
+    numbers = dict(zip("vwxyz", [312, 120, 12.5, -12, 12], strict=True))
+    for name, number in numbers.items():
+        (own := app(graph, thread=name)).run({"value": number})
+    assert [numbers[thread.id] for thread in debug(graph, own.path).threads(typed)] == found
