@@ -100,12 +100,15 @@ def _state(standing: Standing) -> tuple[str, str]:
     return standing.status, f"next: {next_text(standing.position.next)}" if is_plain else standing.detail
 
 
-def bar(standing: Standing, controls: Controls) -> Markup:
+def heading(standing: Standing) -> Markup:
     status, detail = _state(standing)
     badge = tag(f"span.badge.{status}", status) if status != "past" else None
     look = ".grow.title.whole-line" if standing.failures else ".grow.title"
-    said = tag(look, _title(standing), " ", badge, " ", tag("span.dim.detail", detail), title=detail)
-    return tag(".bar.line.wrap", said, _actions(standing, controls))
+    return tag(look, _title(standing), " ", badge, " ", tag("span.dim.detail", detail), title=detail)
+
+
+def bar(standing: Standing, controls: Controls) -> Markup:
+    return tag(".bar.line.wrap", heading(standing), _actions(standing, controls))
 
 
 def general(session: Session) -> Iterator[Child]:
