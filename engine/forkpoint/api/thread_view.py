@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas
 
 _WATCHES_KEPT = 8
+_SHORTEST_END, _WHOLE_ID = 4, 36
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,14 @@ class ThreadView:
                 raise ForkpointError(f"Thread `{self.id}` has no snapshots any more. Pick another thread.")
             return history.ledger.ordered()[-1]
         key = id if id in entries else str(id).strip().lower()
-        ends = (
-            [each for each in entries if each.endswith(key)] if key not in entries and len(key) >= 4 else []
-        )
-        return history.entry(ends[0] if len(ends) == 1 else key)
+        if key in entries or not _SHORTEST_END <= len(key) < _WHOLE_ID:
+            return history.entry(key)
+        ledger = history.ledger
+        inner = (each for ns in ledger.namespaces() if ns for each in ledger.entries(ns))
+        ends = [each for each in entries if each.endswith(key)] or [e for e in inner if e.endswith(key)]
+        if len(ends) > 1:
+            raise ForkpointError(f"The ids of {len(ends)} snapshots end in `{key}`. Give more of the id.")
+        return history.entry(ends[0] if ends else key)
 
     def find(self, expression: str) -> list[Step]:
         """The steps where a condition holds, oldest first, also inside subgraphs."""
