@@ -33,7 +33,7 @@ def _pieces(link: int, look: str = "") -> Markup:
 def _head(standing: Standing | None, marks: highlights.Marks) -> Markup:
     return join(
         tag("span.unseen", data_marks=json.dumps(asdict(marks))),
-        bar.bar(standing, _READING) if standing else None,
+        tag(".bar.line.wrap", bar.heading(standing) if standing else None),
         tag(".banners", bar.banners(standing, _READING) if standing else None),
     )
 

@@ -76,7 +76,8 @@ class Viewer {
   }
 
   jump(id) {
-    const own = this.rows.findLast((row) => row.id === id && row.isOwn);
+    const isOwn = (row) => row.id === id && row.isOwn;
+    const own = this.visible().find(isOwn) ?? this.rows.find(isOwn);
     if (!own || !this.thread.steps[id]) return false;
     for (let row = this.rows[own.outer]; row; row = this.rows[row.outer]) this.open.add(row.closed);
     this.selected = id;
@@ -123,8 +124,9 @@ class Viewer {
       unfold: () => this.fold([argument], true),
       refold: () => this.fold([argument], false),
       show_all: () => {
-        this.showsAll = document.querySelector("[data-act=show_all]").classList.toggle("on");
-        this.fold(quiet(), this.showsAll);
+        const { selected } = this;
+        this.fold(quiet(), document.querySelector("[data-act=show_all]").classList.toggle("on"));
+        if (!this.visible().some((row) => row.id === selected)) this.jump(selected);
       },
       link: () => navigator.clipboard.writeText(this.link()),
       theme: () => {
