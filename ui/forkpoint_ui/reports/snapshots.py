@@ -102,9 +102,10 @@ def edit_lines(report: EditReport, room: Room | None = None) -> Iterator[str]:
 
 def run_lines(report: RunReport, once_allowed: str, room: Room | None = None) -> Iterator[str]:
     now = report.situation
-    yield from _facts([("ended at", f"snapshot {short(now.snapshot)}"), *_standing(now, room)])
+    ended = f"snapshot {short(now.snapshot)}"
+    yield from _facts([("ended at", ended), *_standing(now, room), ("raised at", report.raised_at)])
     if report.is_held:
         remedy = f"To make it, run from snapshot {short(now.inside or now.snapshot)} {once_allowed}."
         yield f"That call is neither recorded nor allowed, so it was not made. {remedy}"
-    yield from report.traceback.splitlines()[-_TRACEBACK_LINES if room else 0 :]
+    yield from report.traceback.splitlines()[-_TRACEBACK_LINES:]
     yield from ["", *log_lines(report.rows)] if report.rows else ()

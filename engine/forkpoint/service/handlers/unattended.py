@@ -9,6 +9,7 @@ from typing import Any
 from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.graphs.tracebacks import raised_at
 from forkpoint.history import groups, lines, questions, timeline
 from forkpoint.history.lines import Line
 from forkpoint.history.questions import Asking, Question
@@ -169,9 +170,11 @@ def report_run(service: Service, request: ReportRun) -> RunReport:
     if run is None:
         raise GoneError(f"Thread `{thread.id}` no longer has that run.")
     end = thread.snapshot(run.stop_id or run.start_id)
+    traceback = end.traceback or ""
     return RunReport(
         rows=tuple(log_row(line, 0, {}) for line in _made_since(end, run.start_id)),
         situation=situation_of(end),
         is_held=run.status == "paused" and run.reason.startswith("needs "),
-        traceback=end.traceback or "",
+        traceback=traceback,
+        raised_at=raised_at(traceback),
     )

@@ -65,6 +65,8 @@ class RunReport(Record):
     is_held: bool
     """It stopped before a tool call that is neither recorded nor allowed."""
     traceback: str
+    raised_at: str
+    """The last place in the user's own code, if the traceback has one."""
 
 
 class ReportRun(Request[RunReport]):

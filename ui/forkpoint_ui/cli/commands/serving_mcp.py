@@ -19,8 +19,8 @@ def _require_sdk() -> None:
         raise ForkpointError("This needs the package `mcp`. Run: pip install 'mcp>=2'") from None
     if version.startswith(("0.", "1.")):
         raise ForkpointError(
-            f"This needs `mcp` 2 or later, and this environment has {version}. If your agent needs that one, "
-            "install Forkpoint in an environment of its own, and name the agent's with --python."
+            f"This needs `mcp` 2 or later, and this environment has {version}. Run: pip install -U mcp. "
+            "If your agent needs the older one, install Forkpoint apart from it and pass --python."
         )
 
 
