@@ -16,48 +16,52 @@ _RELOAD_PAUSE_SECONDS = 0.3
 
 class Session:
     def __init__(self, open_project: Callable[[], Project]) -> None:
-        self._open_project, self._project = open_project, open_project()
-        self._lock, self._is_closed = threading.Lock(), False
-        self._project.engine(self._project.first)
+        self._open_project, self._lock = open_project, threading.Lock()
+        self._project: Project | None = None
+        self._opened()
 
     def close(self) -> None:
+        if self._project:
+            self._end(self._project)
+
+    def _opened(self) -> tuple[Project, Engine]:
         with self._lock:
-            self._is_closed = True
-            self._project.close()
+            project = self._project = self._project or self._open_project()
+            return project, project.engine(project.first)
+
+    def _end(self, project: Project) -> None:
+        """The next project opens only after this, since the user's code may hold a port or a file's lock."""
+        with self._lock:
+            if project is self._project:
+                self._project = None
+                project.close()
 
     @contextlib.contextmanager
     def engine(self, seconds: float) -> Iterator[Engine]:
         """After that long its process is ended, which is all that ends an import or a router that hangs."""
-        with self._lock:
-            project = self._project
+        project, engine = self._opened()
         is_overdue = threading.Event()
 
         def give_up() -> None:
             is_overdue.set()
-            self._replace(project)
+            self._end(project)
 
         timer = threading.Timer(seconds, give_up)
         timer.daemon = True
         timer.start()
         try:
-            yield project.engine(project.first)
+            yield engine
         except ForkpointError as error:
             if is_overdue.is_set():
                 raise ForkpointError(
                     f"There was no answer within {seconds:g} seconds, so the engine's process was ended. "
-                    "The graph's code may hang. A new process has started."
+                    "The graph's code may hang. The next call starts a new process."
                 ) from None
             if project is not self._project:
-                raise ForkpointError("Another call hung, and the engine was restarted. Try again.") from error
+                raise ForkpointError("Another call hung, so the engine was ended. Try again.") from error
             raise
         finally:
             timer.cancel()
-
-    def _replace(self, project: Project) -> None:
-        with self._lock:
-            project.close()
-            if project is self._project and not self._is_closed:
-                self._project = self._open_project()
 
 
 def current(engine: Engine) -> EngineStatus:

@@ -84,7 +84,7 @@ def prompt_lines(report: PromptReport, room: Room | None = None) -> Iterator[str
         yield "reply:"
         yield from values.message_lines("", report.reply, "reply", room)
     else:
-        yield "The thread does not hold the reply."
+        yield f"The call failed: {report.error}" if report.error else "The thread does not hold the reply."
 
 
 def edit_lines(report: EditReport, room: Room | None = None) -> Iterator[str]:

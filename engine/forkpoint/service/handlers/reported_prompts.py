@@ -63,6 +63,7 @@ def report_prompt(service: Service, request: ReportPrompt) -> PromptReport:
     if not 1 <= request.number <= len(found.calls):
         made = counted(len(found.calls), "model request")
         raise ForkpointError(f"There is no request {request.number}. The step made {made}, counted from 1.")
+    call = found.calls[request.number - 1]
     asked = Request(snapshot, found.calls, request.number - 1)
     rest = {
         "tools": [vars(tool) for tool in asked.tools],
@@ -77,9 +78,10 @@ def report_prompt(service: Service, request: ReportPrompt) -> PromptReport:
         node=asked.node,
         model=asked.model,
         rebuilt=asked.rebuilt,
-        doubts=_doubts(found.calls[request.number - 1], found),
+        doubts=_doubts(call, found),
         messages=reported_chat(asked.messages),
         reply=next(iter(reported_chat([asked.reply])), None),
+        error=call.error or "",
         rest=json.dumps(plain(rest)),
         part=part_at(whole, request.path) if request.path else None,
     )

@@ -96,8 +96,6 @@ def make_edit(service: Service, request: MakeEdit) -> EditReport:
 @handles
 def launch_unattended(service: Service, request: LaunchUnattended) -> RunState:
     start = service.debugger.thread(request.thread).snapshot(request.snapshot)
-    if request.snapshot is None and start.enclosing:
-        start = start.enclosing[0]
     input = _json("input", request.input) if request.input else None
     if input is None and not (start.next or start.enclosing):
         raise ForkpointError(
@@ -159,6 +157,7 @@ def _made_since(end: Snapshot, start_id: str) -> Iterator[Line]:
         yield from (lines.of_group(history, group) for group in groups.leading_to(history, step))
         if step.kind != "input" and not lines.is_quiet(history, step):
             yield lines.of_step(history, step, ())
+    yield from (lines.of_group(history, group) for group in groups.left_at(history, end.step))
 
 
 @handles

@@ -16,6 +16,8 @@ class PromptReport(Record):
     doubts: tuple[str, ...]
     messages: tuple[ReportedMessage, ...]
     reply: ReportedMessage | None
+    error: str
+    """How a recorded call failed."""
     rest: str
     """A JSON object with its tools, response format and parameters."""
     part: ReportedValue | None

@@ -33,6 +33,7 @@ def _data(report: PromptReport) -> Any:
         **{name: getattr(report, name) for name in ("number", "count", "node", "model", "rebuilt", "doubts")},
         "messages": [*map(_message_data, report.messages)],
         **json.loads(report.rest),
+        "error": report.error or None,
         "reply": _message_data(report.reply) if report.reply else None,
     }
 
