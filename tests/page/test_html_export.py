@@ -162,3 +162,14 @@ def test_an_encrypted_thread_needs_no_encrypt(app, capsys, monkeypatch):
         assert "--no-encrypt" in capsys.readouterr().err
         assert not Path("t.html").exists()
     assert main([*command, "--no-encrypt"]) == 0
+
+
+def test_a_damaged_row_spoils_only_its_own_step(debug, app):
+    own = app(build("start>a a>b b>c").compile())
+    own.run({"x": 0})
+    with own.connection:
+        own.connection.execute("UPDATE checkpoints SET checkpoint = x'c1' WHERE rowid = 2")
+    steps = [*json.loads(exported(debug(own.graph, own.path), "t"))["steps"].values()]
+    assert len(steps) == 5
+    assert any("corrupt" in step["state"] for step in steps)
+    assert any("log[2]" in step["changes"] for step in steps)

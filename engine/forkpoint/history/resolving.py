@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.channels import BinaryOperatorAggregate
 
-from forkpoint.errors import DamagedError
+from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import resolved, scanning, state
 from forkpoint.history.point import History, Point
 from forkpoint.history.tree import Entry
@@ -52,7 +52,11 @@ def frozen_states(
     """What `state.keyed` gives for each readable entry, for much less than reading each alone."""
     freeze = _Freezer(history.codec)
     for entry, values in scanning.scan(history, entries, history.codec.packed, keys):
-        yield entry, freeze(values)
+        try:
+            frozen = freeze(values)
+        except ForkpointError:  # A reducer has made a value that no checkpoint can hold.
+            continue
+        yield entry, frozen
 
 
 def _keys(history: History, entry: Entry) -> dict[str, bool]:

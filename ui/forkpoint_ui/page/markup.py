@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 Child: TypeAlias = "str | Iterable[Child] | None"
 
 _OFFLINE = ContextVar("forkpoint_offline", default=False)
-_OFFLINE_ACTS = {"jump", "tab", "pane", "play", "svg", "copy", "show_all", "link", "theme"}
+_OFFLINE_ACTS = {"jump", "tab", "pane", "play", "svg", "copy", "show_all", "whole", "link", "theme"}
 _NAMING_ACTS = {"node", "edit_argument"}
 """Their buttons' labels are part of what a pane says."""
 _ACTIVE = re.compile(r"[\\`*\[\]<>#$~&|]|:(?=\S)|(?<![^\W_])_|_(?![^\W_])")

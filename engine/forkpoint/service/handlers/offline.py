@@ -1,6 +1,5 @@
 """A whole thread at once, for a file that shows it with no engine to ask."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -74,10 +73,12 @@ def _in_turn(history: History, ids: set[str]) -> Iterator[Entry]:
 
 def _whole(service: Service, snapshot: Snapshot, pieces: Pieces, secrets: Sequence[str]) -> WholeSnapshot:
     found, point = WholeSnapshot(snapshot.id), snapshot._point
-    with contextlib.suppress(ForkpointError):
+    try:
         standing = standing_of(service, snapshot, WHOLE)
         standing = replace(standing, traceback=without_folders(standing.traceback))
         found = replace(found, standing=_masked(standing, secrets))
+    except ForkpointError as error:
+        found = replace(found, error=str(error))
     try:
         values, changes = state.keyed(point), inspector.changes_at(snapshot, WHOLE)
         keys = [key for key, value in values.items() if chat.is_chat(value, point.codec.thaw)]

@@ -102,6 +102,7 @@ def _frame(thread: str) -> Markup:
         tag(".stApp", screen),
         tag(".st-key-layout-graph"),
         tag("template", tag(".tabs.line", tabs), id="tabs"),
+        tag("template", button("Show all", "whole", look="link.more"), id="whole"),
     )
 
 

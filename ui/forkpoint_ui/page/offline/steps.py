@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from forkpoint.service.requests.diagram import DiagramDrawing, Trail
 from forkpoint.service.requests.offline import NO_LINK, Piece, WholeSnapshot
-from forkpoint.service.requests.standing import Standing
 from forkpoint_ui.page.markup import Child, empty, join, note, tag
 from forkpoint_ui.page.panes import bar, changes, details, highlights, messages, views
 from forkpoint_ui.page.panes.controls import Controls
@@ -30,11 +29,12 @@ def _pieces(link: int, look: str = "") -> Markup:
     return tag(look, data_link=link)
 
 
-def _head(standing: Standing | None, marks: highlights.Marks) -> Markup:
+def _head(snapshot: WholeSnapshot, marks: highlights.Marks) -> Markup:
+    standing = snapshot.standing
     return join(
         tag("span.unseen", data_marks=json.dumps(asdict(marks))),
         tag(".bar.line.wrap", bar.heading(standing) if standing else None),
-        tag(".banners", bar.banners(standing, _READING) if standing else None),
+        tag(".banners", bar.banners(standing, _READING) if standing else note(snapshot.error, "error")),
     )
 
 
@@ -57,4 +57,4 @@ def drawn(snapshot: WholeSnapshot, drawing: DiagramDrawing) -> dict[str, Any]:
     standing = snapshot.standing
     marks = highlights.marks(drawing, Breakpoints(), standing.position.trail if standing else Trail())
     tabs = dict(zip(TABS, _tabs(snapshot), strict=True))
-    return {"head": _head(standing, marks), "ran": marks.looks["ran"], **tabs}
+    return {"head": _head(snapshot, marks), "ran": marks.looks["ran"], **tabs}

@@ -1,5 +1,6 @@
 // Stands in for Streamlit and the engine: hands the page's own scripts what Python drew beforehand.
 const QUIET = ["quiet", "loop", "input"];
+const AT_ONCE = 60;
 const EMPTY_TREE = '<div class="tree"></div>';
 const LINK = /<div[^<>]* data-link="(-?\d+)">/g;
 
@@ -44,14 +45,17 @@ class Viewer {
     show(this.scripts.timeline, "timeline", { columns: this.thread.columns, rows, pins: [], selected, moves });
   }
 
+  // A long chat shows its end and a long list its start, so that a key press stays quick.
   sequence(last) {
     const { links, pieces } = this.thread;
-    const parts = [];
-    for (let link = last; link >= 0; link = links[link][0]) {
-      const [html, inside] = pieces[links[link][1]];
-      parts.push(inside < 0 ? html : html.replace(EMPTY_TREE, () => `<div class="tree">${this.sequence(inside)}</div>`));
-    }
-    return parts.reverse().join("");
+    const all = [];
+    for (let link = last; link >= 0; link = links[link][0]) all.push(pieces[links[link][1]]);
+    all.reverse();
+    const isChat = this.tab === "messages";
+    const shown = this.showsWhole ? all : isChat ? all.slice(-AT_ONCE) : all.slice(0, AT_ONCE);
+    const filled = ([html, inside]) => (inside < 0 ? html : html.replace(EMPTY_TREE, () => `<div class="tree">${this.sequence(inside)}</div>`));
+    const rest = shown.length < all.length ? document.querySelector("#whole").innerHTML : "";
+    return isChat ? rest + shown.map(filled).join("") : shown.map(filled).join("") + rest;
   }
 
   drawInspector() {
@@ -102,7 +106,7 @@ class Viewer {
   visit(key) {
     const { shapes, steps } = this.thread;
     const element = Object.keys(shapes).find((id) => shapes[id].key === key);
-    const ids = [...new Set(this.rows.filter((row) => row.isOwn).map((row) => row.id))];
+    const ids = [...new Set(this.rows.filter((row) => row.isOwn && row.look !== "quiet").map((row) => row.id))];
     const after = ids.indexOf(this.selected) + 1;
     this.jump([...ids.slice(after), ...ids.slice(0, after)].find((id) => steps[id].ran.includes(element)));
   }
@@ -119,6 +123,7 @@ class Viewer {
     const acts = {
       select: () => draw({ selected: argument }),
       tab: () => draw({ tab: argument }),
+      whole: () => draw({ showsWhole: true }),
       jump: () => this.jump(argument),
       node: () => this.visit(argument),
       unfold: () => this.fold([argument], true),
