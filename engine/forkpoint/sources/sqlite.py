@@ -117,14 +117,15 @@ class SqliteSource(Source):
 
     def heads(self) -> Iterator[tuple[str, str]]:
         # Rows lie in the order they were written, so the first page needs only the file's end.
-        sql = """SELECT rowid, thread_id, checkpoint_ns, checkpoint_id FROM {checkpoints}
-            WHERE rowid < ? ORDER BY rowid DESC LIMIT 256"""
+        latest = """SELECT thread_id, checkpoint_id FROM (SELECT thread_id, checkpoint_ns, checkpoint_id
+            FROM {checkpoints} ORDER BY rowid DESC LIMIT 1024) WHERE NOT length(checkpoint_ns)"""
+        # This reads only the table's index. With `max`, SQLite takes the other columns from that row.
+        every = """SELECT thread_id, checkpoint_id FROM (SELECT thread_id, checkpoint_id, max(rowid) AS last
+            FROM {checkpoints} WHERE checkpoint_ns = '' GROUP BY thread_id) ORDER BY last DESC"""
         seen: set[str] = set()
-        below = _LAST_ROW
-        while rows := self._query(sql, below):
-            below = rows[-1][0]
-            for _, thread, ns, checkpoint_id in rows:
-                if not ns and thread not in seen:
+        for sql in (latest, every):
+            for thread, checkpoint_id in self._query(sql):
+                if thread not in seen:
                     seen.add(thread)
                     yield str(thread), checkpoint_id
 

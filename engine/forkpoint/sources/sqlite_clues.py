@@ -13,7 +13,8 @@ _OPAQUE = "type NOT IN ('msgpack', 'json', 'null')"
 
 def _source_is(name: str) -> str:
     """Python's savers write a space after the colon, and LangGraph.js's none."""
-    return f"""(instr(metadata, '"source": "{name}"') OR instr(metadata, '"source":"{name}"'))"""
+    spellings = (f'"source":{gap}"{name}"'.encode().hex() for gap in (" ", ""))
+    return "(" + " OR ".join(f"instr(metadata, x'{each}')" for each in spellings) + ")"
 
 
 # `LIMIT -1` keeps a subquery whole, so that each value is lowered once.
@@ -28,13 +29,17 @@ _WRITES = f"""
             CAST(lower(value) AS BLOB) AS lowered
         FROM {{writes}} WHERE {_AMONG} AND (type != 'null' OR {{nulls}}) LIMIT -1) w
     WHERE {_OPAQUE} OR """
+# Joined ids compare much faster than sets do. Rows come in the index's order; any other only costs time.
 _UNEXPLAINED = f"""
-    SELECT thread_id FROM {{checkpoints}} c WHERE {_AMONG} GROUP BY thread_id, checkpoint_ns
-    HAVING count(parent_checkpoint_id) != count(DISTINCT parent_checkpoint_id)
-        OR count(parent_checkpoint_id) = count(*)
-        OR 0 = min(coalesce({_source_is("input")} OR {_source_is("loop")} AND EXISTS (
-            SELECT 1 FROM {{writes}} WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns
-            AND checkpoint_id = c.parent_checkpoint_id), 0))"""
+    SELECT thread_id FROM (
+        SELECT thread_id, checkpoint_ns, max(checkpoint_id) AS newest,
+            instr(group_concat(checkpoint_id), coalesce(group_concat(parent_checkpoint_id), '')) AS chain,
+            group_concat(CASE WHEN {_source_is("loop")} THEN coalesce(parent_checkpoint_id, '?')
+                WHEN {_source_is("input")} THEN NULL ELSE '?' END) AS needed
+        FROM {{checkpoints}} WHERE {_AMONG} GROUP BY thread_id, checkpoint_ns) c
+    WHERE chain != 1 OR needed IS NOT (SELECT group_concat(checkpoint_id) FROM (
+        SELECT DISTINCT checkpoint_id FROM {{writes}}
+        WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns AND checkpoint_id < c.newest))"""
 _STATES = f"""
     SELECT DISTINCT thread_id FROM (SELECT thread_id, type, CAST(lower(checkpoint) AS BLOB) AS lowered
         FROM {{checkpoints}} WHERE {_AMONG} LIMIT -1)
