@@ -54,9 +54,17 @@ def _leads_back(edges: Collection[Edge], start: str, end: str) -> bool:
 
 class Diagram:
     def __init__(
-        self, topology: Topology, entered: Collection[str] | None, chosen: Mapping[str, bool]
+        self,
+        topology: Topology,
+        entered: Collection[str] | None,
+        chosen: Mapping[str, bool],
+        *,
+        is_roomy: bool = False,
     ) -> None:
-        """`entered` are the boxes that the thread ran, and `chosen` those that the user opened or closed."""
+        """`entered` are the boxes that the thread ran, and `chosen` those that the user opened or closed.
+
+        A roomy diagram has space for a number on each edge.
+        """
         self._nodes = {node.key: node for node in topology.nodes}
         self._folded = folded(self._nodes)
         self._inside: dict[str, list[str]] = {}
@@ -78,7 +86,23 @@ class Diagram:
         self.middleware = Counter(self._folded.values())
         self.edge_ids: dict[tuple[str, str], str] = {}
         """By the element ids of their ends."""
-        self.dot = self._draw(topology.edges)
+        self.dot = self._draw(topology.edges, is_roomy)
+
+    def taken(self, traffic: Iterable[tuple[str, str, int]]) -> Counter[str]:
+        """Counts by the keys of an edge's ends, added up by the id of the edge that is drawn for them."""
+        counts: Counter[str] = Counter()
+        for start, end, times in traffic:
+            box, node, _ = parts_of(start)
+            outer, caller, agent = parts_of(box)
+            pairs = [(start, end)] if start == end or self.shown.get(start) != self.shown.get(end) else []
+            if agent and node == START:
+                pairs.append((key_of(outer, caller), box))
+            for left, right in pairs:
+                if left == right and self.shown.get(left) != left:
+                    continue
+                if edge := self.edge_ids.get((self.ids.get(left, ""), self.ids.get(right, ""))):
+                    counts[edge] += times
+        return counts
 
     def _open_by_default(self, entered: Collection[str] | None) -> set[str]:
         """Level by level, while all that is wanted fits. With no thread, subagents are not wanted."""
@@ -146,7 +170,7 @@ class Diagram:
                     found.setdefault((start, end), []).append(edge)
         return found
 
-    def _draw(self, edges: Iterable[Edge]) -> str:
+    def _draw(self, edges: Iterable[Edge], is_roomy: bool) -> str:
         dot = graphviz.Digraph(
             graph_attr={"rankdir": "LR", "bgcolor": "transparent", "compound": "true", **_FONT},
             node_attr={
@@ -159,6 +183,8 @@ class Diagram:
             edge_attr={"color": _LINE, "arrowsize": "0.6", **_FONT},
         )
         dot.attr(nodesep="0.2", ranksep="0.34", pad="0.16", labeljust="l")
+        if is_roomy:
+            dot.attr(nodesep="0.42", ranksep="1")
         dot.node_attr.update(height="0.38", margin="0.13,0.05")
         self._place(dot, "")
         joined = self._joined(edges)

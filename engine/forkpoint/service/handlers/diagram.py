@@ -1,7 +1,7 @@
 """The graph as a picture, and a snapshot's place in it."""
 
 from forkpoint.graphs.diagram import Diagram, title_of
-from forkpoint.graphs.topology import Topology, key_of, name_of, parts_of, topology
+from forkpoint.graphs.topology import Succession, Topology, key_of, name_of, parts_of, topology
 from forkpoint.history import status, timeline, visits
 from forkpoint.history.point import History, Point
 from forkpoint.pregel.layout import END
@@ -22,6 +22,14 @@ def topology_for(service: Service, thread: str | None) -> tuple[Topology, set[st
     return history.derived("topology", lambda: _travelled(history))
 
 
+def _topology_of_traffic(service: Service, request: DrawDiagram) -> tuple[Topology, set[str]]:
+    seen: dict[str, set[Succession]] = {}
+    for start, end, _ in request.traffic:
+        box, node, _agent = parts_of(start)
+        seen.setdefault(box, set()).add(((node,), (parts_of(end)[1],)))
+    return topology(service.opened.loaded.program, seen), {*seen}
+
+
 def full_title(key: str) -> str:
     box = parts_of(key)[0]
     return f"{full_title(box)} › {title_of(key)}" if box else title_of(key)
@@ -29,7 +37,10 @@ def full_title(key: str) -> str:
 
 @handles
 def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
-    drawn = Diagram(*topology_for(service, request.thread), dict(request.boxes))
+    shown = (
+        _topology_of_traffic(service, request) if request.traffic else topology_for(service, request.thread)
+    )
+    drawn = Diagram(*shown, dict(request.boxes), is_roomy=bool(request.traffic))
     boxes = dict.fromkeys(drawn.boxes, "closed") | dict.fromkeys(drawn.open, "open")
     shapes = (
         Shape(
@@ -43,7 +54,7 @@ def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
         for key, element in drawn.ids.items()
     )
     edges = tuple((start, end, element) for (start, end), element in drawn.edge_ids.items())
-    return DiagramDrawing(drawn.dot, tuple(shapes), edges)
+    return DiagramDrawing(drawn.dot, tuple(shapes), edges, tuple(drawn.taken(request.traffic).items()))
 
 
 def trail(point: Point) -> Trail:

@@ -26,6 +26,8 @@ class DiagramDrawing(Record):
     shapes: tuple[Shape, ...]
     edges: tuple[tuple[str, str, str], ...]
     """The element ids of each edge's start and end, and its own."""
+    taken: tuple[tuple[str, int], ...] = ()
+    """How often each edge was taken, by its element id."""
 
 
 class DrawDiagram(Request[DiagramDrawing]):
@@ -34,6 +36,8 @@ class DrawDiagram(Request[DiagramDrawing]):
     thread: str | None = None
     boxes: tuple[tuple[str, bool], ...] = ()
     """Those that the user has opened or closed."""
+    traffic: tuple[tuple[str, str, int], ...] = ()
+    """In place of a thread: the edges of an overview."""
 
 
 class Trail(Record):

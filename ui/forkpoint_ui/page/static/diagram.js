@@ -118,6 +118,7 @@ class Diagram {
     this.shown = this.data;
     const marks = [...document.querySelectorAll(".fp [data-marks]")].at(-1)?.dataset.marks ?? NO_MARKS;
     if (isNew || marks !== this.marked) this.mark(JSON.parse((this.marked = marks)));
+    if (isNew || this.data.taken !== this.taken) this.weigh((this.taken = this.data.taken) ?? []);
     if (isNew) this.resize();
   }
 
@@ -136,6 +137,7 @@ class Diagram {
     }
     const graph = this.svg.querySelector(".graph");
     this.overlay = add(graph, "g", { class: "overlay" });
+    this.traffic = add(graph, "g", { class: "traffic" });
     for (const [id, { title, box }] of Object.entries(this.shown.shapes)) {
       const part = this.parts.get(id);
       part.looks = box ? [box] : [];
@@ -176,6 +178,23 @@ class Diagram {
     if (step === this.step) return;
     [this.step, this.clicked] = [step, null];
     this.follow();
+  }
+
+  // How often each edge was taken: as its width, and as a number at its middle.
+  weigh(taken) {
+    const most = Math.max(...taken.map(([, times]) => times));
+    this.svg.classList.toggle("weighed", taken.length > 0);
+    this.traffic.replaceChildren();
+    for (const part of this.parts.values()) part.style.removeProperty("--share");
+    for (const [id, times] of taken) {
+      const edge = this.parts.get(id);
+      const path = edge?.querySelector("path");
+      if (!path) continue;
+      edge.style.setProperty("--share", Math.sqrt(times / most));
+      const { x, y } = path.getPointAtLength(path.getTotalLength() / 2);
+      const text = times.toLocaleString("en");
+      add(badge(this.traffic, "taken", x, y, text), "title", {}, `Times taken: ${text}`);
+    }
   }
 
   // Keeps in view what was clicked last, or else the selection, or else the start.
