@@ -52,7 +52,9 @@ class Browsing:
 
     page: int = 0
     search: str = ""
-    """Of all threads."""
+    """Of all threads: text and filters."""
+    offers_filters: bool = False
+    overview_rows: int = 8
     folds: dict[str, bool] = field(default_factory=dict)
     """Whether each fold of the timeline is open, where that was chosen. Keys hold snapshot ids."""
     shows_all: bool = False

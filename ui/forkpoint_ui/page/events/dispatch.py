@@ -11,6 +11,7 @@ from forkpoint_ui.page.events import (  # noqa: F401
     finding,
     lessons,
     navigating,
+    overview,
     playground,
     prompts,
     returning,

@@ -11,6 +11,9 @@ from forkpoint.service.requests.threads import (
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
 from forkpoint_ui.page.session import Form, Session
 
+_GENERAL_FORMS = ("new", "services", "lessons", "keys", "import", "overview", "check")
+"""They are about no snapshot."""
+
 
 def refused(session: Session, error: ForkpointError) -> None:
     """Where values are lacking, ask for them."""
@@ -83,7 +86,7 @@ def _dismiss(session: Session, _: str) -> None:
 @handles
 def form(session: Session, name: str) -> None:
     name, _, argument = name.partition(" ")
-    is_general = name in ("new", "services", "lessons", "keys", "import") or session.thread_id is None
+    is_general = name in _GENERAL_FORMS or session.thread_id is None
     session.running.following = session.running.following if is_general else None
     session.form = Form(name, "" if is_general else session.place.snapshot, argument)
 

@@ -1,6 +1,6 @@
 // Keeps the URL in step with the page, and hands Back and Forward to Python.
 const SAME_MOVE = 600;
-const PLACE = ["graph", "thread", "snapshot"];
+const PLACE = ["graph", "thread", "snapshot", "threads"];
 
 // One click or key press makes at most one entry in the history. A held key, a run or Play then amends it.
 class Address {
