@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import functools
 import queue
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -180,3 +181,16 @@ def start(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 def wait(work: Coroutine[Any, Any, T]) -> T:
     return start(work).result()
+
+
+def trace(tracer: Callable[..., Any]) -> None:
+    """As `sys.settrace`, for every thread on which a run may call the user's code."""
+
+    async def on_the_loop() -> None:
+        sys.settrace(tracer)
+        # The workers that exist cannot be reached, so new ones take their place.
+        asyncio.get_running_loop().set_default_executor(_HomeFirst(_SYNC_NODES_AT_ONCE, "forkpoint-node"))
+
+    threading.settrace(tracer)
+    wait(on_the_loop())
+    at_home(lambda: sys.settrace(tracer))

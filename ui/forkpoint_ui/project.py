@@ -37,6 +37,8 @@ class Project:
     """Its engines run in this process, as they must for a graph that is an object."""
     lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
+    debug_port: int | None = None
+    """Where an editor may attach. One port serves one process, which is that of the first graph."""
     services: dict[str, Any] = field(
         default_factory=lambda: {"offline": False, "openai_api_key": None, "tavily_api_key": None}
     )
@@ -103,7 +105,7 @@ class Project:
             for request in kept:
                 local.ask(request)
             return local
-        history_only = replace(self._opening(name), graph=None, name="")
+        history_only = replace(self._opening(name), graph=None, name="", debug_port=None)
         start_reader = functools.partial(EngineProcess, history_only) if self.db else None
         return Supervisor(functools.partial(self.process, name), start_reader, kept)
 
@@ -123,6 +125,7 @@ class Project:
             headers=tuple(settings.get("headers") or ()),
             trace=settings.get("trace", False),
             tolerant=settings.get("tolerant", True),
+            debug_port=self.debug_port if name == self.first else None,
         )
 
     @functools.cached_property

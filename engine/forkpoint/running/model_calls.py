@@ -62,6 +62,9 @@ class Script:
     def note_hold(self, error: BaseException) -> None:
         """A task was held, and this is how it ended."""
 
+    def note_failure(self, error: BaseException) -> None:
+        """A task raised this. One inside another is told first."""
+
     def admit_completion(self, scope: Scope) -> None:
         """A text completion model is about to be called. Its calls can be held, but not answered."""
 

@@ -100,6 +100,8 @@ class Tasks:
         except (Held, Exception, BaseExceptionGroup) as error:
             # A node that lost a held call, as on a thread of its own, fails for want of its result.
             if not scope.is_held or (isinstance(error, GraphInterrupt) and error.args[0]):
+                if not isinstance(error, GraphBubbleUp):
+                    run.script.note_failure(error)
                 if cause := want_of_context(error, task.context, self._program.graph.context_schema):
                     raise ForkpointError(cause) from error
                 raise

@@ -21,6 +21,7 @@ from forkpoint.errors import ForkpointError, UnfitError
 from forkpoint.service import requests
 from forkpoint.service.channel import Channel
 from forkpoint.service.requests.opening import Answered, Asked, Opening, Progressed, Refused
+from forkpoint.stepping import breakpoint_calls, editor
 
 if TYPE_CHECKING:
     from forkpoint.service.service import Service
@@ -78,6 +79,9 @@ def _private_channel() -> Channel:
 
 def _opened(opening: Any) -> "Service":
     assert isinstance(opening, Opening)
+    if opening.debug_port:
+        editor.listen(opening.debug_port)
+    breakpoint_calls.install()
     # What is imported lives as long as the process, so the garbage collector need never look through it.
     gc.disable()
     try:
@@ -117,7 +121,9 @@ def _answer(channel: Channel, service: "Future[Service]", asked: Asked) -> None:
 
     with contextlib.suppress(BrokenPipeError):
         try:
-            channel.send(Answered(asked.number, service.result().ask(asked.request, progress)))
+            opened = service.result()
+            editor.spare_this_thread()
+            channel.send(Answered(asked.number, opened.ask(asked.request, progress)))
         except ForkpointError as error:
             details = {name: value for name, value in vars(error).items() if isinstance(value, str)}
             channel.send(Refused(asked.number, type(error).__name__, str(error), details))

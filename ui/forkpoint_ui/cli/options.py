@@ -15,6 +15,12 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def _port(text: str) -> int:
+    if not 0 < whole_number(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"{text.strip()} is not a port from 1 to 65535")
+    return int(text)
+
+
 def _values(text: str) -> dict[str, Any]:
     """A JSON object, `@file` for one in a file, or NAME=VALUE. No error repeats the text: it may be a key."""
     text = text.strip().removeprefix("\ufeff")
@@ -52,6 +58,11 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trace", action="store_true", help="let runs send LangSmith traces")
 
 
+def add_debug_port(parser: argparse.ArgumentParser) -> None:
+    text = "let an editor attach with debugpy, on 127.0.0.1 only, and stop at its breakpoints in runs"
+    parser.add_argument("--debug-port", type=_port, metavar="N", help=text)
+
+
 def project_of(arguments: argparse.Namespace) -> "Project":
     from forkpoint_ui.project import Project
 
@@ -65,6 +76,7 @@ def project_of(arguments: argparse.Namespace) -> "Project":
         "tolerant": arguments.command in (None, "mcp"),
     }
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
+    project.debug_port = getattr(arguments, "debug_port", None)
     if arguments.lesson:
         project.add_lesson(arguments.lesson)
     return project

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from forkpoint.errors import ForkpointError
 from forkpoint_ui.cli.commands import COMMANDS
-from forkpoint_ui.cli.options import add_source, project_of, whole_number
+from forkpoint_ui.cli.options import add_debug_port, add_source, project_of, whole_number
 from forkpoint_ui.cli.terminal import Progress, inert
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def _page_parser() -> _Parser:
     parser.add_argument("--port", type=whole_number, help="default: the first free one from 8501")
     parser.add_argument("--host", default="127.0.0.1", help="beyond loopback, traffic is not encrypted")
     parser.add_argument("--no-browser", action="store_true")
+    add_debug_port(parser)
     return parser
 
 

@@ -32,9 +32,11 @@ def _folder_of(package: str) -> str:
     return str(Path(spec.origin).parents[1 if spec.submodule_search_locations else 0])
 
 
-def _command(python: Path) -> list[str]:
+def _command(python: Path, opening: Opening) -> list[str]:
     ours = _folder_of("forkpoint")
-    lent = {package: _folder_of(package) for package in LENT}
+    # debugpy falls back to pure Python where its compiled parts do not suit.
+    packages = (*LENT, "debugpy") if opening.debug_port else LENT
+    lent = {package: _folder_of(package) for package in packages}
     loan = {"ours": ours, "lent": lent, "path": sys.path if interpreter.is_own(python) else []}
     return [str(python), "-P", str(Path(ours, "forkpoint", "service", "boot.py")), json.dumps(loan)]
 
@@ -53,7 +55,7 @@ class EngineProcess:
         try:
             # In a session of its own, Ctrl+C reaches only the front, which then ends it.
             self._process = subprocess.Popen(
-                _command(python),
+                _command(python, opening),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=_environment(python),

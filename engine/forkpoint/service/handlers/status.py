@@ -10,6 +10,7 @@ from forkpoint.prompts import sampling
 from forkpoint.running import repeat, stopping
 from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint.service.service import Service, handles
+from forkpoint.stepping import editor
 from forkpoint.workspace import processes, trash
 
 
@@ -30,6 +31,8 @@ def get_status(service: Service, request: GetStatus) -> EngineStatus:
         is_busy=bool(opened.runs or repeat.under_way or sampling.under_way or stopping.lingering()),
         stuck=tuple(stopping.stuck_threads()),
         process=process,
+        debug_port=editor.port,
+        held=editor.held(),
     )
 
 

@@ -21,6 +21,8 @@ class Opening(Record):
     headers: tuple[str, ...] = ()
     trace: bool = False
     tolerant: bool = False
+    debug_port: int | None = None
+    """Where an editor may attach."""
 
 
 class Ready(Request[None]):

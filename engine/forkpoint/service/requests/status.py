@@ -25,6 +25,10 @@ class EngineStatus(Record):
     """The threads in which a stopped node goes on, and only the end of the process would end it."""
     process: tuple[int, float] = (0, 0.0)
     """As the workspace's log of runs names this process."""
+    debug_port: int = 0
+    """Where an editor may attach to this process, if anywhere."""
+    held: tuple[str, ...] = ()
+    """The places at which an editor holds the user's code."""
 
 
 class GetStatus(Request[EngineStatus]):

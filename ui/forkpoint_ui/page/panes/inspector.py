@@ -34,6 +34,7 @@ from forkpoint_ui.page.panes import (
     needs,
     node,
     prompt,
+    stepping,
     values,
 )
 from forkpoint_ui.page.panes.controls import Controls
@@ -53,7 +54,7 @@ TABS: dict[str, Tab] = {
     "tasks": lambda s: details.tasks(s.ask(ReadTasks(s.place, s.folds))),
     "store": lambda s: details.store(s.ask(ReadStore(s.place, s.folds))),
     "raw": lambda s: values.tree(s.ask(ReadRaw(s.place, s.folds))),
-    "code": lambda s: details.code(s.ask(ReadAsPython(s.place)), s.folds),
+    "code": lambda s: join(stepping.draw(s), details.code(s.ask(ReadAsPython(s.place)), s.folds)),
 }
 _VIEWS: dict[str, Tab] = {
     "search": finding.draw_search,

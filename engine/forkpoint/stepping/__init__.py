@@ -1,0 +1,1 @@
+"""Stepping through the user's code, with pdb or from an editor."""
