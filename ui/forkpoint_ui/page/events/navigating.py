@@ -11,7 +11,7 @@ from forkpoint.service.requests.threads import (
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
 from forkpoint_ui.page.session import Form, Session
 
-_GENERAL_FORMS = ("new", "services", "lessons", "keys", "import", "overview", "check")
+GENERAL_FORMS = ("new", "services", "lessons", "keys", "import", "overview", "check")
 """They are about no snapshot."""
 
 
@@ -86,7 +86,7 @@ def _dismiss(session: Session, _: str) -> None:
 @handles
 def form(session: Session, name: str) -> None:
     name, _, argument = name.partition(" ")
-    is_general = name in _GENERAL_FORMS or session.thread_id is None
+    is_general = name in GENERAL_FORMS or session.thread_id is None
     session.running.following = session.running.following if is_general else None
     session.form = Form(name, "" if is_general else session.place.snapshot, argument)
 

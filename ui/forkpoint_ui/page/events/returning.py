@@ -7,7 +7,7 @@ from forkpoint.service.records import Place
 from forkpoint.service.requests.threads import FindSnapshot, FindThread
 from forkpoint_ui.page.address import TABLES
 from forkpoint_ui.page.events import finding, lessons
-from forkpoint_ui.page.events.navigating import form
+from forkpoint_ui.page.events.navigating import GENERAL_FORMS, form
 from forkpoint_ui.page.events.registry import handles
 from forkpoint_ui.page.panes.inspector import TABS
 from forkpoint_ui.page.session import Session
@@ -23,12 +23,14 @@ def go_to(session: Session, asked: Mapping[str, str], *, follows_run: bool = Fal
         lessons.open_lesson(session, lesson)
     if (search := asked.get("threads", "")) != session.browsing.search:
         session.browsing.search_for(search)
+    table = asked["form"] if asked.get("form", "").partition(" ")[0] in TABLES else None
     if "thread" not in asked:
+        if table and table.partition(" ")[0] in GENERAL_FORMS:
+            form(session, table)
         return
     thread = session.ask(FindThread(asked["thread"]))
     session.open_thread(thread)
     _inspect(session, asked)
-    table = asked["form"] if asked.get("form", "").partition(" ")[0] in TABLES else None
     if table or not (follows_run and session.running.following):
         session.open_thread(thread, session.ask(FindSnapshot(Place(thread, asked.get("snapshot", "")))))
     if table:
