@@ -181,7 +181,9 @@ class ThreadView:
             logging.getLogger("forkpoint").warning(lack)
         return file
 
-    def _export(self, file: Path, progress: Progress, encrypt: bool | None) -> Path:
+    def _export(
+        self, file: Path, progress: Progress, encrypt: bool | None, masks_state: bool = False
+    ) -> Path:
         if file.suffix.lower() in (".html", ".htm"):
             raise ForkpointError(
                 f"An HTML file is drawn by Forkpoint's page, so Python does not write {file.name}. "
@@ -198,7 +200,15 @@ class ThreadView:
         }
         stored["configurable"] = own | self._opened.settings(self.id).storable().get("configurable", {})
         secrets = [*settings.secrets, *secrets_in(metadata)]
-        exporting.write(history, file, progress, settings=stored, secrets=secrets, encrypt=encrypt)
+        exporting.write(
+            history,
+            file,
+            progress,
+            settings=stored,
+            secrets=secrets,
+            encrypt=encrypt,
+            masks_state=masks_state,
+        )
         return file
 
     def delete(self) -> None:

@@ -49,17 +49,17 @@ class _Pool:
 class _Content:
     """A value that cannot be read is left out, and spoils only itself."""
 
-    def __init__(self, history: History, secrets: Sequence[str]) -> None:
+    def __init__(self, history: History, secrets: Sequence[str], masks_state: bool) -> None:
         self._history, ledger = history, history.ledger
         self._ledger, self._codec, self._workspace = ledger, ledger.codec, ledger.layers[0]
         self._secrets, self._pool = secrets, _Pool()
-        self._without_wrapped = Redactor(ledger.codec)
+        self._redact = for_calls(ledger.codec, secrets) if masks_state else Redactor(ledger.codec)
 
     def _pooled(self, value: Any) -> bytes:
-        return self._without_wrapped(fingerprint(self._pool.add(value)))
+        return self._redact(fingerprint(self._pool.add(value)))
 
     def pool(self) -> list[bytes]:
-        return [*map(self._without_wrapped, self._pool.places)]
+        return [*map(self._redact, self._pool.places)]
 
     def rows(self, progress: Progress) -> Iterator[list[Any]]:
         ledger, codec = self._ledger, self._codec
@@ -168,10 +168,12 @@ def write(
     settings: dict[str, Any],
     secrets: Sequence[str],
     encrypt: bool | None,
+    masks_state: bool = False,
 ) -> None:
+    """With `masks_state`, a known secret is masked also where the state holds it as plain text."""
     ledger = history.ledger
     check_choice(ledger, encrypt)
-    content = _Content(history, secrets)
+    content = _Content(history, secrets, masks_state)
     parts = {
         "thread": ledger.thread,
         "settings": settings,
