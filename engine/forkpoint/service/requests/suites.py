@@ -1,6 +1,7 @@
 """Saving a check as a suite, and running one. Paths of files are absolute."""
 
 from forkpoint.service.records import Record, Request
+from forkpoint.service.requests.checking import AT_ONCE, CheckForecast
 
 
 class SuiteSaved(Record):
@@ -33,4 +34,28 @@ class SuiteOffer(Record):
 
 
 class OfferSuite(Request[SuiteOffer]):
+    check: str
+
+
+class VetSuitePath(Request[None]):
+    """Refuses a path that `SaveSuite` would, before a check is paid for."""
+
+    path: str
+
+
+class ForecastSuite(Request[CheckForecast]):
+    """For the suite that is open as the source. Runs nothing."""
+
+
+class StartSuite(Request[str]):
+    """Runs the suite that is open as the source, and gives the id of that check."""
+
+    at_once: int = AT_ONCE
+    allow: str = ""
+    """Tools that may run besides those that the suite names."""
+
+
+class AcceptSuite(Request[SuiteSaved]):
+    """Makes the outputs of that check the ones that the open suite expects."""
+
     check: str
