@@ -81,13 +81,14 @@ def suite_command(graph: str | None, path: str, name: str | None = None) -> str:
     return shlex.join(["forkpoint", "check", graph or "GRAPH", *named, "--suite", path])
 
 
-def suite_test(graph: str | None, path: str) -> str:
+def suite_test(graph: str | None, path: str, name: str | None = None) -> str:
     """A pytest file."""
+    named = f", name={name!r}" if name else ""
     return f"""\
 import pytest
 from forkpoint import Suite
 
-suite = Suite({path!r}, {graph or "agent.py:graph"!r})
+suite = Suite({path!r}, {graph or "agent.py:graph"!r}{named})
 
 
 @pytest.mark.parametrize("task", suite.tasks, ids=str)

@@ -1,7 +1,7 @@
 """Saving a check as a suite, and running one. Paths of files are absolute."""
 
 from forkpoint.service.records import Record, Request
-from forkpoint.service.requests.checking import AT_ONCE, CheckForecast
+from forkpoint.service.requests.checking import AT_ONCE, CheckForecast, CheckSetup
 
 
 class SuiteSaved(Record):
@@ -25,6 +25,8 @@ class SaveSuite(Request[SuiteSaved]):
     """Expect today's output where it differs from the recording."""
     encrypt: bool | None = None
     """Must be given if a thread is encrypted."""
+    setup: CheckSetup | None = None
+    """What is compared and ignored, in place of the check's own."""
 
 
 class SuiteOffer(Record):
