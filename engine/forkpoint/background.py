@@ -15,12 +15,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+from forkpoint.errors import ForkpointError
+
 T = TypeVar("T")
 
 _SYNC_NODES_AT_ONCE = 64
 _POLL_SECONDS = 0.02
 _SLOW_POLL_SECONDS = 0.5
+_LOOP_THREAD = "forkpoint-loop"
 _starting = threading.Lock()
+_standstill: list[str] = []
 
 
 class Home:
@@ -169,7 +173,7 @@ def _loop() -> asyncio.AbstractEventLoop:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 
-    threading.Thread(target=serve, name="forkpoint-loop", daemon=True).start()
+    threading.Thread(target=serve, name=_LOOP_THREAD, daemon=True).start()
     return loop
 
 
@@ -179,7 +183,24 @@ def start(work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, loop)
 
 
+@contextlib.contextmanager
+def standing_still(reason: str) -> Iterator[None]:
+    """If this is the loop's thread, those who would begin to wait for it are refused with `reason`."""
+    is_loop = threading.current_thread().name == _LOOP_THREAD
+    if is_loop:
+        _standstill.append(reason)
+    try:
+        yield
+    finally:
+        if is_loop:
+            _standstill.pop()
+
+
 def wait(work: Coroutine[Any, Any, T]) -> T:
+    # A node on another thread can wait. The page must not.
+    if (reasons := _standstill.copy()) and sync_calls.get(None) is None:
+        work.close()
+        raise ForkpointError(reasons[0])
     return start(work).result()
 
 

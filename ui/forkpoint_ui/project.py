@@ -16,6 +16,7 @@ from forkpoint.service.requests.lessons import CheckLesson, Lesson
 from forkpoint.service.requests.opening import Opening
 from forkpoint.service.requests.settings import UseServices
 from forkpoint_ui.engines import interpreter
+from forkpoint_ui.engines.editor_port import EditorPort
 from forkpoint_ui.engines.process import EngineProcess
 from forkpoint_ui.engines.supervisor import Supervisor
 from forkpoint_ui.lessons.files import bundled, read_lesson
@@ -38,12 +39,14 @@ class Project:
     lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
     debug_port: int | None = None
-    """Where an editor may attach. One port serves one process, which is that of the first graph."""
+    debugged: str | None = None
+    """The graph to whose process that port leads an editor."""
     services: dict[str, Any] = field(
         default_factory=lambda: {"offline": False, "openai_api_key": None, "tavily_api_key": None}
     )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
     _engines: dict[str, Engine] = field(default_factory=dict)
+    _editor_port: EditorPort | None = None
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
     @classmethod
@@ -73,6 +76,12 @@ class Project:
         if name not in self.graphs and len(close) != 1:
             raise ForkpointError(f"There is no graph `{name}`. These are open: {', '.join(self.graphs)}.")
         return name if name in self.graphs else close[0]
+
+    def listen_for_editor(self, port: int) -> None:
+        """For the first graph, whose engine must not have started."""
+        self._editor_port = EditorPort(port)
+        self.debug_port, self.debugged = port, self.first
+        self._editor_port.lead_to(self.engine(self.first))
 
     def add_lesson(self, path: Path) -> None:
         lesson = read_lesson(path)
@@ -105,7 +114,7 @@ class Project:
             for request in kept:
                 local.ask(request)
             return local
-        history_only = replace(self._opening(name), graph=None, name="", debug_port=None)
+        history_only = replace(self._opening(name), graph=None, name="", takes_editor=False)
         start_reader = functools.partial(EngineProcess, history_only) if self.db else None
         return Supervisor(functools.partial(self.process, name), start_reader, kept)
 
@@ -125,7 +134,7 @@ class Project:
             headers=tuple(settings.get("headers") or ()),
             trace=settings.get("trace", False),
             tolerant=settings.get("tolerant", True),
-            debug_port=self.debug_port if name == self.first else None,
+            takes_editor=name == self.debugged,
         )
 
     @functools.cached_property
@@ -153,6 +162,8 @@ class Project:
         return UseServices(self.services | (self.settings.get("configurable") or {}))
 
     def close(self) -> None:
+        if self._editor_port:
+            self._editor_port.close()
         for engine in self._engines.values():
             engine.close()
 

@@ -293,7 +293,7 @@ class _Rebuild:
     def _run(self, capture: _Capture) -> Again:
         start, task = self._ran
         always = tool_names(asking_tools(self._ran))
-        recording = _before_the_step(start, self._settings)
+        recording = before_the_step(start, self._settings)
         return run_alone(
             start, task, self._settings, always, script=capture, allowed=self._allowed, recording=recording
         )
@@ -363,7 +363,7 @@ class _Rebuild:
         return None
 
 
-def _before_the_step(start: Point, settings: Settings) -> Point:
+def before_the_step(start: Point, settings: Settings) -> Point:
     """A root snapshot from which tool calls get the results that they got in this step. It is not stored."""
     root = start.nesting[0]
     fork, scratch = actions.replay(root, settings, carries=False), root.history.for_a_run().scratch()

@@ -79,8 +79,8 @@ def _private_channel() -> Channel:
 
 def _opened(opening: Any) -> "Service":
     assert isinstance(opening, Opening)
-    if opening.debug_port:
-        editor.listen(opening.debug_port)
+    if opening.takes_editor:
+        editor.listen()
     breakpoint_calls.install()
     # What is imported lives as long as the process, so the garbage collector need never look through it.
     gc.disable()

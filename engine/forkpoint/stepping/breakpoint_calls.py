@@ -26,6 +26,6 @@ def _stop_or_pass(*args: object, **kwargs: object) -> None:
             notify_stdin=False,
         )
         return
-    attach = f"attach an editor to port {editor.port}" if editor.port else "an editor with --debug-port"
+    attach = "attach your editor" if editor.port else "an editor with --debug-port"
     place = f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"
     print(f"Passed breakpoint() at {place}. To stop there, use `forkpoint debug`, or {attach}.")

@@ -18,6 +18,8 @@ from forkpoint.running import scope as scopes
 _ENGINE = Path(__file__).parents[1]
 _MODEL_CALLS = ("_generate_with_cache", "_agenerate_with_cache")
 """LangChain's last step before a provider's client. Its locals are `messages` and `kwargs`."""
+_MODEL_SETUP = ("bind_tools", "_llm_type", "_identifying_params", "_get_ls_params")
+"""What LangChain asks of a model before it calls it. These see none of the node's input."""
 _SUSPENDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -47,6 +49,7 @@ class Console(pdb.Pdb):
         self._model_call: FrameType | None = None
         self._turn = threading.RLock()
         self._is_evaluating = False
+        self._raised: BaseException | None = None
         self.has_stopped = False
         self.reset()
         self.botframe = sys._getframe()
@@ -56,28 +59,44 @@ class Console(pdb.Pdb):
         background.trace(self._on_call)
         sys.breakpointhook = lambda *args, **kwargs: self.set_step()
 
+    def as_raised(self, error: BaseException) -> BaseException:
+        """asyncio hands on a thread's `TimeoutError` as a copy, without the frames that raised it."""
+        own = self._raised
+        return own if own and type(own) is type(error) and own.args == error.args else error
+
     def post_mortem(self, traceback: TracebackType | None) -> None:
         self.reset()
         self.interaction(None, traceback)
 
     def _is_own(self, frame: FrameType) -> bool:
-        file = frame.f_code.co_filename
+        return self._is_own_file(frame.f_code.co_filename) or frame is self._model_call
+
+    def _is_a_librarys_model(self, call: FrameType) -> bool:
+        code = getattr(inspect.unwrap(call.f_locals["self"]._generate), "__code__", None)
+        return code is None or not self._is_own_file(code.co_filename)
+
+    def _is_own_file(self, file: str) -> bool:
         if file not in self._own_files:
             path = Path(file)
             is_foreign = is_installed(file) or file.startswith("<") or path.is_relative_to(_ENGINE)
             self._own_files[file] = not is_foreign or self._package in path.parents
-        return self._own_files[file] or frame is self._model_call
+        return self._own_files[file]
 
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         if self._is_evaluating or scopes.current() is None:
             return None
-        if not self.has_stopped and frame.f_code.co_name in _MODEL_CALLS and not self._model_call:
+        name = "" if self.has_stopped else frame.f_code.co_name
+        if name in _MODEL_SETUP:
+            return None
+        if name in _MODEL_CALLS and not self._model_call and self._is_a_librarys_model(frame):
             self._model_call = frame
             self.message("No code of yours has run, so this is the model's call: see `messages`, `kwargs`.")
         is_wanted = self._is_own(frame) or (self.breaks and self.break_anywhere(frame))
         return self.trace_dispatch if is_wanted else None
 
     def trace_dispatch(self, frame: FrameType, event: str, arg: Any) -> Any:
+        if event == "exception" and isinstance(arg[1], TimeoutError):
+            self._raised = self.as_raised(arg[1])
         with self._turn:
             return super().trace_dispatch(frame, event, arg)
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from forkpoint.graphs.tracebacks import users_traceback
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task
+from forkpoint.prompts.rebuilding import before_the_step
 from forkpoint.running.alone import Again, run_alone
 from forkpoint.running.model_calls import Script
 from forkpoint.running.permission import EVERY_TOOL
@@ -51,7 +52,7 @@ class PdbSession:
         point = self.point
         always = allow if is_apps(point) else frozenset({EVERY_TOOL})
         # A subagent runs as the root here, and must not be given the real root's results.
-        more = {"allowed": allowed, "recording": None if point.entry.ns else point}
+        more = {"allowed": allowed, "recording": None if point.entry.ns else before_the_step(point, settings)}
         threading.Thread(target=self._run, args=(settings, always, more), daemon=True).start()
         return self._next_turn()
 
@@ -66,6 +67,7 @@ class PdbSession:
             self._console.watch()
             self.result = run_alone(self.point, self.task, settings, allow, script=failures, **more)
             if (error := failures.last) and not self.result.task.finished and not self.result.holds:
+                error = self._console.as_raised(error)
                 self._terminal.write(settings.scrub(users_traceback(error)))
                 self._terminal.write("Post-mortem: the node has failed, and `c` or `q` ends the session.\n")
                 self._console.post_mortem(error.__traceback__)

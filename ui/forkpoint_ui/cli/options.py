@@ -76,7 +76,8 @@ def project_of(arguments: argparse.Namespace) -> "Project":
         "tolerant": arguments.command in (None, "mcp"),
     }
     project = Project.of(arguments.graph, arguments.db, arguments.workspace, arguments.name, **settings)
-    project.debug_port = getattr(arguments, "debug_port", None)
+    if port := getattr(arguments, "debug_port", None):
+        project.listen_for_editor(port)
     if arguments.lesson:
         project.add_lesson(arguments.lesson)
     return project

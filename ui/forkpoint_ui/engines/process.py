@@ -35,7 +35,7 @@ def _folder_of(package: str) -> str:
 def _command(python: Path, opening: Opening) -> list[str]:
     ours = _folder_of("forkpoint")
     # debugpy falls back to pure Python where its compiled parts do not suit.
-    packages = (*LENT, "debugpy") if opening.debug_port else LENT
+    packages = (*LENT, "debugpy") if opening.takes_editor else LENT
     lent = {package: _folder_of(package) for package in packages}
     loan = {"ours": ours, "lent": lent, "path": sys.path if interpreter.is_own(python) else []}
     return [str(python), "-P", str(Path(ours, "forkpoint", "service", "boot.py")), json.dumps(loan)]

@@ -15,7 +15,7 @@ from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.events import dispatch, finding, returning, running
 from forkpoint_ui.page.forms import catalog
 from forkpoint_ui.page.markup import join, note
-from forkpoint_ui.page.panes import diagram, grips, inspector, lesson, live, threads, timeline
+from forkpoint_ui.page.panes import diagram, grips, inspector, lesson, live, stepping, threads, timeline
 from forkpoint_ui.page.session import Form, Session
 from forkpoint_ui.project import Project
 
@@ -97,6 +97,7 @@ def _search_box(session: Session) -> None:
 
 
 def _right(session: Session) -> None:
+    stepping.draw_hold(session)
     diagram.draw(session)
     grips.draw("diagram")
     if session.form:

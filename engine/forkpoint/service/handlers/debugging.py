@@ -1,50 +1,60 @@
 """pdb in a node."""
 
 import json
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import qualified
 from forkpoint.history import status
 from forkpoint.history.point import Point
-from forkpoint.history.tasks import Task, asked_by, tasks_of
+from forkpoint.history.tasks import Task, asked_by, inner_heads, tasks_of
 from forkpoint.messages import calls
 from forkpoint.pregel import layout
+from forkpoint.running import upcoming
 from forkpoint.running.alone import Again
 from forkpoint.running.permission import tool_names
-from forkpoint.service.requests.debugging import DueTask, DueTasks, ListDueTasks, PdbTurn, StartPdb, TypeInPdb
+from forkpoint.service.requests.debugging import DueTask, ListDueTasks, PdbTurn, StartPdb, TypeInPdb
 from forkpoint.service.service import Service, handles
 from forkpoint.stepping.session import PdbSession, Turn
 from forkpoint.travel import actions, server_gaps
+from forkpoint.travel.settings import Settings
 from forkpoint.values.plain import brief, brief_call, plain
 
 
-def _ready(service: Service, thread: str, snapshot: str | None) -> Point:
-    return service.opened.ready(service.debugger.thread(thread).snapshot(snapshot)._point)[0]
+def _ready(service: Service, thread: str, snapshot: str | None) -> tuple[Point, Settings]:
+    return service.opened.ready(service.debugger.thread(thread).snapshot(snapshot)._point)
 
 
-def _due(point: Point, task: Task) -> DueTask:
+def _about(point: Point, task: Task) -> str:
     about = ", ".join(brief_call(call, 80) for call in calls.due_to(point, task))
-    if task.send and not about:
-        about = brief(status.report(point, task).input, 80)
-    return DueTask(qualified(point.path, task.node), about)
+    return brief(status.report(point, task).input, 80) if task.send and not about else about
+
+
+def _due(point: Point) -> Iterator[DueTask]:
+    for index, task in enumerate(tasks_of(point)):
+        heads = [] if task.finished else inner_heads(point, task)
+        inner = [each for head in heads if head.graph for each in _due(head)]
+        yield DueTask(
+            qualified(point.path, task.node), _about(point, task), point.entry.id, index, bool(inner)
+        )
+        yield from inner
 
 
 @handles
-def list_due_tasks(service: Service, request: ListDueTasks) -> DueTasks:
-    point = _ready(service, request.thread, request.snapshot)
-    tasks = tasks_of(point)
-    if not tasks:
+def list_due_tasks(service: Service, request: ListDueTasks) -> list[DueTask]:
+    point, _ = _ready(service, request.thread, request.snapshot)
+    if not tasks_of(point):
         raise ForkpointError(
             f"No node runs from snapshot {point.entry.id[-12:]}. Name the one before the step "
-            "that you want, from `forkpoint log`."
+            "that you want, from `forkpoint log --all`."
         )
     if point.graph is None:
         raise ForkpointError(point.author.doubt or "Give the graph, with --graph.")
     actions.refuse_missing_nodes(point)
-    return DueTasks(point.entry.id, tuple(_due(point, task) for task in tasks))
+    return [*_due(point)]
 
 
 def _package(service: Service) -> Path | None:
@@ -58,7 +68,7 @@ def _package(service: Service) -> Path | None:
 @handles
 def start_pdb(service: Service, request: StartPdb) -> PdbTurn:
     opened = service.opened
-    point, settings = opened.ready(service.thread(request.thread).snapshot(request.snapshot)._point)
+    point, settings = _ready(service, request.thread, request.snapshot)
     task = tasks_of(point)[request.task]
     if reason := server_gaps.cannot_rerun(point, task):
         raise ForkpointError(f"`{task.node}` cannot be run again: {reason}")
@@ -73,16 +83,21 @@ def type_in_pdb(service: Service, request: TypeInPdb) -> PdbTurn:
     return _told(request.handle, session, session.type(request.line))
 
 
+def _allowing(tools: Iterable[str]) -> str:
+    return " ".join(f"--allow {shlex.quote(name)}" for name in sorted({*tools}) or ["TOOL"])
+
+
 def _remarks(session: PdbSession, result: Again) -> Iterator[str]:
     point, task = session.point, session.task
     ledger = result.point.ledger
     if not session.has_stopped:
         yield f"pdb did not stop, since `{task.node}` ran no code of yours."
     if result.holds:
-        yield f"It {', '.join(result.holds)}. To let a tool act for real, add --allow TOOL."
+        held = ledger.layers[0].events(ledger.thread, [upcoming.HELD])
+        flags = _allowing(point.codec.packed(event.blob)["name"] for event in held)
+        yield f"It {', '.join(result.holds)}. To let that act for real and step through it, add {flags}."
     elif any(ledger.layers[0].events(ledger.thread, ["recorded"])):
-        names = sorted({call.name for call in calls.due_to(point, task)}) or ["TOOL"]
-        flags = " ".join(f"--allow {name}" for name in names)
+        flags = _allowing(call.name for call in calls.due_to(point, task))
         yield f"Tool calls were answered from the recording. To step through them for real, add {flags}."
     if not result.task.finished:
         yield from (f"It asks: {brief(each.value, 300)}" for each in asked_by(result.point, result.task))

@@ -8,14 +8,14 @@ class DueTask(Record):
     """As `outer:inner`."""
     about: str
     """Its tool calls or its `Send`'s argument, which tell it from others of its node."""
-
-
-class DueTasks(Record):
     snapshot: str
-    tasks: tuple[DueTask, ...]
+    index: int
+    """Among the tasks of that snapshot."""
+    is_outer: bool
+    """It halted inside a subgraph, whose tasks are listed too."""
 
 
-class ListDueTasks(Request[DueTasks]):
+class ListDueTasks(Request[list[DueTask]]):
     """Refused if there are none."""
 
     thread: str
@@ -40,7 +40,7 @@ class StartPdb(Request[PdbTurn]):
     thread: str
     snapshot: str
     task: int
-    """Its index in `DueTasks.tasks`."""
+    """As `DueTask.index`."""
     allow: tuple[str, ...] = ()
 
 

@@ -21,8 +21,8 @@ class Opening(Record):
     headers: tuple[str, ...] = ()
     trace: bool = False
     tolerant: bool = False
-    debug_port: int | None = None
-    """Where an editor may attach."""
+    takes_editor: bool = False
+    """It starts debugpy, whose port its status gives."""
 
 
 class Ready(Request[None]):

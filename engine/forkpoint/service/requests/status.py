@@ -26,7 +26,7 @@ class EngineStatus(Record):
     process: tuple[int, float] = (0, 0.0)
     """As the workspace's log of runs names this process."""
     debug_port: int = 0
-    """Where an editor may attach to this process, if anywhere."""
+    """Where debugpy listens for this process, if anywhere. The front leads editors there."""
     held: tuple[str, ...] = ()
     """The places at which an editor holds the user's code."""
 

@@ -35,7 +35,7 @@ def _read(prompt: str, screen: TextIO) -> str | None:
             return None
     print(prompt, end="", file=screen, flush=True)
     line = sys.stdin.readline()
-    typed = line.rstrip("\r\n")
+    typed = line.rstrip("\r\n").removeprefix("\ufeff")
     if not (line and sys.stdin.isatty()):
         print(inert(typed), file=screen, flush=True)
     return typed if line else None
@@ -47,13 +47,14 @@ def _label(task: DueTask) -> str:
 
 def _matching(tasks: Sequence[DueTask], wanted: str) -> list[int]:
     word = wanted.strip().casefold()
-    names = [(task.node.casefold(), task.node.casefold().rpartition(":")[2]) for task in tasks]
-    return [n for n, own in enumerate(names) if word in (*own, str(n + 1))]
+    names = [task.node.casefold() for task in tasks]
+    exact = [n for n, name in enumerate(names) if word in (name, str(n + 1))]
+    return exact or [n for n, name in enumerate(names) if name.endswith(f":{word}")]
 
 
-def _chosen(tasks: Sequence[DueTask], wanted: str | None, screen: TextIO) -> int:
+def _chosen(tasks: Sequence[DueTask], wanted: str | None, screen: TextIO) -> DueTask:
     every = [*range(len(tasks))]
-    found = every if wanted is None else _matching(tasks, wanted)
+    found = [n for n in every if not tasks[n].is_outer] if wanted is None else _matching(tasks, wanted)
     while found[1:] and sys.stdin.isatty():
         print(*(inert(f"{n + 1:>3}  {_label(tasks[n])}") for n in found), sep="\n", file=screen)
         typed = _read("Which task? ", screen)
@@ -61,7 +62,7 @@ def _chosen(tasks: Sequence[DueTask], wanted: str | None, screen: TextIO) -> int
             break
         found = _matching(tasks, typed) or found
     if len(found) == 1:
-        return found[0]
+        return tasks[found[0]]
     cause = "Several tasks are next" if found else f"`{wanted}` is not next here"
     listed = "; ".join(f"{n + 1} for {_label(tasks[n])}" for n in found or every)
     raise ForkpointError(f"{cause}. Give --node with a number: {listed}.")
@@ -94,10 +95,9 @@ def run(call: Invocation) -> Output:
     screen = sys.stderr if arguments.json else sys.stdout
     due = call.engine.ask(ListDueTasks(arguments.thread, arguments.snapshot))
     call.progress.end()
-    index = _chosen(due.tasks, arguments.node, screen)
-    task = due.tasks[index]
+    task = _chosen(due, arguments.node, screen)
     print(inert(f"Stepping into {_label(task)}"), file=screen, flush=True)
-    turn = call.engine.ask(StartPdb(arguments.thread, due.snapshot, index, tuple(arguments.allow)))
+    turn = call.engine.ask(StartPdb(arguments.thread, task.snapshot, task.index, tuple(arguments.allow)))
     while not turn.outcome:
         turn = call.engine.ask(TypeInPdb(turn.handle, _read(_show(turn.text, screen), screen)))
     _show(turn.text, screen)

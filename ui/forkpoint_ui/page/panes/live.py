@@ -1,6 +1,5 @@
 """Keeps the page up with runs, with the app that writes the source, and with the user's code."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import streamlit as st
@@ -12,7 +11,7 @@ from forkpoint.service.requests.runs import Follow, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, Refresh
 from forkpoint.service.requests.threads import Pulse, TakePulse
 from forkpoint_ui.page import components
-from forkpoint_ui.page.markup import note, tag
+from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
 IDLE_SECONDS, RUNNING_SECONDS = 0.5, 0.15
@@ -65,14 +64,8 @@ def progress_of(run: RunState) -> Markup:
     return tag(".stream", tag("", said, tag("pre", run.tokens[-_LAST_CHARACTERS:])))
 
 
-def holding(places: Sequence[str]) -> Markup:
-    where = ", ".join(f"`{place}`" for place in places)
-    return note(f"Held in your editor at {where}. Continue or detach there to go on.", "warning")
-
-
 def stream(session: Session) -> None:
     thread, is_running = session.thread_id, session.pulse.is_running
-    held = session.status.held
 
     @st.fragment(run_every=RUNNING_SECONDS if is_running else None)
     def tokens() -> None:
@@ -81,7 +74,6 @@ def stream(session: Session) -> None:
         except ForkpointError:
             # The poll meets the same fault, and has the page say so.
             runs = []
-        progress = progress_of(runs[0]) if runs else tag("span")
-        components.pane("stream", holding(held) if held else progress)
+        components.pane("stream", progress_of(runs[0]) if runs else tag("span"))
 
     tokens()

@@ -1,14 +1,16 @@
-"""How to step into the selected snapshot's next node: with pdb in a terminal, or from an editor."""
+"""How to step into the selected snapshot's next node, and where an editor holds a run."""
 
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
 from forkpoint.service.records import Place
-from forkpoint_ui.page.markup import copy_button, join, prose, tag
+from forkpoint_ui.page import components
+from forkpoint_ui.page.markup import join, note, prose, tag
+from forkpoint_ui.page.panes.views import copy_button
 from forkpoint_ui.page.session import Session
 from forkpoint_ui.project import Project
 
@@ -41,20 +43,20 @@ def command(project: Project, graph: str, place: Place) -> tuple[str, list[str]]
     return shlex.join(["forkpoint", "debug", *words]), left_out
 
 
-def _editor(project: Project, port: int) -> str:
-    if port:
-        return f"Or attach your editor's debugpy to `127.0.0.1:{port}`, and run from here."
-    if project.debug_port:
-        return f"An editor can attach only to `{project.first}`. To pick this graph, start with `--name`."
+def _editor(project: Project, graph: str) -> str:
+    if project.debugged == graph:
+        return f"Or attach your editor's debugpy to `127.0.0.1:{project.debug_port}`, and run from here."
+    if project.debugged:
+        return f"An editor can attach only to `{project.debugged}`. To pick this graph, start with `--name`."
     return "For your editor's breakpoints, start Forkpoint with `--debug-port 5678`."
 
 
-def section(project: Project, graph: str, place: Place, port: int) -> Markup:
+def section(project: Project, graph: str, place: Place) -> Markup:
     line, left_out = command(project, graph, place)
     text = "Opens pdb in the node that runs next, and saves nothing. Run it where you started Forkpoint"
     text += f", and add your {', '.join(f'`{flag}`' for flag in left_out)}." if left_out else "."
     return join(
-        tag("p.dim", prose(f"{text} {_editor(project, port)}")),
+        tag("p.dim", prose(f"{text} {_editor(project, graph)}")),
         tag(".listing", copy_button(line), tag("pre", line)),
     )
 
@@ -63,4 +65,16 @@ def draw(session: Session) -> Markup | None:
     """A graph that was given as an object has no name that a command could use."""
     if session.project.is_local or not session.can_run:
         return None
-    return section(session.project, session.graph, session.place, session.status.debug_port)
+    return section(session.project, session.graph, session.place)
+
+
+def holding(places: Sequence[str]) -> Markup:
+    where = ", ".join(f"`{place}`" for place in places)
+    return note(f"Held in your editor at {where}. Continue or detach there to go on.", "warning")
+
+
+def draw_hold(session: Session) -> None:
+    """Drawn even when empty, or the panes below it would be built anew at each hold."""
+    if session.project.debugged == session.graph:
+        held = session.status.held
+        components.pane("held", holding(held) if held else tag("span"))
