@@ -12,7 +12,8 @@ from forkpoint.api.thread import Run, Snapshot, Thread
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import modules
 from forkpoint.history.point import History
-from forkpoint.opening import importing, listing, thread_search
+from forkpoint.index import selection
+from forkpoint.opening import importing, listing
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
 from forkpoint.opening.opened import Opened
@@ -95,15 +96,10 @@ class Debugger:
     ) -> list[Thread]:
         """This graph's threads, newest first; with `others`, those of other graphs in the same store.
 
-        `search` keeps those whose id or content has that text, in any letter case.
+        `search` takes text, and filters such as `status:failed,paused since:1d user_id:bob`.
         """
-        opened = self._opened
-        found = (
-            Thread(opened, head.thread, head.id)
-            for head in thread_search.heads(opened, search)
-            if bool(opened.other_graph_at(head.thread, head.reader, head.id)) == others
-        )
-        return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
+        found = selection.find(self._opened, search, offset=offset, limit=limit, others=others)
+        return [Thread(self._opened, thread, head) for thread, head in found]
 
     def thread(self, id: object) -> Thread:
         for candidate in dict.fromkeys((str(id), str(id).strip())):

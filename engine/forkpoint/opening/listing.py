@@ -1,7 +1,7 @@
 """The list of threads: the source's in the source's order, among those that only the workspace has."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from forkpoint.opening.opened import Opened
@@ -16,7 +16,7 @@ class Head(NamedTuple):
     reader: Reader
 
 
-def _in_workspace(opened: Opened) -> list[Head]:
+def in_workspace(opened: Opened) -> list[Head]:
     workspace = opened.workspace
     found = [
         Head(thread, histories.imported_head(workspace, thread) or head, workspace)
@@ -27,7 +27,7 @@ def _in_workspace(opened: Opened) -> list[Head]:
 
 def heads(opened: Opened) -> Iterator[Head]:
     """Newest first. Only as much of the source is read as is asked for."""
-    source, ours = opened.source, _in_workspace(opened)
+    source, ours = opened.source, in_workspace(opened)
     if source is None:
         yield from ours
         return
@@ -46,10 +46,17 @@ def heads(opened: Opened) -> Iterator[Head]:
             seen.add(head.thread)
             yield head
     # The source may have lost a thread since it was seen there.
-    for head in _in_workspace(opened):
+    for head in in_workspace(opened):
         if head.thread not in seen:
             opened.listed.in_source.pop(head.thread, None)
             yield head
+
+
+def of_graph(opened: Opened, listed: Iterable[Head], *, others: bool) -> Iterator[tuple[str, str]]:
+    """The ids of the open graph's threads and of their heads; with `others`, those of the rest."""
+    for thread, head, reader in listed:
+        if bool(opened.other_graph_at(thread, reader, head)) == others:
+            yield thread, head
 
 
 def _separate(opened: Opened, source: Source, head: Head) -> str | None:
@@ -68,5 +75,7 @@ def _separate(opened: Opened, source: Source, head: Head) -> str | None:
 
 
 def has_seen_other_graphs(opened: Opened) -> bool:
-    """Whether any thread listed or opened so far is another graph's."""
+    """Whether any thread listed, indexed or opened so far is another graph's."""
+    if opened.index and opened.index.has_other_graphs():
+        return True
     return any(other for _, other in [*opened.listed.graphs.values()])

@@ -31,6 +31,7 @@ from forkpoint.values.codec import Codec
 from forkpoint.workspace import histories
 
 if TYPE_CHECKING:
+    from forkpoint.index.filling import Index
     from forkpoint.opening.overview import Overview
 
 THREADS_IN_MEMORY = 8
@@ -60,6 +61,8 @@ class Opened(Connected):
         self, graph: Any, connections: Connections, folder: Path, settings: Settings, tolerant: bool
     ) -> None:
         self._lock, self._recency = threading.RLock(), threading.Lock()
+        self.index: Index | None = None
+        """Opened by the first search."""
         super().__init__(graph, connections, folder, settings, tolerant)
         try:
             self.read_only = support.why_read_only(folder)
@@ -74,11 +77,21 @@ class Opened(Connected):
         self._built = Built(self.loaded, lambda: {*self.runs.values()})
 
     def _connect(self) -> None:
+        self._close_index()
         super()._connect()
         ownership = Ownership(self.given, self.loaded)
         self.owners = Owners(ownership, self.loaded, self.workspace, self.source, self._built_for)
         self._threads: dict[str, _OpenThread] = {}
         self.listed = Listed()
+
+    def _close_index(self) -> None:
+        index, self.index = self.index, None
+        if index:
+            index.close()
+
+    def close(self) -> None:
+        self._close_index()
+        super().close()
 
     def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:
         def program_for(thread: str, metadata: Mapping[str, Any]) -> Program | None:

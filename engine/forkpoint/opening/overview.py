@@ -56,6 +56,15 @@ def _status(history: History, entry: Entry) -> str:
     return status.status(history.without_state().at(entry)).name
 
 
+def status_at(history: History, head: Entry) -> str:
+    """The status of a thread with this head."""
+    name = _status(history, head)
+    if name == "past" and not head.ours:
+        # In an import, a branch made here has continued the app's last step.
+        return "paused" if questions.interrupts(history.at(head)) else "unfinished"
+    return name
+
+
 def _failure(history: History, entry: Entry, status_name: str) -> str:
     first = next(failures.failures(history.at(entry)), None) if status_name == "failed" else None
     return " › ".join(first.names) if first else ""
@@ -78,10 +87,7 @@ def _read(opened: Opened, thread: str) -> Overview:
         nothing = Workspace(opened.database, "", "", history.codec)
         history = History(Ledger(thread, source, nothing), history.program)
         head = history.entry(head.id, "")
-    name = _status(history, head)
-    if name == "past":
-        # In an import, a branch made here has continued the app's last step.
-        name = "paused" if questions.interrupts(history.at(head)) else "unfinished"
+    name = status_at(history, head)
     return Overview(name, _title(history), local, _failure(history, head, name))
 
 

@@ -12,14 +12,16 @@ class Poll:
         self._pace = Pace(rests=10)
 
     def listing(self, newest: int) -> object:
-        """Changes when the graph or one of the newest threads does."""
+        """Changes when the graph, one of the newest threads or the index does."""
         opened = self._opened
         source = opened.source
         version = source and (source.version(), newest)
         if source and version != self._version and self._pace.is_due:
             with self._pace:
                 self._version, self._heads = version, source.pulse(newest)
-        return opened.generation, opened.workspace.version(), self._heads
+        if index := opened.index:
+            index.nudge()
+        return opened.generation, opened.workspace.version(), self._heads, index and index.turns
 
     def thread(self, thread: str) -> object:
         """Changes when the graph or that thread does."""

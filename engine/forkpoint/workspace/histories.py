@@ -69,6 +69,11 @@ def imported_head(workspace: Workspace, thread: str) -> str | None:
     return head
 
 
+def is_of_a_process(database: Database, identity: str) -> bool:
+    """Whether `for_this_process` gave this identity."""
+    return database.preference(f"process of {identity}") is not None
+
+
 def for_this_process(database: Database, identity: str) -> str:
     """The identity of an in-memory saver. Scripts that run at the same time each get one of their own."""
     own = [*processes.own()]

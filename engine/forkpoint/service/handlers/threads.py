@@ -6,6 +6,8 @@ from forkpoint.api.thread import Thread
 from forkpoint.demos.services import Services
 from forkpoint.graphs import schema
 from forkpoint.history import status
+from forkpoint.index.filters import Search
+from forkpoint.index.selection import Selection, find
 from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.handlers.focus import focused
 from forkpoint.service.records import Place
@@ -92,12 +94,23 @@ def _listed(thread: Thread) -> ListedThread:
 
 @handles
 def page_threads(service: Service, request: PageThreads) -> ThreadPage:
-    debugger, limit = service.debugger, request.limit
-    found = debugger.threads(request.search, offset=request.offset, limit=limit + 1, others=request.others)
+    opened, offset, limit = service.opened, request.offset, request.limit
+    coverage = total = None
+    if Search(request.search).typed:
+        selection = Selection(opened, request.search, wait=False, others=request.others)
+        heads, coverage = selection.heads(offset, limit + 1), selection.coverage
+        if selection.is_counted_quickly:
+            total = selection.count()
+        elif len(heads) <= limit and (heads or not offset):
+            total = offset + len(heads)
+    else:
+        heads = find(opened, "", offset=offset, limit=limit + 1, others=request.others)
     return ThreadPage(
-        threads=tuple(map(_listed, found[:limit])),
-        has_more=len(found) > limit,
-        has_other_graphs=has_seen_other_graphs(service.opened),
+        threads=tuple(_listed(Thread(opened, *head)) for head in heads[:limit]),
+        has_more=len(heads) > limit,
+        has_other_graphs=has_seen_other_graphs(opened),
+        coverage=coverage,
+        total=total,
     )
 
 

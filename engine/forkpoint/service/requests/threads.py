@@ -65,15 +65,49 @@ class ListedThread(Record):
     """In a failed thread, the call or node that failed."""
 
 
+class Coverage(Record):
+    """How much of the source and the workspace an answer is drawn from."""
+
+    read: int
+    threads: int | None
+    """None until they have been listed."""
+    damaged: int = 0
+    """Of those read, how many only in part."""
+    fault: str = ""
+    """Why reading has stopped."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.read == self.threads and not self.fault
+
+    @property
+    def text(self) -> str:
+        total = "the threads" if self.threads is None else f"{self.threads:,} threads"
+        if self.is_whole:
+            said = "The index covers the only thread." if self.read == 1 else f"The index covers all {total}."
+        else:
+            said = f"The index covers {self.read:,} of {total} so far, newest first."
+        if self.damaged:
+            said += f" {self.damaged:,} could not be read in full."
+        return f"{said} It has stopped: {self.fault}" if self.fault else said
+
+
 class ThreadPage(Record):
     threads: tuple[ListedThread, ...]
     has_more: bool = False
     has_other_graphs: bool = False
     """Some thread that has been listed or opened so far is another graph's."""
+    coverage: Coverage | None = None
+    """None where there is no search."""
+    total: int | None = None
+    """How many match, if that is known without more reading."""
 
 
 class PageThreads(Request[ThreadPage]):
-    """The graph's threads, newest first; with `others`, those of other graphs in the same store."""
+    """The graph's threads, newest first; with `others`, those of other graphs in the same store.
+
+    A search does not wait for the index to fill, and `Pulse.listing` changes while it does.
+    """
 
     limit: int
     offset: int = 0

@@ -1,0 +1,126 @@
+"""What each filter asks of a row of `threads`, as SQL. What was typed travels only in parameters."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from forkpoint.errors import ForkpointError
+from forkpoint.history.evaluation import choices
+from forkpoint.index.filters import METADATA, Term, normal
+from forkpoint.index.tables import Tables
+from forkpoint.index.times import moment
+
+STATUSES = ("done", "failed", "paused", "unfinished", "running", "stopped", "limit", "ready", "damaged")
+_OTHER_WORDS = {"waiting": "paused", "interrupted": "paused", "error": "failed"}
+"""For a status, as Agent Server and the overview say it."""
+NEWEST_FIRST = "head DESC"
+_ORDERS = {
+    "newest": NEWEST_FIRST,
+    "oldest": "head",
+    "cost": "dollars DESC, head DESC",
+    "tokens": "tokens DESC, head DESC",
+    "length": "steps DESC, head DESC",
+    "steps": "steps DESC, head DESC",
+}
+_TABLES = {
+    "node": "nodes",
+    "edge": "edges",
+    "tool": "tools",
+    "failed-tool": "tools",
+    "loop": "loops",
+    "waits": "waits",
+    "cause": "errors",
+}
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Clause(NamedTuple):
+    sql: str
+    parameters: tuple[Any, ...] = ()
+
+
+def joined(word: str, clauses: Iterable[Clause]) -> Clause:
+    each = [*clauses]
+    sql = f" {word} ".join(f"({clause.sql})" for clause in each) or ("1" if word == "AND" else "0")
+    return Clause(sql, tuple(value for clause in each for value in clause.parameters))
+
+
+def among(column: str, values: Iterable[object]) -> Clause:
+    return Clause(f"{column} {_AMONG}", (json.dumps([*values]),))
+
+
+def _having(table: str, *clauses: Clause) -> Clause:
+    sql, parameters = joined("AND", clauses)
+    return Clause(f"key IN (SELECT thread FROM {table} WHERE {sql})", parameters)
+
+
+def _refusal(term: Term, value: str, remedy: str) -> ForkpointError:
+    return ForkpointError(f"The filter `{term.name}` does not take `{value[:80]}`. {remedy}")
+
+
+def order_of(term: Term) -> str:
+    if (value := normal(",".join(term.values))) not in _ORDERS or term.is_negated:
+        raise _refusal(term, "-" * term.is_negated + value, choices(value, _ORDERS))
+    return _ORDERS[value]
+
+
+def _status(term: Term) -> Clause:
+    wanted = [_OTHER_WORDS.get(value, value) for value in map(normal, term.values)]
+    if unknown := [value for value in wanted if value not in STATUSES]:
+        raise _refusal(term, unknown[0], choices(unknown[0], STATUSES))
+    return among("status", wanted)
+
+
+def _time(term: Term) -> Clause:
+    if (seconds := moment(typed := ",".join(term.values))) is None:
+        raise _refusal(term, typed, "Write a time like 30m, 12h, 1d, 2w, 2027-01-31 or 2027-01-31T14:00.")
+    return Clause("updated >= ?" if term.name == "since" else "updated < ?", (seconds,))
+
+
+def _named(tables: Tables, table: str, wanted: Iterable[str]) -> Clause:
+    """An edge's arrow may be `>`, `->` or `→`."""
+
+    def plain(name: str) -> str:
+        name = normal(name)
+        return name.replace(" ", "").replace("->", ">").replace("→", ">") if table == "edges" else name
+
+    meant = {*map(plain, wanted)}
+    return among("name", (name for name in tables.names(table) if plain(name) in meant))
+
+
+def _asked(tables: Tables, term: Term) -> Clause:
+    def unless_any(clause: Clause) -> Clause:
+        return Clause("1") if term.has_wildcard else clause
+
+    if term.name == "status":
+        return _status(term)
+    if term.name in ("since", "until"):
+        return _time(term)
+    if term.name == "error":
+        texts = (Clause("instr(folded, ?)", (normal(value),)) for value in term.values)
+        return _having("errors", unless_any(joined("OR", texts)))
+    if term.name.startswith(METADATA):
+        values = among("folded", map(normal, term.values))
+        return _having("metadata", _named(tables, "metadata", [term.key]), unless_any(values))
+    table = _TABLES[term.name]
+    has_failed = Clause("failures" if term.name == "failed-tool" else "1")
+    return _having(table, unless_any(_named(tables, table, term.values)), has_failed)
+
+
+def clause_of(tables: Tables, term: Term) -> Clause:
+    """For any filter but `where` and `sort`."""
+    sql, parameters = _asked(tables, term)
+    return Clause(f"NOT ({sql})" if term.is_negated else sql, parameters)
+
+
+def holding(digest: str, *, is_negated: bool) -> Clause:
+    """Where a condition cannot be worked out, neither it nor its opposite holds."""
+    return _having("verdicts", Clause("condition = ? AND holds = ?", (digest, not is_negated)))
+
+
+def described_by(tables: Tables, text: str) -> Clause:
+    """The text is the thread's status or a value of its metadata, or is in one of its errors."""
+    text = normal(text)
+    in_metadata = _having("metadata", among("name", tables.names("metadata")), Clause("folded = ?", (text,)))
+    in_errors = _having("errors", Clause("instr(folded, ?)", (text,)))
+    return joined("OR", [Clause("status = ?", (text,)), in_metadata, in_errors])

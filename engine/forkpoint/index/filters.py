@@ -1,0 +1,132 @@
+"""Reads a search, such as `status:failed,paused since:1d user_id:bob refund`, as filters and text.
+
+Text has colons too, so what looks like a filter is only a candidate here. Each keeps its place in the search,
+and `text_without` gives what is left once the index has said which of them it knows.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from forkpoint.history.spellings import folded
+
+NAMES = (
+    *("status", "since", "until", "node", "edge", "tool", "failed-tool"),
+    *("error", "cause", "loop", "waits", "where", "sort"),
+)
+METADATA = "meta."
+"""Before a metadata key. It can be left out where the key is a word and no filter's name."""
+ANY = "*"
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_ANY_QUOTED = rf"""(?:{_QUOTED}|'(?:[^'\\]|\\.)*'|“[^”]*”)"""
+_WORD = r"[^\W\d][\w.-]*"
+_VALUE = rf"(?:{_ANY_QUOTED}(?![^\s,])|[^\s,]+)"
+_NEXT = rf"-?(?:{'|'.join(NAMES)}):"
+_START = re.compile(
+    rf"(?P<minus>-?)(?P<name>meta\.{_QUOTED}|{_WORD})(?P<colon>\s*:\s*)(?![:\\]|//)", re.I | re.S
+)
+_VALUES = re.compile(rf"(?:(?<=:)|(?!{_NEXT})){_VALUE}(?:\s*,\s*(?!{_NEXT}){_VALUE})*,?", re.I | re.S)
+_CONDITION = re.compile(
+    rf"{_ANY_QUOTED}(?!\S|\s+(?:in\s|not\s|[<>=!]))|(?:{_ANY_QUOTED}|(?!\s+-?(?:meta\.\"|{_WORD}:)).)+", re.S
+)
+_TOKEN = re.compile(rf"{_QUOTED}(?!\S)|\S+", re.S)
+
+
+class Term(NamedTuple):
+    name: str
+    """One of `NAMES`, or `METADATA` and a key."""
+    values: tuple[str, ...]
+    """One of them must hold. They are without their quotes."""
+    is_negated: bool
+    has_wildcard: bool
+    """One of its values is `ANY`, with no quotes."""
+    is_loose: bool
+    """It has a space at its colon, as prose has."""
+    span: tuple[int, int]
+
+    @property
+    def key(self) -> str:
+        return self.name.removeprefix(METADATA)
+
+
+def normal(text: str) -> str:
+    """Equal for texts that differ only in letter case and spaces."""
+    return storable(" ".join(folded(text.replace("\ufeff", "")).split()))
+
+
+def storable(text: str) -> str:
+    """SQLite refuses half of a surrogate pair."""
+    return text.encode(errors="replace").decode()
+
+
+def quoted(value: str) -> str:
+    """The value as a filter takes it."""
+    if re.fullmatch(r"\w[\w.:+@>-]*", value):
+        return value
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
+
+
+def metadata_name(key: str) -> str:
+    """What stands before the colon in a filter on this metadata key."""
+    if not re.fullmatch(_WORD, key):
+        return METADATA + '"' + re.sub(r'["\\]', r"\\\g<0>", key) + '"'
+    return key if _name(key) == METADATA + normal(key) else METADATA + key
+
+
+def _unquoted(text: str) -> str:
+    if not re.fullmatch(_ANY_QUOTED, text, re.S):
+        return text
+    return re.sub(r"""\\(["'\\])""", r"\1", text[1:-1])
+
+
+def _name(typed: str) -> str:
+    if typed.lower().startswith(METADATA):
+        return METADATA + normal(_unquoted(typed[len(METADATA) :]))
+    name = typed.lower().replace("_", "-")
+    return name if name in NAMES else METADATA + normal(typed)
+
+
+def _term_at(search: str, position: int) -> Term | None:
+    if not (start := _START.match(search, position)):
+        return None
+    name, values = _name(start["name"]), list[str]()
+    found = (_CONDITION if name == "where" else _VALUES).match(search, start.end())
+    if found:
+        values = [found[0]] if name == "where" else re.findall(_VALUE, found[0], re.S)
+    return Term(
+        name,
+        tuple(map(_unquoted, values)),
+        is_negated=bool(start["minus"]),
+        has_wildcard=ANY in values,
+        is_loose=start["colon"] != ":" or not values,
+        span=(position, (found or start).end()),
+    )
+
+
+class Search:
+    def __init__(self, typed: str) -> None:
+        self.typed = typed.replace("\ufeff", "").strip()
+
+    def candidates(self, keys: Iterable[str] | None = None) -> list[Term]:
+        """After a word that is none of the metadata's `keys`, as in `Note: user_id:bob`, it reads on."""
+        known = None if keys is None else {*NAMES, *(METADATA + normal(key) for key in keys)}
+        found, position = [], 0
+        while token := _TOKEN.search(self.typed, position):
+            position = token.end()
+            if term := _term_at(self.typed, token.start()):
+                found.append(term)
+                if known is None or term.name in known:
+                    position = term.span[1]
+        return found
+
+    def as_typed(self, term: Term) -> str:
+        return self.typed[slice(*term.span)].strip()
+
+    def text_without(self, terms: Iterable[Term]) -> str:
+        """Quotes around all of it are dropped. They let text pass that would be read as a filter."""
+        text = self.typed
+        for start, end in sorted((term.span for term in terms), reverse=True):
+            text = f"{text[:start]} {text[end:]}"
+        text = text.strip()
+        return (text.startswith('"') and _unquoted(text).strip()) or text

@@ -1,0 +1,80 @@
+"""Decides which parts of a search are filters and which are text, by what the index knows."""
+
+import difflib
+from dataclasses import dataclass, field
+
+from forkpoint.errors import ForkpointError
+from forkpoint.history.conditions import Condition, reads_as_condition
+from forkpoint.index import clauses
+from forkpoint.index.filters import METADATA, NAMES, Search, Term, metadata_name, normal
+from forkpoint.index.tables import Tables
+
+_WITH_FIXED_VALUES = ("status", "since", "until", "sort")
+
+
+@dataclass
+class Meaning:
+    terms: list[Term] = field(default_factory=list)
+    text: str = ""
+    prose: list[Term] = field(default_factory=list)
+    """Those of the terms that may be text instead, as `Error: timeout` may. Both readings count."""
+    text_with_prose: str = ""
+    doubt: str = ""
+    """Why something that looks like a filter was taken for text. It is the answer if nothing matches."""
+
+
+def _unknown(search: Search, term: Term, keys: list[str]) -> str:
+    names = [*NAMES, *map(metadata_name, keys)]
+    by_normal = {normal(name): name for name in names}
+    near = [by_normal[each] for each in difflib.get_close_matches(term.key, by_normal, 3, 0.7)]
+    if term.is_loose and not near:
+        return ""
+    listed = ", ".join(f"`{name}`" for name in near or names[:40])
+    return (
+        f"`{term.key[:80]}` is not a filter or a key of any thread's metadata, and no thread has the text "
+        f"`{search.as_typed(term)[:80]}`. {f'Did you mean {listed}?' if near else f'There are: {listed}.'}"
+    )
+
+
+def _fault(tables: Tables, term: Term) -> str:
+    if not term.values:
+        return f"The filter `{term.key}` needs a value after its colon."
+    try:
+        if term.name == "where":
+            Condition(term.values[0])
+        elif term.name == "sort":
+            clauses.order_of(term)
+        else:
+            clauses.clause_of(tables, term)
+    except ForkpointError as error:
+        return str(error)
+    return ""
+
+
+def _is_met(tables: Tables, term: Term) -> bool:
+    """Whether it is more than a word that happens to name a filter, as in `tool: a hammer`."""
+    if term.name == "where":
+        return reads_as_condition(term.values[0], ["messages"])
+    if term.name in _WITH_FIXED_VALUES or term.is_negated:
+        return True
+    sql, parameters = clauses.clause_of(tables, term)
+    return bool(tables.rows(f"SELECT 1 FROM threads WHERE {sql} LIMIT 1", *parameters))
+
+
+def meaning_of(search: Search, tables: Tables) -> Meaning:
+    keys, meaning = tables.names("metadata"), Meaning()
+    known = {*NAMES, *(METADATA + normal(key) for key in keys)}
+    for term in search.candidates(keys):
+        if term.name not in known:
+            meaning.doubt = meaning.doubt or _unknown(search, term, keys)
+        elif fault := _fault(tables, term):
+            if not term.is_loose:
+                raise ForkpointError(fault)
+            meaning.doubt = meaning.doubt or fault
+        else:
+            meaning.terms.append(term)
+            if term.is_loose and (term.name == "error" or not _is_met(tables, term)):
+                meaning.prose.append(term)
+    meaning.text = search.text_without(meaning.terms)
+    meaning.text_with_prose = search.text_without(t for t in meaning.terms if t not in meaning.prose)
+    return meaning

@@ -1,0 +1,82 @@
+"""Reads many threads for the index, in few queries."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.schema import NOTHING
+from forkpoint.history import state
+from forkpoint.history.conditions import Condition
+from forkpoint.history.ledger import Ledger
+from forkpoint.history.point import History
+from forkpoint.history.tree import Entry
+from forkpoint.index.facts import Facts, facts_of
+from forkpoint.opening.opened import Opened
+from forkpoint.workspace.database import Database
+from forkpoint.workspace.workspace import Workspace
+
+
+class Row(NamedTuple):
+    key: int
+    thread: str
+    head: str
+    is_in_source: bool
+    due: int
+
+
+COLUMNS = "key, id, head, listed NOT NULL, due"
+"""Those of a `Row`."""
+
+
+class Reading:
+    """Lives for one batch of threads."""
+
+    def __init__(self, opened: Opened, empty: Database, rows: Sequence[Row]) -> None:
+        """`empty` stands in for the workspace, since only the app's steps count in the app's threads."""
+        self._opened, source = opened, opened.source
+        theirs = [row.thread for row in rows if row.is_in_source]
+        self._batch = source.batch(theirs) if source and theirs else source
+        self._nothing = Workspace(empty, "", "", opened.workspace.codec)
+
+    def is_other(self, row: Row) -> bool:
+        reader = self._batch if self._batch and row.is_in_source else self._opened.workspace
+        try:
+            return bool(self._opened.other_graph_at(row.thread, reader, row.head))
+        except ForkpointError:
+            self._insist_on_source()
+            return False
+
+    def _insist_on_source(self) -> None:
+        """One thread's fault must not stop the rest, but a source that is down is no thread's fault."""
+        if source := self._opened.source:
+            next(source.heads(), None)
+
+    def newest(self, row: Row) -> tuple[History, Entry | None]:
+        opened = self._opened
+        if not row.is_in_source:
+            history = opened.unshared_history(row.thread)
+            return history, opened.head(history)
+        program = None if opened.loaded.factory or self.is_other(row) else opened.loaded.program
+        history = History(Ledger(row.thread, self._batch, self._nothing), program)
+        history.refresh()
+        return history, next(reversed(history.ledger.ordered()), None)
+
+    def facts(self, row: Row) -> Facts:
+        try:
+            history, head = self.newest(row)
+            facts = facts_of(history, head) if head else Facts("running")
+        except ForkpointError:
+            self._insist_on_source()
+            facts = Facts(is_damaged=True)
+        if self._batch and row.is_in_source and (glance := self._batch.glance(row.thread)):
+            facts.status = glance[0]
+        return facts
+
+    def verdict(self, row: Row, condition: Condition) -> bool | None:
+        """None if the newest state cannot be read, or lacks what the condition asks about."""
+        try:
+            history, head = self.newest(row)
+            values = state.keyed(history.at(head), history.codec.shared) if head else {}
+        except DamagedError:
+            return None
+        return condition.holds(values) or (None if condition.value(values) is NOTHING else False)

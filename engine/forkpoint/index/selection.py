@@ -1,0 +1,164 @@
+"""The threads that match a search. The index narrows them, and only those that are left are read for text."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.history import condition_search, state
+from forkpoint.history.conditions import Condition
+from forkpoint.index import clauses
+from forkpoint.index.clauses import Clause, joined
+from forkpoint.index.filling import PATIENCE_SECONDS, digest, index_of, unjudged
+from forkpoint.index.filters import Search, Term
+from forkpoint.index.meaning import meaning_of
+from forkpoint.opening import listing, thread_search
+from forkpoint.opening.opened import Opened
+
+_CHUNKS = 256, 2048
+
+
+class Selection:
+    """With `wait` it is drawn from every thread. Without, `coverage` says from how many."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        search: str,
+        *,
+        wait: bool = True,
+        others: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self._opened, self._index, self._others = opened, index_of(opened), others
+        self.tables = self._index.tables
+        if wait:
+            self._index.fill(progress)
+        else:
+            self._index.nudge(PATIENCE_SECONDS)
+        # Taken first, so that it never claims more than the answer was drawn from.
+        self.coverage = self._index.coverage()
+        self._meaning = meaning = meaning_of(Search(search), self.tables)
+        self.terms, self.text = meaning.terms, meaning.text_with_prose
+        orders = [clauses.order_of(term) for term in self.terms if term.name == "sort"]
+        self._order = orders[0] if orders else clauses.NEWEST_FIRST
+        sure = [term for term in self.terms if term not in meaning.prose]
+        self._readings = [(self._clause(self.terms), meaning.text)]
+        """A thread matches if it meets the clause and has the text of one of these."""
+        if meaning.prose:
+            self._readings.append((self._clause(sure), meaning.text_with_prose))
+        self._settled: Clause | None = None
+        self._judge(wait)
+        if meaning.doubt and self.coverage.is_whole and not self._has_doubtful_text():
+            raise ForkpointError(meaning.doubt)
+
+    def _has_doubtful_text(self) -> bool:
+        """In any thread, so that a search which only the other filters leave empty is no error."""
+        return any(True for _ in self._with_text(Clause("1"), self.text, self._listed(Clause("1"))))
+
+    def _clause(self, terms: Iterable[Term]) -> Clause:
+        found = [Clause("other = ?", (self._others,))]
+        for term in terms:
+            if term.name == "where":
+                found.append(
+                    clauses.holding(digest(Condition(term.values[0]).text), is_negated=term.is_negated)
+                )
+            elif term.name != "sort":
+                found.append(clauses.clause_of(self.tables, term))
+        return joined("AND", found)
+
+    def _count(self, clause: Clause) -> int:
+        [(count,)] = self.tables.rows(f"SELECT count(*) FROM threads WHERE {clause.sql}", *clause.parameters)
+        return int(count)
+
+    def _judge(self, wait: bool) -> None:
+        asked = [term for term in self.terms if term.name == "where"]
+        conditions = [Condition(term.values[0]) for term in asked]
+        scope = self._clause(term for term in self.terms if term not in asked)
+        if conditions:
+            self._index.judge(conditions, scope, waits=wait)
+        if left := max((self._count(unjudged(each, scope)) for each in conditions), default=0):
+            self.coverage = dataclasses.replace(self.coverage, read=max(self.coverage.read - left, 0))
+        for term, condition in zip(asked, conditions, strict=True):
+            if self.coverage.is_whole and term not in self._meaning.prose:
+                self._refuse_a_mistake(condition, scope)
+
+    def _refuse_a_mistake(self, condition: Condition, scope: Clause) -> None:
+        """A condition that has a value in no thread most likely has a slip, which the newest explains."""
+        sql = "SELECT 1 FROM verdicts WHERE condition = ? AND holds NOT NULL LIMIT 1"
+        if self.tables.rows(sql, digest(condition.text)):
+            return
+        for thread, _ in itertools.islice(self._listed(scope), 1):
+            history = self._opened.unshared_history(thread)
+            try:
+                if head := self._opened.head(history):
+                    condition.value(state.keyed(history.at(head), history.codec.shared))
+            except DamagedError as error:
+                raise condition.refusal(f"the newest states cannot be read. {error}") from error
+            condition_search.judged(history, condition, has_result=False)
+
+    def _listed(self, clause: Clause, offset: int = 0, limit: int | None = None) -> list[tuple[str, str]]:
+        sql = f"SELECT id, head FROM threads WHERE {clause.sql} ORDER BY {self._order} LIMIT ? OFFSET ?"
+        return self.tables.rows(sql, *clause.parameters, -1 if limit is None else limit, offset)
+
+    def _with_text(
+        self, clause: Clause, text: str, heads: Iterable[tuple[str, str]]
+    ) -> Iterator[tuple[str, str]]:
+        """Those of `heads` that have the text, or that meet the clause and are described by it."""
+        described = {
+            t for t, _ in self._listed(joined("AND", [clause, clauses.described_by(self.tables, text)]))
+        }
+        rest, size = iter(heads), _CHUNKS[0]
+        while chunk := [*itertools.islice(rest, size)]:
+            unsure = (thread for thread, _ in chunk if thread not in described)
+            found = {*thread_search.matching(self._opened, text, unsure)}
+            yield from (head for head in chunk if head[0] in described or head[0] in found)
+            size = min(size * 2, _CHUNKS[1])
+
+    def _matching(self) -> Clause:
+        def settled(clause: Clause, text: str) -> Clause:
+            if not text:
+                return clause
+            found = (thread for thread, _ in self._with_text(clause, text, self._listed(clause)))
+            return clauses.among("id", found)
+
+        self._settled = self._settled or joined("OR", itertools.starmap(settled, self._readings))
+        return self._settled
+
+    @property
+    def is_counted_quickly(self) -> bool:
+        return self._settled is not None or not self.text
+
+    def heads(self, offset: int = 0, limit: int | None = None) -> list[tuple[str, str]]:
+        """Each thread's id and its newest checkpoint's. No more are read for text than `limit` needs."""
+        if self.is_counted_quickly or self._meaning.prose:
+            return self._listed(self._matching(), offset, limit)
+        clause, text = self._readings[0]
+        found = self._with_text(clause, text, self._listed(clause) if self.terms else self._all())
+        return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
+
+    def _all(self) -> Iterator[tuple[str, str]]:
+        """Text is looked for in the threads that the index has yet to read too."""
+        if self.coverage.is_whole:
+            return iter(self._listed(self._readings[0][0]))
+        return listing.of_graph(self._opened, listing.heads(self._opened), others=self._others)
+
+    def count(self) -> int:
+        return self._count(self._matching())
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        """Runs a query in which `matching` is the matching rows of `threads`."""
+        clause = self._matching()
+        matching = f"WITH matching AS (SELECT * FROM threads WHERE {clause.sql}) "
+        return self.tables.rows(matching + sql, *clause.parameters, *parameters)
+
+
+def find(
+    opened: Opened, search: str, *, offset: int = 0, limit: int | None = None, others: bool = False
+) -> list[tuple[str, str]]:
+    """The whole answer: each thread's id and its newest checkpoint's. With no search, no index is needed."""
+    if Search(search).typed:
+        return Selection(opened, search, others=others).heads(offset, limit)
+    found = listing.of_graph(opened, listing.heads(opened), others=others)
+    return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
