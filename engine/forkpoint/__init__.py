@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forkpoint.api.request import Reply, Request
     from forkpoint.api.thread import Run, Snapshot, Thread
     from forkpoint.api.thread_view import Watched
+    from forkpoint.checking.verdict import Verdict
     from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
     from forkpoint.graphs.ownership import OtherGraph
     from forkpoint.graphs.schema import NOTHING
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from forkpoint.opening.importing import Imported
     from forkpoint.opening.overview import Overview
     from forkpoint.prompts.prompt import EarlierCallError
-    from forkpoint.running.check import Verdict
     from forkpoint.running.options import RunOptions
     from forkpoint.running.store_layer import StoreItem
     from forkpoint.running.upcoming import Upcoming
@@ -111,7 +111,7 @@ _HOMES = {
     "Thread": "forkpoint.api.thread",
     "ToolCall": "forkpoint.messages.chat",
     "Upcoming": "forkpoint.running.upcoming",
-    "Verdict": "forkpoint.running.check",
+    "Verdict": "forkpoint.checking.verdict",
     "Watched": "forkpoint.api.thread_view",
 }
 

@@ -1,23 +1,28 @@
 """The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
 
-import contextlib
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from forkpoint import background
+from forkpoint.api import picking
+from forkpoint.api.request import Variant
 from forkpoint.api.thread import Run, Snapshot, Thread
+from forkpoint.checking.comparing import EVERYTHING
+from forkpoint.checking.plan import CheckPlan
+from forkpoint.checking.planning import Selection, make_plan
+from forkpoint.checking.runner import AT_ONCE
+from forkpoint.checking.verdict import Verdict
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import modules
-from forkpoint.history.point import History
 from forkpoint.index import selection
 from forkpoint.opening import importing, listing
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
 from forkpoint.opening.opened import Opened
-from forkpoint.running.check import Verdict, check_task, recorded_tasks
 from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
@@ -77,7 +82,7 @@ class Debugger:
 
     def reload(self) -> bool:
         """Load the graph again if one of its files has changed. After a failure, runs are refused."""
-        if not self._opened.runs:
+        if not self._opened.is_running:
             self._open_export()
         return self._opened.reload()
 
@@ -199,44 +204,39 @@ class Debugger:
     def disallow_tools(self, names: str | Iterable[str]) -> None:
         self._opened.set_allowed_tools(self._opened.allowed_tools() - tool_names(names))
 
-    def check(
+    def plan_check(
         self,
-        nodes: Iterable[str],
+        nodes: str | Iterable[str] | None = None,
         threads: Iterable[object] | None = None,
         *,
+        search: str = "",
+        limit: int | None = None,
         allow: str | Iterable[str] = (),
+        with_failed: bool = False,
+        variant: Variant | None = None,
+    ) -> CheckPlan:
+        """The recorded tasks of these nodes, or else those that called a model. Nothing runs.
+
+        `search` and `limit` are those of `threads()`. A playground `variant` has its own node.
+        """
+        ids = picking.thread_ids(self, threads, search, limit)
+        return make_plan(self._opened, Selection(ids, nodes, allow, with_failed, picking.carried(variant)))
+
+    def check(
+        self,
+        nodes: str | Iterable[str] | None = None,
+        threads: Iterable[object] | None = None,
+        *,
+        compare: str = EVERYTHING,
+        ignore: str | Iterable[str] = (),
+        at_once: int = AT_ONCE,
+        **selection: Any,
     ) -> Iterator[Verdict]:
-        """Run each recorded task of these nodes again with today's code. Nothing is saved.
+        """Run the tasks of `plan_check` again with today's code, several at once. Nothing is saved.
 
         A task that comes to a tool which is not allowed is skipped.
         """
-        opened = self._opened
-        allowed = opened.allowed_tools() | tool_names(allow)
-        chosen = self.threads() if threads is None else [self.thread(each) for each in threads]
-        for history, names in self._with_nodes(chosen, [nodes] if isinstance(nodes, str) else [*nodes]):
-            for step, recorded, task in recorded_tasks(history, names):
-                point, settings = opened.ready(recorded)
-                if settings.lacking:
-                    raise settings.lacking.error(history.ledger.thread)
-                yield check_task(step, point, task, settings, allowed)
-
-    def _with_nodes(
-        self, threads: list[Thread], nodes: list[str]
-    ) -> Iterator[tuple[History, frozenset[str]]]:
-        """Each thread with those of the nodes that its graph has. A factory builds different ones."""
-        opened = self._opened
-        if opened.loaded.factory is None:
-            names = opened.program.resolve(nodes)
-            for thread in threads:
-                opened.program_of(thread.id)
-                yield opened.history(thread.id), names
-            return
-        unmet = {*nodes}
-        for thread in threads:
-            program, found = opened.program_of(thread.id), set[str]()
-            for node in nodes:
-                with contextlib.suppress(ForkpointError):
-                    found |= program.resolve(node)
-                    unmet.discard(node)
-            yield opened.history(thread.id), frozenset(found)
-        opened.program.resolve(unmet)
+        check = self.plan_check(nodes, threads, **selection).run(compare, ignore, at_once)
+        yield from check
+        for note in check.notes:
+            warnings.warn(note, stacklevel=2)

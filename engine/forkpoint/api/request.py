@@ -138,6 +138,7 @@ class Request:
                 each.diff,
                 self._replies(each.samples, each.changed, variants.prompt_of(point, each.id)),
                 _id=each.id,
+                _request=self,
             )
             for each in variants.of_call(point, self._number)
         ]
@@ -239,6 +240,7 @@ class Variant:
     diff: str = field(repr=False)
     replies: list[Reply] = field(repr=False)
     _id: str = field(repr=False)
+    _request: Request = field(repr=False, compare=False)
 
     @property
     def summary(self) -> str:

@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
@@ -45,6 +45,15 @@ class Connections:
     headers: Any = None
 
 
+class UnderWay(Protocol):
+    """Work in the background that uses the loaded code."""
+
+    @property
+    def threads_in_use(self) -> set[str]: ...
+
+    def close(self) -> None: ...
+
+
 class Connected(ABC):
     def __init__(
         self, graph: Any, connections: Connections, folder: Path, settings: Settings, tolerant: bool
@@ -58,6 +67,8 @@ class Connected(ABC):
         self.thread_settings = ThreadSettings(lambda: self.workspace, settings)
         self.runs: dict[Execution, str] = {}
         """The runs under way in this process, with their threads."""
+        self.checks: set[UnderWay] = set()
+        """The checks under way. Their runs are in no thread."""
         self.generation = 0
         self.source: Source | None = None
         self._database: Database | None = None
@@ -174,7 +185,7 @@ class Connected(ABC):
                     given, self.folder, self.graph_identity, codec, restore, headers=self._connections.headers
                 ),
             )
-            if previous and not self.runs:
+            if previous and not self.is_running:
                 previous.close()
         identity = self.source.identity if self.source else self.graph_identity
         identity = f"export:{opening.relative(file, self.folder)}" if file else identity
@@ -230,7 +241,16 @@ class Connected(ABC):
         execution.on_done = lambda: self.runs.pop(execution, None)
         return execution.start()
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self.runs or self.checks)
+
+    def threads_in_use(self) -> set[str]:
+        return {*self.runs.copy().values()}.union(*(check.threads_in_use for check in self.checks.copy()))
+
     def close(self) -> None:
+        for check in self.checks.copy():
+            check.close()
         for execution in [*self.runs]:
             execution.stop()
             execution.done.wait(5)

@@ -74,7 +74,7 @@ class Opened(Connected):
 
     def _load(self, fault: str = "") -> None:
         super()._load(fault)
-        self._built = Built(self.loaded, lambda: {*self.runs.values()})
+        self._built = Built(self.loaded, self.threads_in_use)
 
     def _connect(self) -> None:
         self._close_index()
@@ -135,7 +135,7 @@ class Opened(Connected):
 
     def reload(self) -> bool:
         with self._lock:
-            if self.runs or not self.has_stale_code():
+            if self.is_running or not self.has_stale_code():
                 return False
             self._reload()
             self.generation += 1

@@ -47,8 +47,8 @@ def _as_root(graph: Graph, root: Graph) -> Program:
     return Program(graph.copy(own))
 
 
-def run_alone(point: Point, task: Task, settings: Settings, allow: frozenset[str], **more: Any) -> Again:
-    """The tools in `allow` run for real. `more` is added to the `Order`."""
+def _copied(point: Point, task: Task) -> tuple[Point, Program, str]:
+    """The snapshot in a workspace of its own with only this task due, its graph, and its path there."""
     draft, codec = Draft(point, ""), point.codec
     root = point.history.program.graph if point.history.program else draft.graph
     program, child = _as_root(draft.graph, root), draft.checkpoint["id"]
@@ -75,12 +75,32 @@ def run_alone(point: Point, task: Task, settings: Settings, allow: frozenset[str
     )
     history.ledger.workspace.put(history.ledger.thread, [*memory, row])
     history.refresh()
-    start = history.at(history.entry(child, ""))
-    options = RunOptions(single_step=True, allow=allow)
+    return history.at(history.entry(child, "")), program, path
+
+
+class Alone:
+    """The task's run, which the caller starts."""
+
+    def __init__(
+        self, point: Point, task: Task, settings: Settings, allow: frozenset[str], **more: Any
+    ) -> None:
+        """The tools in `allow` run for real. `more` is added to the `Order`."""
+        start, program, self._path = _copied(point, task)
+        self._history, options = start.history, RunOptions(single_step=True, allow=allow)
+        order = Order(
+            self._history, program, start, None, options, settings, is_unattended=True, stands_for=point
+        )
+        self.execution = Execution(replace(order, **more))
+
+    def again(self) -> Again:
+        """Once the run has ended."""
+        self._history.refresh()
+        start = self._history.at(self._history.entry(self.execution.start_id, ""))
+        return Again(start, next(t for t in tasks_of(start) if t.path == self._path), self.execution.holds)
+
+
+def run_alone(point: Point, task: Task, settings: Settings, allow: frozenset[str], **more: Any) -> Again:
     with background.hosting():
-        order = Order(history, program, start, None, options, settings, is_unattended=True, stands_for=point)
-        execution = Execution(replace(order, **more))
-        background.wait_for(execution.start().done)
-    history.refresh()
-    start = history.at(history.entry(execution.start_id, ""))
-    return Again(start, next(t for t in tasks_of(start) if t.path == path), execution.holds)
+        alone = Alone(point, task, settings, allow, **more)
+        background.wait_for(alone.execution.start().done)
+    return alone.again()

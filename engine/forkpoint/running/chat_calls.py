@@ -18,7 +18,7 @@ from forkpoint.prompts.chat_models import ChatSender, Repeating, as_clients_own,
 from forkpoint.running import model_calls
 from forkpoint.running import scope as scopes
 from forkpoint.running.live_tokens import asking_for_usage
-from forkpoint.running.model_calls import Outgoing, going_out
+from forkpoint.running.model_calls import Outgoing, at_the_door, going_out
 from forkpoint.running.scope import Held, Scope
 
 _Original = Callable[..., Any]
@@ -140,7 +140,7 @@ class ChatCalls:
     ) -> Any:
         scopes.note_work()
         arguments, how = {"stop": stop, **kwargs}, {"run_manager": run_manager}
-        call = _begin(model, messages, arguments, is_async=True, how=how)
+        call = await at_the_door(_begin, model, messages, arguments, is_async=True, how=how)
         if call is None:
             return await original(model, messages, **arguments, **how)
         if call.given:
@@ -173,7 +173,7 @@ class ChatCalls:
     async def astream(
         self, original: _Original, model: Any, input: Any, config: Any = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        call = _begin(model, input, kwargs, is_async=True, how={"stream": True})
+        call = await at_the_door(_begin, model, input, kwargs, is_async=True, how={"stream": True})
         if call and call.given:
             yield Repeating(reply=call.given).chunk()
             return
@@ -197,7 +197,7 @@ class ChatCalls:
     async def aevents(
         self, original: _Original, model: Any, messages: Any, *, run_manager: Any, stream: Any, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        call = _begin(model, messages, kwargs, is_async=True, how={"stream": True})
+        call = await at_the_door(_begin, model, messages, kwargs, is_async=True, how={"stream": True})
         speaker = Repeating(reply=call.given) if call and call.given else model
         pieces = original(speaker, messages, run_manager=run_manager, stream=stream, **kwargs)
         if call and not call.given:

@@ -128,7 +128,7 @@ def _hook(library: ModuleType) -> None:
 
     @functools.wraps(asend)
     async def asend_seen(client: Any, request: Any, **options: Any) -> Any:
-        ruled = _rule(library, client, request, options)
+        ruled = await model_calls.at_the_door(_rule, library, client, request, options)
         if not isinstance(ruled, RawCall):
             return ruled or await asend(client, request, **options)
         with ruled.waiting(), model_calls.going_out(model_calls.Outgoing()):

@@ -1,10 +1,12 @@
 """The one door for model calls. LangChain's models and raw clients both ask here what to do."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage
 
@@ -12,6 +14,7 @@ from forkpoint.prompts.prompt import Prompt, Sender
 from forkpoint.running import scope as scopes
 from forkpoint.running.scope import Scope
 
+T = TypeVar("T")
 Describe = Callable[[], tuple[Prompt, Sender]]
 """Works out a call's request, which most runs have no need of."""
 
@@ -51,6 +54,10 @@ class Script:
 
     is_in_order = False
     """The calls of a `batch` are to come one by one, so that each is known by its order."""
+    may_wait = False
+    """`rule` may wait for a model, so async code has to ask it from another thread."""
+    unmet = ""
+    """What it is there to do, for as long as the run has not come to that."""
 
     def rule(self, scope: Scope, describe: Describe) -> AIMessage | None:
         return None
@@ -73,3 +80,16 @@ def rule(describe: Describe) -> AIMessage | None:
     """The reply that answers the current task's next call, or None to let it go. Raises `Held` to hold it."""
     scope = scopes.current()
     return scope.run.script.rule(scope, describe) if scope else None
+
+
+async def at_the_door(ask: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+    """For async code, in place of calling `ask`, which comes to `rule`."""
+    scope = scopes.current()
+    if scope is None or not scope.run.script.may_wait:
+        return ask(*args, **kwargs)
+    # Not one of the loop's own threads, which the model may need in order to answer.
+    own = ThreadPoolExecutor(1, "forkpoint-door")
+    try:
+        return await asyncio.wrap_future(own.submit(copy_context().run, ask, *args, **kwargs))
+    finally:
+        own.shutdown(wait=False)

@@ -43,6 +43,7 @@ class Service:
     def __init__(self, debugger: Debugger) -> None:
         self.debugger, self.opened = debugger, debugger._opened
         self.poll, self.prompts = Poll(self.opened), KeptPrompts(self.opened)
+        self.latest_check = ""
         self._held: dict[type, LRUCache[str, Any]] = {}
         self._lock, self._own = threading.Lock(), uuid.uuid4().hex[:8]
 

@@ -181,7 +181,7 @@ def report_changes(service: Service, request: ReportChanges) -> list[ReportedCha
 def check_nodes(service: Service, request: CheckNodes) -> list[ReportedVerdict]:
     verdicts = []
     for verdict in service.debugger.check(request.nodes, request.threads, allow=request.allow):
-        fields: dict[str, Any] = vars(verdict) | {"changes": tuple(reported_changes(verdict.changes))}
-        verdicts.append(ReportedVerdict(**fields))
+        where, changes = (verdict.thread_id, verdict.step_id, verdict.node), reported_changes(verdict.changes)
+        verdicts.append(ReportedVerdict(*where, verdict.outcome, tuple(changes), verdict.detail))
         service.progress(len(verdicts), 0)
     return verdicts

@@ -47,7 +47,7 @@ from forkpoint.service.service import Service, handles
 _REPLIES_OF_A_DECISION = 2
 
 
-def _request(service: Service, call: CallPlace) -> Request:
+def request_at(service: Service, call: CallPlace) -> Request:
     snapshot = service.snapshot(call.place)
     calls = known_calls(service, snapshot)
     if calls is None:
@@ -71,7 +71,7 @@ def _typed(asked: Request, typed: TypedPrompt) -> Prompt:
 def offer_prompt(service: Service, request: OfferPrompt) -> PromptOffer | None:
     if known_calls(service, service.snapshot(request.call.place)) is None:
         return None
-    asked = _request(service, request.call)
+    asked = request_at(service, request.call)
     call, prompt = asked._call, _start(asked, request.start)
     messages = changing.chat_of(prompt)
     return PromptOffer(
@@ -90,7 +90,7 @@ def offer_prompt(service: Service, request: OfferPrompt) -> PromptOffer | None:
 
 @handles
 def offer_prompt_messages(service: Service, request: OfferPromptMessages) -> list[MessageBox | None]:
-    messages = changing.chat_of(_start(_request(service, request.call), request.start))
+    messages = changing.chat_of(_start(request_at(service, request.call), request.start))
     return [message_box(messages[position]) for position in request.positions]
 
 
@@ -113,7 +113,7 @@ def _kept(point: Point, number: int) -> list[Variant]:
 
 @handles
 def review_prompt(service: Service, request: ReviewPrompt) -> PromptReview:
-    asked = _request(service, request.call)
+    asked = request_at(service, request.call)
     try:
         prompt = _typed(asked, request.typed)
     except ForkpointError as error:
@@ -126,7 +126,7 @@ def review_prompt(service: Service, request: ReviewPrompt) -> PromptReview:
 
 @handles
 def start_sampling(service: Service, request: StartSampling) -> str:
-    asked = _request(service, request.call)
+    asked = request_at(service, request.call)
     return asked._begin(request.count, _typed(asked, request.typed)).variant.id
 
 
@@ -199,7 +199,7 @@ def _change(asked: Request, folds: Folds, shown: Variant, against: Variant | Non
 
 @handles
 def follow_variants(service: Service, request: FollowVariants) -> VariantList:
-    asked, folds = _request(service, request.call), request.folds
+    asked, folds = request_at(service, request.call), request.folds
     # Asked first, so that a sampling which is called done is read with all its replies.
     live = _under_way(asked._snapshot._point, request.call.number)
     kept = {variant.id: variant for variant in _kept(asked._snapshot._point, request.call.number)}
@@ -235,7 +235,7 @@ def delete_variant(service: Service, request: DeleteVariant) -> None:
 
 @handles
 def use_sample(service: Service, request: UseSample) -> Place:
-    asked = _request(service, request.call)
+    asked = request_at(service, request.call)
     for variant in asked.variants():
         if variant._id == request.variant:
             made = variant.replies[request.index].use()
@@ -245,6 +245,6 @@ def use_sample(service: Service, request: UseSample) -> Place:
 
 @handles
 def use_typed_reply(service: Service, request: UseTypedReply) -> Place:
-    asked = _request(service, request.call)
+    asked = request_at(service, request.call)
     made = asked.answer(typed_prompts.read_reply(request.reply, asked._call.reply)).use()
     return Place(made.thread.id, made.id)

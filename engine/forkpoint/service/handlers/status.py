@@ -28,7 +28,7 @@ def get_status(service: Service, request: GetStatus) -> EngineStatus:
         load_traceback=error.traceback if error else "",
         read_only=opened.read_only or "",
         is_stale=opened.is_stale(),
-        is_busy=bool(opened.runs or repeat.under_way or sampling.under_way or stopping.lingering()),
+        is_busy=bool(opened.is_running or repeat.under_way or sampling.under_way or stopping.lingering()),
         stuck=tuple(stopping.stuck_threads()),
         process=process,
         debug_port=editor.port,

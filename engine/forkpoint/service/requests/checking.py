@@ -142,13 +142,19 @@ class CheckState(Record):
     """Such as that an ignored path has matched nothing."""
     problem: str = ""
     """Why it failed."""
+    needs: tuple[str, ...] = ()
+    """The tools that tasks were skipped for."""
+    is_stale: bool = False
+    """It ran before the code was last loaded."""
 
 
 class FollowCheck(Request[CheckState]):
-    """Raises `GoneError` once the engine has restarted."""
+    """Raises `GoneError` once the engine has restarted. Only the groups that are open have rows."""
 
     check: str
     folds: Folds = Folds()
+    setup: CheckSetup | None = None
+    """From now on the check's outputs are compared in this way. Nothing runs again."""
 
 
 class VerdictDiff(Record):
@@ -159,9 +165,13 @@ class VerdictDiff(Record):
     detail: str
     changes: ChangeList
     """From the recorded output to today's."""
+    ignorable: tuple[tuple[str, str], ...] = ()
+    """Each change's path, and the path that ignores it wherever it lies in its lists."""
 
 
 class ShowVerdict(Request[VerdictDiff]):
     check: str
     number: int
     folds: Folds = Folds()
+    setup: CheckSetup | None = None
+    """As in `FollowCheck`."""
