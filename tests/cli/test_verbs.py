@@ -53,6 +53,13 @@ def test_log_tells_the_story_and_all_unfolds_it(shop):
     assert unfolded == [each["id"][-12:] for each in steps]
 
 
+def test_overview_sums_up_the_threads_that_match(shop):
+    forkpoint = shop("lost")
+    assert re.search(r"Loops\n +1  track_parcel +\[loop:track_parcel\]", forkpoint("overview"))
+    assert forkpoint("overview", "--json")["longest"][0]["id"] == "t"
+    assert forkpoint("overview", "--search", "status:failed").startswith("0 threads.")
+
+
 def test_search_blame_and_prompt_reach_into_a_subagent(shop):
     forkpoint = shop("lost")
     first = forkpoint("search", "t", "NO NEWS", "--json")[0]

@@ -8,6 +8,7 @@ from typing import TypeVar
 from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Folds, Place, Progress, Request
 from forkpoint.service.requests.breakpoints import ListBreakpoints
+from forkpoint.service.requests.overview import ReadOverview, ThreadsOverview
 from forkpoint.service.requests.runs import Follow, RunSetup, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, GetStatus
 from forkpoint.service.requests.threads import (
@@ -64,6 +65,11 @@ class Session:
         key = self.graph, self.drawing.count, request
         return self.memo(type(request).__name__, key, lambda: self.ask(request))
 
+    def recall_of_threads(self, request: Request[T]) -> T:
+        """As `ask`, but again only when the threads or their index have changed."""
+        key = self.graph, self.status.generation, request, self.pulse.listing, self.pulse.is_running
+        return self.memo(type(request).__name__, key, lambda: self.ask(request))
+
     def memo(self, slot: str, key: object, work: Callable[[], T]) -> T:
         return self.drawing.memo(slot, key, work)
 
@@ -108,6 +114,14 @@ class Session:
         if self.thread_id is None:
             return ThreadFacts(has_steps=False)
         return self.recall(DescribeThread(self.thread_id))
+
+    @property
+    def shows_overview(self) -> bool:
+        return self.form is not None and self.form.name == "overview"
+
+    @property
+    def overview(self) -> ThreadsOverview:
+        return self.recall_of_threads(ReadOverview(self.browsing.search.strip(), self.browsing.overview_rows))
 
     @property
     def can_start(self) -> bool:

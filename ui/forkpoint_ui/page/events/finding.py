@@ -1,7 +1,8 @@
 """Search, blame and compare."""
 
 from forkpoint.errors import ForkpointError
-from forkpoint.service.requests.finding import ClassifySearch, FindBecameTrue, FindMention
+from forkpoint.service.requests.finding import ClassifySearch, FindBecameTrue
+from forkpoint.service.requests.overview import FindConcern
 from forkpoint.service.requests.threads import FindThread
 from forkpoint_ui.page.events.navigating import close, jump, show
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
@@ -12,9 +13,10 @@ from forkpoint_ui.page.session import Session
 def _thread(session: Session, thread_id: str) -> None:
     session.open_thread(session.ask(FindThread(thread_id)))
     search = session.browsing.search.strip()
-    if search and (first := session.ask(FindMention(thread_id, search))):
-        search_for(session, search, "text")
-        session.select(first)
+    if search and (concern := session.ask(FindConcern(thread_id, search))):
+        if concern.text:
+            search_for(session, concern.text, "text")
+        session.select(concern.snapshot)
 
 
 @handles_in_inspector

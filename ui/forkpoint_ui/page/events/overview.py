@@ -10,6 +10,13 @@ def _filter(session: Session, search: str) -> None:
 
 
 @handles
+def _open_at(session: Session, place: str) -> None:
+    """`place` is a snapshot's id or nothing, a space, and the thread's id."""
+    snapshot_id, _, thread_id = place.partition(" ")
+    session.open_thread(thread_id, snapshot_id)
+
+
+@handles
 def _offer_filters(session: Session, _: str) -> None:
     session.browsing.offers_filters = not session.browsing.offers_filters
 

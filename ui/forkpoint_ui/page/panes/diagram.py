@@ -3,17 +3,24 @@
 Streamlit's chart only lays the DOT out, unseen. `diagram.js` copies that into a view that zooms and pans.
 """
 
+import contextlib
 import zlib
 
 import streamlit as st
 
+from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram
 from forkpoint_ui.page import components
 from forkpoint_ui.page.session import Session
 
 
 def drawing(session: Session) -> DiagramDrawing:
-    return session.recall(DrawDiagram(session.thread_id, tuple(sorted(session.browsing.boxes.items()))))
+    boxes = tuple(sorted(session.browsing.boxes.items()))
+    if session.shows_overview:
+        # The overview says what is wrong with the search.
+        with contextlib.suppress(ForkpointError):
+            return session.recall(DrawDiagram(None, boxes, session.overview.edges))
+    return session.recall(DrawDiagram(session.thread_id, boxes))
 
 
 def draw(session: Session) -> None:
@@ -28,6 +35,6 @@ def draw(session: Session) -> None:
         if not shape.is_folded
     }
     with st.container(key="diagram"):
-        components.diagram({"graph": session.graph, "layout": layout, "shapes": shapes})
+        components.diagram({"graph": session.graph, "layout": layout, "shapes": shapes, "taken": drawn.taken})
     with st.container(key=layout):
         st.graphviz_chart(drawn.dot, width="content")

@@ -1,0 +1,1 @@
+"""Sums up many threads from their index."""
