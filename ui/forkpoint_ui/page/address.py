@@ -2,7 +2,7 @@
 
 from forkpoint_ui.page.session import Session
 
-TABLES = ("repeat", "totals", "bisect", "playground", "overview")
+TABLES = ("repeat", "totals", "bisect", "playground", "overview", "check")
 """The forms that show results, and are opened again. What is typed into a form never gets into the URL."""
 
 

@@ -7,6 +7,7 @@ from forkpoint_ui.page import components
 from forkpoint_ui.page.events import (  # noqa: F401
     bisect,
     breakpoints,
+    checking,
     diagram,
     finding,
     lessons,

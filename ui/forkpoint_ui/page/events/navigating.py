@@ -11,7 +11,7 @@ from forkpoint.service.requests.threads import (
 from forkpoint_ui.page.events.registry import handles, handles_in_inspector
 from forkpoint_ui.page.session import Form, Session
 
-GENERAL_FORMS = ("new", "services", "lessons", "keys", "import", "overview", "check")
+GENERAL_FORMS = ("new", "services", "lessons", "keys", "import", "overview", "check", "suite")
 """They are about no snapshot."""
 
 

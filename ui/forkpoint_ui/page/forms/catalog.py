@@ -10,6 +10,7 @@ from forkpoint_ui.page.forms import (
     apply,
     bisect,
     breakpoints,
+    checking,
     edit,
     guides,
     keeping,
@@ -21,6 +22,7 @@ from forkpoint_ui.page.forms import (
     sharing,
     sheet,
     start,
+    suite,
 )
 from forkpoint_ui.page.markup import button, tag
 from forkpoint_ui.page.panes import bar, highlights, node
@@ -41,6 +43,8 @@ _FORMS: dict[str, tuple[str, Callable[[Session, Form], None]]] = {
     "repeat": ("Repeat", measuring.repeat),
     "playground": ("Playground", playground.draw),
     "bisect": ("Bisect", bisect.draw),
+    "check": ("Check many threads", checking.draw),
+    "suite": ("Save as a suite", suite.draw),
     "totals": ("Tokens and cost", measuring.totals),
     "note": ("Note and branch name", keeping.note),
     "delete": ("Delete", keeping.delete),

@@ -48,7 +48,7 @@ def test(session: Session, form: Form) -> None:
         preview.done(session, form)
 
 
-_ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets the file": False}
+ENCRYPT = {"Encrypted, with the same key": True, "Readable by anyone who gets the file": False}
 _FORMATS = {"For Forkpoint (.forkpoint)": "forkpoint", "For any browser (.html)": "html"}
 _ABOUT = {
     "forkpoint": "One file with this thread's steps, branches, calls, notes and context. "
@@ -78,13 +78,13 @@ def export(session: Session, form: Form) -> None:
         fields.say("export-lack", note(facts.lack, "warn"))
     encrypt = None
     if facts.is_encrypted:
-        ways = [way for way, encrypts in _ENCRYPT.items() if suffix != "html" or not encrypts]
+        ways = [way for way, encrypts in ENCRYPT.items() if suffix != "html" or not encrypts]
         choice = st.radio(
             "This thread is encrypted. The file will be", ways, None, key=form.key(f"how {suffix}")
         )
         if choice is None:
             return
-        encrypt = _ENCRYPT[choice]
+        encrypt = ENCRYPT[choice]
     with st.spinner("Writing the file"):
         key = session.graph, thread, facts.revision, suffix, encrypt
         data = session.memo("export", key, lambda: _contents(session, thread, suffix, encrypt))

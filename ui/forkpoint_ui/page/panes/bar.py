@@ -54,6 +54,7 @@ def _menu(standing: Standing, controls: Controls) -> Iterator[Markup]:
         yield button("Repeat many times", "form", "repeat")
     if controls.can_run:
         yield button("Bisect: find the deciding step", "form", "bisect", key="h")
+        yield button("Check many threads", "form", "check")
     yield button("Compare branches", "compare", key="b")
     yield button("Use as the diff base", "baseline", step.id, title="Or shift-click a step")
     yield button("Note or branch name", "form", "note", key="m")

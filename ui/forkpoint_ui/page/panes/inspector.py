@@ -36,6 +36,7 @@ from forkpoint_ui.page.panes import (
     prompt,
     stepping,
     values,
+    verdict,
 )
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import node_name
@@ -61,6 +62,7 @@ _VIEWS: dict[str, Tab] = {
     "blame": finding.draw_blame,
     "node": node.draw,
     "compare": compare.draw,
+    "check": verdict.draw,
 }
 
 

@@ -45,7 +45,7 @@ def status(review: PromptReview) -> Markup:
     if review.fault:
         return tag(".typed-change", note(f"Cannot be sent: {review.fault}", "error"))
     said = [tag("span.dim", "Changed: "), review.changed] if review.changed else tag("span.dim", "No changes")
-    return tag(".typed-change.cut", said, title=review.changed or None)
+    return tag(".typed-change", said)
 
 
 def _copy(name: str, text: str, look: str = "") -> Markup:
@@ -144,6 +144,15 @@ def _about(found: VariantList, shown: VariantRow) -> Markup:
         button(
             "Delete", "delete_variant", shown.id, look="link", title="Delete this variant and its replies"
         ),
+        button(
+            "Try on many threads",
+            "check_variant",
+            shown.id,
+            look="link",
+            title="Make this change to the same node's requests in other threads",
+        )
+        if shown.changed
+        else None,
         tag("span.dim", f"Spent {shown.spent}") if shown.spent else None,
     )
     if found.diff is None:
@@ -170,7 +179,7 @@ def replies(found: VariantList, *, is_rebuilt: bool) -> Markup:
         tag("span.dim", f"{found.arrived} of {found.asked} replies"),
     )
     if against:
-        sides = (tag("", tag("h3.cut", row.changed or _UNCHANGED), _groups(row)) for row in (against, shown))
+        sides = (tag("", tag("h3", row.changed or _UNCHANGED), _groups(row)) for row in (against, shown))
         groups = tag(".decisions", sides)
     else:
         groups = tag(".decisions", _original(found.original), _groups(shown))

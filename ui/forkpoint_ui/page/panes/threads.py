@@ -11,7 +11,9 @@ from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import ListedThread, NameServices, PageThreads, ThreadPage
 from forkpoint_ui.engines import interpreter
 from forkpoint_ui.page import components, mirrors
+from forkpoint_ui.page.check_desk import desk_of
 from forkpoint_ui.page.markup import button, clock, empty, join, tag
+from forkpoint_ui.page.panes import checking
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
 
@@ -80,6 +82,8 @@ def _foot(session: Session) -> Iterator[Markup]:
             tag("small.cut", source or "none: new threads only"),
         ]
         yield button(text, "form", "import", look="item", title="Import an exported thread")
+    if _can_start(session):
+        yield checking.entry(desk_of(session).in_brief(session))
     yield button("Keys and help", "form", "keys", look="item", key="?")
     yield runtime(session.status)
 

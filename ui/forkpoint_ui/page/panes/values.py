@@ -1,7 +1,7 @@
 """Draws messages, their tool calls, and changes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from markupsafe import Markup
 
@@ -131,13 +131,14 @@ def _side(value: MessageOrTree | View | Excerpt | None, kind: str, *, edits: boo
     return tag(f".side.whole.{kind}", head, body(value))
 
 
-def _change(change: ValueChange, *, blames: bool, edits: bool) -> Markup:
+def _change(change: ValueChange, extra: Child, *, blames: bool, edits: bool) -> Markup:
     path, before, after, both = change.path, change.before, change.after, change.both
     tools = [button("blame", "blame", path, look="quiet"), button("pin", "pin", path, look="quiet")]
     head = tag(
         ".line",
         tag("code.cut", path),
         tag(f"span.badge.{change.kind}", change.kind),
+        extra,
         tag("span.dim.grow.about", both.caption, title=both.caption) if both else None,
         tag("span.tools", tools) if blames and change.is_in_state else None,
         switches(both) if both else None,
@@ -149,7 +150,18 @@ def _change(change: ValueChange, *, blames: bool, edits: bool) -> Markup:
     return tag(".change", head, _side(before, "removed", edits=False), _side(after, "added", edits=edits))
 
 
-def changes(found: ChangeList, *, blames: bool = False, edits: bool = False) -> Markup:
-    """Empty if nothing changed. `blames` and `edits` are for changes that lead to the selected snapshot."""
-    shown = (_change(each, blames=blames, edits=edits) for each in found.changes)
+def changes(
+    found: ChangeList,
+    *,
+    blames: bool = False,
+    edits: bool = False,
+    extra: Callable[[ValueChange], Child] | None = None,
+) -> Markup:
+    """Empty if nothing changed. `blames` and `edits` are for changes that lead to the selected snapshot.
+
+    `extra` gives what else stands beside a change's path.
+    """
+    shown = (
+        _change(each, extra(each) if extra else None, blames=blames, edits=edits) for each in found.changes
+    )
     return join(shown, more(found.part, found.hidden))

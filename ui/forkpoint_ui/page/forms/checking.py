@@ -1,0 +1,141 @@
+"""Check many threads: pick recorded tasks, see what they would cost, run them, and read the results."""
+
+import concurrent.futures
+import contextlib
+from dataclasses import replace
+
+import streamlit as st
+
+from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.checking import (
+    CheckChoice,
+    CheckForecast,
+    FollowCheck,
+    OfferCheck,
+    StartCheck,
+    StopCheck,
+)
+from forkpoint_ui.page.check_desk import CheckDesk, Counting, desk_of
+from forkpoint_ui.page.forms import check_fields, fields, sheet
+from forkpoint_ui.page.markup import note
+from forkpoint_ui.page.panes import checking
+from forkpoint_ui.page.session import Form, Session
+
+_QUICK_SECONDS, _POLL_SECONDS = 0.3, 0.5
+
+
+def _take_up(session: Session, desk: CheckDesk, latest: str) -> None:
+    """A tab that has just been opened or reloaded shows the engine's newest check."""
+    if latest and not desk.check:
+        state = session.ask(FollowCheck(latest))
+        desk.begin(latest, session.status.generation)
+        if not desk.is_chosen:
+            desk.choose(state.choice)
+            desk.setup = state.setup
+    if not desk.is_chosen:
+        desk.choose(replace(desk.choice, search=session.browsing.search))
+
+
+def _choice(desk: CheckDesk) -> CheckChoice:
+    return replace(desk.choice, nodes=()) if desk.choice.variant else desk.choice
+
+
+def _results(session: Session, desk: CheckDesk) -> None:
+    """While the check runs, only this part is drawn again."""
+    was_running = desk.is_running
+
+    @st.fragment(run_every=_POLL_SECONDS if was_running else None)
+    def results() -> None:
+        if was_running and session.drawing.is_drawn:
+            # The whole form meets the same fault, and says so by its field.
+            with contextlib.suppress(ForkpointError):
+                desk.follow(session)
+            if not desk.is_running:
+                st.rerun()
+        if desk.state is None:
+            fields.say("check-results", checking.introduction())
+            return
+        shown = checking.results(
+            desk.state, desk.opened, is_gone=desk.is_gone, is_stale=desk.is_stale(session)
+        )
+        fields.say("check-results", shown)
+
+    results()
+
+
+def _counting(session: Session, desk: CheckDesk) -> Counting:
+    """New threads are taken in when the form is opened, and not under the user's eyes."""
+    conditions = _choice(desk), session.status.generation, session.graph_facts.allowed_tools
+    last = desk.counting
+    if last and last.conditions == conditions:
+        has_failed = last.forecast.done() and last.forecast.exception() is not None
+        if not (sheet.current().is_new and (has_failed or last.listing != session.pulse.listing)):
+            return last
+    desk.counting = counting = Counting(session, _choice(desk), conditions)
+    concurrent.futures.wait([counting.forecast], _QUICK_SECONDS)
+    return counting
+
+
+def _forecast(session: Session, counting: Counting) -> CheckForecast | None:
+    """None while it is being made, or if the choice is refused."""
+    is_ready = counting.forecast.done()
+
+    @st.fragment(run_every=None if is_ready else _POLL_SECONDS)
+    def wait() -> None:
+        if counting.forecast.done() and session.drawing.is_drawn:
+            st.rerun()
+        fields.say("check-forecast", checking.counting(*counting.progress))
+
+    if not is_ready:
+        wait()
+        return None
+    try:
+        coming = counting.forecast.result()
+    except ForkpointError as error:
+        fields.say("check-forecast", note(str(error), "error"))
+        return None
+    fields.say("check-forecast", checking.forecast(coming))
+    return coming
+
+
+def _dock(session: Session, desk: CheckDesk) -> None:
+    place, row = sheet.current().dock.container(key="check-outlook"), fields.actions()
+    if desk.is_running:
+        if row.button("Stop", type="primary", key="cancel"):
+            session.ask(StopCheck(desk.check))
+            st.rerun()
+        return
+    counting = _counting(session, desk)
+    with place:
+        coming = _forecast(session, counting)
+    tasks = coming.tasks if coming else 0
+    name = f"Check {tasks:,} task{'s' * (tasks != 1)}" if tasks else "Check"
+    starts = row.button(name, type="primary", key="start", disabled=not tasks)
+    if desk.state and desk.state.groups and not (desk.is_gone or desk.state.choice.variant):
+        with row:
+            fields.say("to-suite", checking.to_suite())
+    # The click that ends the typing must not start calls whose cost has not been on screen.
+    if starts and coming and counting.was_shown:
+        check = session.ask(StartCheck(_choice(desk), desk.setup, coming.id))
+        desk.begin(check, session.status.generation)
+        st.rerun()
+    counting.was_shown = coming is not None
+
+
+def draw(session: Session, form: Form) -> None:
+    if not session.can_start:
+        reason = session.status.read_only or "A check runs your graph, and none is loaded."
+        fields.say("check-results", note(reason, "warn"))
+        return
+    desk, offer = desk_of(session), session.ask(OfferCheck())
+    _take_up(session, desk, offer.latest)
+    ignore_key = check_fields.draw(session, desk, offer)
+    try:
+        desk.follow(session)
+    except ForkpointError as error:
+        sheet.current().fault, sheet.current().blamed = str(error), ignore_key
+    _results(session, desk)
+    if sheet.current().is_new and desk.opened is not None:
+        sheet.show(checking.OPENED_ROW)
+
+    _dock(session, desk)
