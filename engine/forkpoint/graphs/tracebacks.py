@@ -33,7 +33,8 @@ def _is_beyond_the_framework(frame: FrameSummary) -> bool:
 class _Stack(StackSummary):
     """Library frames are shown only after the user's last one, where they lead to the `raise`."""
 
-    def format(self) -> list[str]:
+    def format(self, **colours: object) -> list[str]:
+        """Python 3.13 passes `colorize`."""
         return [*_lines(self, _is_users if any(map(_is_users, self)) else _is_beyond_the_framework)]
 
 
