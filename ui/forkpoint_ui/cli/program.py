@@ -80,7 +80,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _command_parser(name)
     if rest and not rest[0].startswith("-") and (not _takes_operands(parser) or _names_a_graph(rest[0])):
         rest = ["--graph", *rest]
-    return parser.parse_intermixed_args(rest, argparse.Namespace(command=name, lesson=None))
+    # The intermixed parser drops `--`, and would take a thread named `-x` for an option.
+    parse = parser.parse_args if "--" in rest else parser.parse_intermixed_args
+    return parse(rest, argparse.Namespace(command=name, lesson=None))
 
 
 def project_from(words: Sequence[str]) -> "Project":

@@ -91,7 +91,7 @@ def _remarks(session: PdbSession, result: Again) -> Iterator[str]:
     point, task = session.point, session.task
     ledger = result.point.ledger
     if not session.has_stopped:
-        yield f"pdb did not stop, since `{task.node}` ran no code of yours."
+        yield "pdb did not stop, since no code of yours ran."
     if result.holds:
         held = ledger.layers[0].events(ledger.thread, [upcoming.HELD])
         flags = _allowing(point.codec.packed(event.blob)["name"] for event in held)
