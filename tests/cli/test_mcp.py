@@ -109,7 +109,7 @@ def snapshot_in(answer):
 def test_no_tool_applies_or_allows(agent):
     tools = agent.portal.call(agent.client.list_tools).tools
     words = {word for tool in tools for word in (tool.name, *tool.input_schema["properties"])}
-    assert {"threads", "timeline", "diff", "search", "blame", "prompt", "edit", "run"} <= words
+    assert {"threads", "timeline", "diff", "search", "blame", "prompt", "edit", "run", "check"} <= words
     assert not [word for word in words if re.search("allow|apply|real|approve", word)]
     assert "has no argument `allow`" in agent("run", thread="t4", allow=["*"], fails=True)
 
@@ -170,6 +170,23 @@ def test_a_new_input_or_a_retry_makes_no_call(agent):
     assert agent.acted == []
 
 
+def test_a_check_is_grouped_and_short_and_lets_no_tool_act(agent):
+    choice = {"threads": ["t1", "t3", "t5"], "nodes": ["model", "tools"]}
+    plan = agent("check", **choice, dry_run=True)
+    assert "3 threads, 9 tasks, 6 model calls" in plan
+    assert "refund_order will be skipped. Only the user can allow a tool." in plan
+    (agent.folder / "agent.py").write_text(AGENT.replace("is_fixed=False", "is_fixed=True"))
+    try:
+        found = agent("check", **choice, compare="Calls", examples=1)
+    finally:
+        (agent.folder / "agent.py").write_text(AGENT)
+    assert re.match(r"3 same, 3 different, 3 skipped\n3 × refund_order → lookup_order", found)
+    assert (found.count("different: model in thread"), "2 more (`examples` lists more)" in found) == (1, True)
+    assert "nothing was checked" in agent("check", threads=["t3"], nodes=["tools"], fails=True)
+    assert "has no argument `allow`" in agent("check", allow=["*"], fails=True)
+    assert agent.acted == []
+
+
 def test_changed_code_is_taken_up_and_broken_code_is_named(agent):
     start, code = agent.step("t3", "user"), agent.folder / "agent.py"
     code.write_text(AGENT + "1 / 0")
@@ -204,6 +221,7 @@ def test_on_postgres_an_allowed_tool_acts_and_one_that_hangs_is_ended(tmp_path, 
     with Debugger("agent.py:graph") as user:
         user.allow_tools("refund_order")
     with connected(tmp_path, address) as agent:
+        assert agent("check", search="tool:refund_order", nodes=["model", "tools"]) == "3 same"
         asked = agent.step("t1", "refund_order")
         hanging = snapshot_in(agent("edit", thread="t1", snapshot=asked, values={ORDER: "hang"}))
         assert "The run was stopped" in agent("run", thread="t1", snapshot=hanging, seconds=2)

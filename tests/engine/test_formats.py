@@ -9,7 +9,7 @@ import pytest
 import internals
 from graphs import texts
 
-FILES = sorted(Path(__file__).parents[1].joinpath("formats").iterdir())
+FILES = sorted(each for each in Path(__file__).parents[1].glob("formats/*") if each.suffix != ".json")
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)

@@ -1,6 +1,7 @@
 """The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
 
 import itertools
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,6 +29,8 @@ from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
 from forkpoint.running.starting import Order
 from forkpoint.sources.rows import Progress
+from forkpoint.suites import file, saving
+from forkpoint.suites.threads import open_suite
 from forkpoint.travel.settings import Settings
 
 LONGEST_ID = 1000
@@ -65,9 +68,12 @@ class Debugger:
             raise
 
     def _open_export(self) -> None:
-        export = self._opened.export
+        export, suite = self._opened.export, self._opened.suite
         if export and (stamp := modules.stamp(export)) not in (None, self._export_stamp):
             importing.open_export(self._opened, export)
+            self._export_stamp = stamp
+        if suite and ((stamp := modules.stamp(suite)) is None or stamp != self._export_stamp):
+            open_suite(self._opened, suite)
             self._export_stamp = stamp
 
     def __enter__(self) -> Self:
@@ -240,3 +246,34 @@ class Debugger:
         yield from check
         for note in check.notes:
             warnings.warn(note, stacklevel=2)
+
+    def save_suite(
+        self,
+        path: str | os.PathLike[str],
+        nodes: str | Iterable[str] | None = None,
+        threads: Iterable[object] | None = None,
+        *,
+        accept: bool = False,
+        encrypt: bool | None = None,
+        compare: str = EVERYTHING,
+        ignore: str | Iterable[str] = (),
+        at_once: int = AT_ONCE,
+        **selection: Any,
+    ) -> Path:
+        """Do a `check`, and save the tasks that ran as a file for `Suite`, failed ones included.
+
+        With `accept`, the suite expects today's output in place of the recorded one.
+        """
+        target = Path(path).expanduser().absolute()
+        file.refuse_other_file(target)
+        plan = self.plan_check(nodes, threads, **{"with_failed": True, **selection})
+        check = plan.run(compare, ignore, at_once).wait()
+        saved = saving.save(check, target, self._suite_export(encrypt), accept=accept, encrypt=encrypt)
+        for note in (*check.notes, *saved.notes):
+            logging.getLogger("forkpoint").warning(note)
+        return target
+
+    def _suite_export(self, encrypt: bool | None) -> saving.Export:
+        return lambda thread, path: Thread(self._opened, thread)._export(
+            path, lambda done, total: None, encrypt, masks_state=True
+        )

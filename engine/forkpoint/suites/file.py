@@ -5,6 +5,7 @@ Each thread in it is an export (`workspace/archive.py`) in base64. It names no c
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from langgraph.checkpoint.serde.base import CipherProtocol
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from forkpoint.errors import ForkpointError
+from forkpoint.pregel import layout
 
 FORMAT = 1
 MARK = "forkpoint-suite"
@@ -29,10 +31,18 @@ class SavedTask(_Part):
     node: str
     task: str
     """Which of that step's tasks."""
+    is_failed: bool = False
 
     @property
     def key(self) -> str:
-        return f"{self.thread} {self.node} {self.step} {self.task}"
+        return f"{self.thread} {self.node} {self.step} {self.task}{' failed' if self.is_failed else ''}"
+
+    @property
+    def name(self) -> str:
+        """As a test, such as `t1-model-5f2c01ab93de`. One that a `Send` made ends in that `Send`'s place."""
+        places = [] if layout.pulled_node(self.task) else re.findall(r"\d+", self.task)[:1]
+        parts = [self.thread, self.node, self.step[-12:], *(place.lstrip("0") or "0" for place in places)]
+        return "-".join(filter(None, [*parts, "failed" if self.is_failed else ""]))
 
 
 class Values(_Part):
@@ -53,7 +63,7 @@ class Sealed(_Part):
 
 class SuiteFile(_Part):
     selection: str
-    """How its tasks were picked, for a reader."""
+    """Its nodes and how many threads, for a reader."""
     compare: str
     ignore: list[str]
     allow: list[str]
@@ -135,7 +145,8 @@ def refuse_other_file(path: Path) -> None:
 
 
 def write(suite: SuiteFile, path: Path) -> None:
-    text = json.dumps({MARK: FORMAT} | suite.model_dump(mode="json"), indent=1, ensure_ascii=False)
+    content = suite.model_dump(mode="json", exclude_defaults=True)
+    text = json.dumps({MARK: FORMAT} | content, indent=1, ensure_ascii=False)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

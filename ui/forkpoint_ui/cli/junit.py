@@ -1,13 +1,16 @@
 """A check's verdicts as JUnit XML, which CI services show as tests."""
 
+import contextlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.reported_checks import CheckReport, TaskVerdict
+from forkpoint_ui.reports.checks import summary, verdict_lines
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -18,6 +21,47 @@ class Case(NamedTuple):
     fault: Literal["failure", "error", "skipped"] | None = None
     message: str = ""
     text: str = ""
+
+
+def _case(verdict: TaskVerdict, failing: Collection[str]) -> Case:
+    case = Case(verdict.node or "forkpoint", verdict.name)
+    if verdict.outcome in failing:
+        case = case._replace(fault="failure" if verdict.outcome == "different" else "error")
+    elif verdict.outcome == "skipped":
+        case = case._replace(fault="skipped")
+    return case._replace(message=verdict.group, text="\n".join(verdict_lines(verdict)))
+
+
+def cases_of(report: CheckReport, failing: Collection[str]) -> list[Case]:
+    """`failing` has the outcomes that do not pass. Nor does a check that was stopped."""
+    cases = [_case(verdict, failing) for verdict in report.verdicts]
+    return [*cases, _no_result(summary(report))] if report.is_stopped else cases
+
+
+def _no_result(reason: str) -> Case:
+    return Case("forkpoint", "check", "error", reason, reason)
+
+
+@contextlib.contextmanager
+def noting_errors(path: Path, name: str) -> Iterator[None]:
+    """However the check inside this ends, CI finds neither an earlier report nor one that passes."""
+    if path.is_file() and not _is_report(path):
+        raise ForkpointError(f"{path} exists and is no JUnit report, so it is left alone. Pick another name.")
+    write(path, name, [_no_result("The check did not end.")])
+    try:
+        yield
+    except ForkpointError as error:
+        write(path, name, [_no_result(str(error))])
+        raise
+
+
+def _is_report(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            start = file.read(1000)
+    except OSError:
+        return False
+    return not start or (b"<testsuite" in start and start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"))
 
 
 def _legal(text: str) -> str:

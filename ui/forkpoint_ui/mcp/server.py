@@ -39,7 +39,7 @@ def server_of(session: Session) -> MCPServer[None]:
     server = _StrictServer("forkpoint", instructions=_INSTRUCTIONS, log_level="WARNING")
     tools = Tools(session)
     reading = [tools.threads, tools.timeline, tools.show, tools.diff, tools.search, tools.blame, tools.more]
-    acting = [tools.prompt, tools.edit, tools.run, tools.answer]
+    acting = [tools.prompt, tools.edit, tools.run, tools.answer, tools.check]
     tool: Callable[..., object]
     for tool in (*reading, *acting):
         hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False)

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Engine, Request
+from forkpoint.service.requests.checking import EVERYTHING, CheckChoice, CheckSetup, StartCheck
 from forkpoint.service.requests.commands import ReportChanges, ReportSnapshot, ReportThreads, ReportValue
 from forkpoint.service.requests.reported_prompts import ReportPrompt
 from forkpoint.service.requests.reported_steps import ReportHits, ReportLog, ReportRevisions, StepChoice
@@ -22,6 +23,7 @@ from forkpoint.service.requests.status import Refresh
 from forkpoint.service.requests.unattended import AnswerUnattended, Assignment, LaunchUnattended, MakeEdit
 from forkpoint_ui.cli.terminal import inert
 from forkpoint_ui.following import outcome
+from forkpoint_ui.mcp.checking import plan_lines, result_lines
 from forkpoint_ui.mcp.pages import Pages
 from forkpoint_ui.mcp.session import Session, current
 from forkpoint_ui.reports import snapshots, steps, values
@@ -231,6 +233,38 @@ class Tools:
         """
         request = AnswerUnattended(str(thread), _named(snapshot), RunSetup(), json.dumps(answer), question)
         return await self._run(request, seconds)
+
+    async def check(
+        self,
+        search: str = "",
+        threads: Sequence[str | int] | None = None,
+        nodes: Sequence[str] = (),
+        limit: Count | None = None,
+        compare: Annotated[str, Field(description="`calls`: only tool calls and routes")] = EVERYTHING,
+        ignore: Annotated[Sequence[str], Field(description="paths, such as **.updated_at")] = (),
+        dry_run: bool = False,
+        examples: Annotated[int, Field(ge=0, description="how many tasks of each group are shown")] = 2,
+        seconds: Seconds = _RUN_SECONDS,
+    ) -> str:
+        """Run recorded tasks of many threads again with today's code, and group what differs.
+
+        It saves nothing. Models are really called, so see the calls and their cost with `dry_run` first.
+        `search` and `limit` are those of `threads`. Without `nodes`, it takes the tasks that called a model.
+        A task that comes to a tool is skipped, unless the user has allowed that tool.
+        """
+        ids = None if threads is None else tuple(map(str, threads))
+        choice, setup = CheckChoice(search, ids, limit, tuple(nodes)), CheckSetup(compare, "\n".join(ignore))
+        if dry_run:
+            return await self._answer(lambda engine: plan_lines(engine, choice, setup), runs_code=True)
+        request, is_over = StartCheck(choice, setup), threading.Event()
+        try:
+            return await self._answer(
+                lambda engine: result_lines(engine, request, examples, seconds, is_over.is_set),
+                runs_code=True,
+                seconds=seconds,
+            )
+        finally:
+            is_over.set()
 
     def more(self, answer: int, line: int) -> str:
         """Read on in a long answer, from that line. A negative line counts from the end."""

@@ -25,6 +25,7 @@ def refuse_if_nothing_ran(report: CheckReport, nodes: Sequence[str], remedy: str
         return
     which = f"of {', '.join(nodes)}" if nodes else "that called a model"
     why = f" The first was skipped: {verdicts[0].detail}." if verdicts else ""
+    why = why or "".join(f" {note}" for note in report.notes)
     advice = f" {remedy}" if ": needs " in why else ""
     raise ForkpointError(f"No recorded step {which} could be run, so nothing was checked.{why}{advice}")
 

@@ -103,15 +103,12 @@ def offer_check(service: Service, request: OfferCheck) -> CheckOffer:
     return CheckOffer((*nodes,), (*service.debugger.allowed_tools,), service.latest_check)
 
 
-@handles
-def forecast_check(service: Service, request: ForecastCheck) -> CheckForecast:
-    comparison_of(request.setup)
-    plan = plan_of(service, request.choice)
+def forecast_of(plan: CheckPlan, handle: str = "") -> CheckForecast:
     tasks, calls = Counter(task.node for task in plan.tasks), Counter[str]()
     for task in plan.tasks:
         calls[task.node] += len(plan.likely_of(task).uses)
     return CheckForecast(
-        id=service.hold(_Forecast(request.choice, _standing(service), plan)),
+        id=handle,
         threads=len(plan.threads),
         tasks=len(plan.tasks),
         summary=plan.summary,
@@ -120,6 +117,13 @@ def forecast_check(service: Service, request: ForecastCheck) -> CheckForecast:
         needs=(*plan.needs,),
         notes=(*plan.notes,),
     )
+
+
+@handles
+def forecast_check(service: Service, request: ForecastCheck) -> CheckForecast:
+    comparison_of(request.setup)
+    plan = plan_of(service, request.choice)
+    return forecast_of(plan, service.hold(_Forecast(request.choice, _standing(service), plan)))
 
 
 @handles

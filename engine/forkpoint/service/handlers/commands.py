@@ -16,7 +16,6 @@ from forkpoint.messages import chat
 from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.handlers.focus import focused
 from forkpoint.service.requests.commands import (
-    CheckNodes,
     ReportChanges,
     ReportedChange,
     ReportedInterrupt,
@@ -25,7 +24,6 @@ from forkpoint.service.requests.commands import (
     ReportedStep,
     ReportedThread,
     ReportedValue,
-    ReportedVerdict,
     ReportSnapshot,
     ReportThreads,
     ReportValue,
@@ -175,13 +173,3 @@ def report_changes(service: Service, request: ReportChanges) -> list[ReportedCha
     return reported_changes(
         service.debugger.thread(request.thread).snapshot(request.snapshot).diff(request.other)
     )
-
-
-@handles
-def check_nodes(service: Service, request: CheckNodes) -> list[ReportedVerdict]:
-    verdicts = []
-    for verdict in service.debugger.check(request.nodes, request.threads, allow=request.allow):
-        where, changes = (verdict.thread_id, verdict.step_id, verdict.node), reported_changes(verdict.changes)
-        verdicts.append(ReportedVerdict(*where, verdict.outcome, tuple(changes), verdict.detail))
-        service.progress(len(verdicts), 0)
-    return verdicts

@@ -131,20 +131,3 @@ class ReportChanges(Request[list[ReportedChange]]):
     thread: str
     snapshot: str | None = None
     other: str | None = None
-
-
-class ReportedVerdict(Record):
-    thread_id: str
-    step_id: str
-    node: str
-    outcome: str
-    changes: tuple[ReportedChange, ...]
-    detail: str
-
-
-class CheckNodes(Request[list[ReportedVerdict]]):
-    """Run the nodes' recorded tasks again with today's code."""
-
-    nodes: tuple[str, ...]
-    threads: list[str] | None = None
-    allow: tuple[str, ...] = ()

@@ -1,0 +1,266 @@
+"""A suite holds what its tasks need, and then holds the code to their outputs without the source."""
+
+import base64
+import importlib
+import json
+import sqlite3
+import sys
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+import pytest
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command, interrupt
+
+from forkpoint import ForkpointError, MissingSettingsError, Suite
+
+FILE = Path("tests/shop.suite.json")
+SAMPLE = Path(__file__).parents[1] / "formats" / "1.suite.json"
+KEY = "sk-test-0123456789abcdefghij"
+
+
+class State(TypedDict, total=False):
+    text: object
+
+
+def graph_of(node, name="step", context=None, **compiled):
+    return StateGraph(State, context).add_node(name, node).add_edge(START, name).compile(**compiled)
+
+
+def says(text):
+    return graph_of(lambda state: {"text": text})
+
+
+def outcomes(graph, **settings):
+    with Suite(FILE, graph, **settings) as suite:
+        return [verdict.outcome for verdict in suite.check()]
+
+
+def failure(graph):
+    with Suite(FILE, graph) as suite, pytest.raises(AssertionError) as raised:
+        suite.tasks[0].verify()
+    return str(raised.value)
+
+
+@pytest.fixture
+def recorded(app, debug):
+    """Lets the app run a graph once, and gives a debugger on its thread."""
+
+    def record(graph, today=None, **settings):
+        own = app(graph)
+        own.run({"text": "hi"}, context=settings.get("context"))
+        return debug(today or graph, own.path, **settings)
+
+    return record
+
+
+@pytest.fixture
+def crowd():
+    pytest.importorskip("deepagents")
+    return importlib.import_module("agents.crowd")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def shop(request, crowd):
+    if request.param == "sqlite":
+        with SqliteSaver.from_conn_string("shop.sqlite") as saver:
+            crowd.write(saver, 7)
+        return "shop.sqlite"
+    address = request.getfixturevalue("new_database")()
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        crowd.write(saver, 7)
+    return address
+
+
+def test_a_suite_holds_the_fix_of_a_deep_agent(crowd, shop, debug):
+    debugger = debug(crowd.fixed, shop)
+    debugger.save_suite(
+        FILE, ["model", "tools", "tools:model"], ["t0", "t1", "t4", "t6"], allow="lookup_order", accept=True
+    )
+    debugger.close()
+    Path("shop.sqlite").unlink(missing_ok=True)
+    assert {*outcomes(crowd.fixed)} == {"same"}
+    with Suite(FILE, crowd.graph) as suite:
+        pairs = zip(suite.tasks, suite.check(), strict=True)
+        (task,) = [task for task, verdict in pairs if verdict.outcome != "same"]
+        with pytest.raises(AssertionError, match=r'(?s)model in thread t1.*- "lookup_order".*\+ "refund_o'):
+            task.verify()
+        assert [task.node for task in suite.tasks].count("tools") == 1, "the refund was skipped"
+        assert [task.thread_id for task in suite.tasks if task.node == "tools:model"] == ["t4"]
+    assert FILE.stat().st_size < 25_000
+
+
+def test_accepting_takes_todays_output_and_changes_nothing_else(recorded):
+    recorded(says("bug")).save_suite(FILE, "step")
+    before = json.loads(FILE.read_text())
+    assert '- "bug"\n    + "fixed"' in failure(says("fixed"))
+    with Suite(FILE, says("fixed")) as suite:
+        suite.accept()
+        suite.tasks[0].verify()
+    assert '- "fixed"\n    + "bug"' in failure(says("bug"))
+    after = json.loads(FILE.read_text())
+    assert [part for part in after if after[part] != before[part]] == ["values"]
+
+
+def test_a_failure_is_never_accepted(recorded):
+    broken = graph_of(lambda state: 1 / 0)
+    recorded(says("good"), broken).save_suite(FILE, "step", accept=True)
+    assert "ZeroDivisionError" in failure(broken)
+    assert outcomes(says("good")) == ["same"]
+
+
+def test_a_task_that_failed_in_the_app_passes_once_its_fix_is_accepted(app, debug):
+    broken = graph_of(lambda state: 1 / 0)
+    own = app(broken)
+    with pytest.raises(ZeroDivisionError):
+        own.run({"text": "hi"})
+    debug(says("mended"), own.path).save_suite(FILE, "step", accept=True)
+    assert outcomes(says("mended")) + outcomes(broken) + outcomes(says("")) == ["same", "failed", "different"]
+
+
+def test_ignored_paths_are_part_of_the_suite(recorded):
+    recorded(says({"at": 1, "total": 5})).save_suite(FILE, "step", ignore=["text.at"])
+    assert outcomes(says({"at": 2, "total": 5})) + outcomes(says({"at": 1, "total": 6})) == [
+        "same",
+        "different",
+    ]
+
+
+def test_a_node_that_is_gone_or_now_pauses_fails(recorded):
+    recorded(says("a")).save_suite(FILE, "step")
+    assert "no longer has `step`" in failure(graph_of(lambda state: {"text": "a"}, "renamed"))
+    assert "paused" in failure(graph_of(lambda state: {"text": interrupt("?")}))
+
+
+def test_a_selection_in_which_nothing_ran_is_not_saved(recorded):
+    debugger = recorded(says("a"), graph_of(lambda state: {"text": interrupt("?")}))
+    with pytest.raises(ForkpointError, match="No task could be run"):
+        debugger.save_suite(FILE, "step")
+    assert not FILE.exists()
+
+
+def test_recorded_answers_are_given_again(app, debug):
+    graph = graph_of(lambda state: {"text": interrupt("Which?")})
+    own = app(graph)
+    own.run({"text": ""})
+    own.run(Command(resume="that one"))
+    debug(graph, own.path).save_suite(FILE, "step")
+    assert outcomes(graph) == ["same"]
+
+
+@dataclass
+class Context:
+    user: str
+    api_key: str
+
+
+def test_the_context_is_carried_and_its_secret_is_asked_for(recorded):
+    def greet(state, runtime: Runtime[Context]):
+        return {"text": f"{runtime.context.user} {runtime.context.api_key}"}
+
+    graph = graph_of(greet, context=Context)
+    debugger = recorded(graph_of(lambda state: {}, context=Context), graph, context=Context("ann", KEY))
+    debugger.save_suite(FILE, "step", accept=True)
+    exports = map(base64.urlsafe_b64decode, json.loads(FILE.read_text())["threads"].values())
+    assert KEY not in FILE.read_text() + str([zlib.decompress(each.partition(b"\n")[2]) for each in exports])
+    with pytest.raises(MissingSettingsError, match="api_key"):
+        failure(graph)
+    assert outcomes(graph) == ["failed"]
+    assert outcomes(graph, context={"api_key": "sk-another-0123456789abcdef"}) == ["same"]
+
+
+def test_the_store_items_that_were_read_are_carried_and_no_others(recorded):
+    def reading(key, store=None):
+        def recall(state, runtime: Runtime):
+            found = runtime.store.search(("facts",))
+            return {"text": [runtime.store.get(("users",), key).value, [item.value for item in found]]}
+
+        return graph_of(recall, store=store)
+
+    store = InMemoryStore()
+    for space, key in [("users", "ann"), ("users", "bob"), ("facts", "sky")]:
+        store.put((space,), key, {"is": key})
+    recorded(reading("ann", store)).save_suite(FILE, "step")
+    assert outcomes(reading("ann")) + outcomes(reading("ann", InMemoryStore())) == ["same", "same"]
+    assert "does not hold the item `users/bob`" in failure(reading("bob"))
+
+
+def test_an_encrypted_source_gives_an_encrypted_suite_if_asked(debug, monkeypatch):
+    monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 16)
+    saver = SqliteSaver(
+        sqlite3.connect("sealed.sqlite", check_same_thread=False),
+        serde=EncryptedSerializer.from_pycryptodome_aes(),
+    )
+    says("old").copy({"checkpointer": saver}).invoke({"text": ""}, {"configurable": {"thread_id": "t"}})
+    debugger = debug(says("private"), "sealed.sqlite")
+    with pytest.raises(ForkpointError, match="encrypted"):
+        debugger.save_suite(FILE, "step")
+    debugger.save_suite(FILE, "step", accept=True, encrypt=True)
+    assert "private" not in FILE.read_text()
+    assert outcomes(says("private")) == ["same"]
+    monkeypatch.delenv("LANGGRAPH_AES_KEY")
+    with pytest.raises(ForkpointError, match=r"is encrypted\. Set LANGGRAPH_AES_KEY"):
+        outcomes(says("private"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[:300], "is damaged"),
+        (lambda text: "{}", "not a suite"),
+        (lambda text: text.replace('suite": 1', 'suite": 2'), "has format 2.*Upgrade"),
+        (lambda text: text.replace('"node"', '"nod"'), r"is damaged \(`tasks.0"),
+        (lambda text: text.replace('"thread": "t"', '"thread": "u"'), "lacks thread `u`"),
+        (lambda text: text[:-60] + "A" * 20 + text[-40:], r"is damaged \(its thread `t`"),
+        (lambda text: text.replace('"ignore": []', '"ignore": ["a[["]'), r"a\[\["),
+    ],
+)
+def test_a_spoilt_file_is_named(recorded, spoil, cause):
+    recorded(says("a")).save_suite(FILE, "step")
+    FILE.write_text(spoil(FILE.read_text()))
+    with pytest.raises(ForkpointError, match=cause):
+        outcomes(says("a"))
+
+
+def test_another_file_is_not_overwritten(recorded):
+    Path("agent.py").write_text("mine")
+    with pytest.raises(ForkpointError, match="is no suite"):
+        recorded(says("a")).save_suite("agent.py", "step")
+    assert Path("agent.py").read_text() == "mine"
+
+
+def test_a_class_that_the_suite_names_is_not_imported(recorded, monkeypatch):
+    Path("parcels.py").write_text(
+        "import dataclasses\n@dataclasses.dataclass\nclass Parcel:\n    size: int\n"
+    )
+    monkeypatch.syspath_prepend(".")
+    recorded(says(__import__("parcels").Parcel(1))).save_suite(FILE, "step")
+    del sys.modules["parcels"]
+    assert outcomes(says("a")) == ["different"]
+    assert "parcels" not in sys.modules
+
+
+def test_a_suite_opens_as_a_source(recorded, debug):
+    recorded(says("a")).save_suite(FILE, "step")
+    for _ in range(2):
+        assert [thread.snapshot().values for thread in debug(db=FILE).threads()] == [{"text": "a"}]
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [bytes, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")],
+    ids=["as saved", "with BOM and CRLF"],
+)
+def test_the_first_format_still_runs(debug, variant):
+    Path("copy.json").write_bytes(variant(SAMPLE.read_bytes()))
+    with Suite("copy.json", "forkpoint.demos.counter:graph") as suite:
+        assert [verdict.outcome for verdict in suite.check()] == ["same", "different"]
+    assert [thread.id for thread in debug(db="copy.json").threads()] == ["1"]
