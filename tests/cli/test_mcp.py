@@ -128,6 +128,12 @@ def test_from_a_list_to_the_step_that_failed_in_a_subagent(agent):
     assert "courier:PatchToolCallsMiddleware" in agent("timeline", thread="t8", unfold=True)
 
 
+def test_a_row_of_the_overview_leads_to_its_threads(agent):
+    cause = re.search(r"1  TimeoutError.*\[(.*)\]", agent("overview"))[1]
+    assert [line.split()[0] for line in agent("threads", search=cause).splitlines()] == ["t4"]
+    assert "stauts" in agent("overview", search="stauts:failed", fails=True)
+
+
 def test_a_long_value_is_cut_and_can_be_read_to_its_end(agent):
     text = "\n".join(f"line {number}" for number in range(200))
     edited = snapshot_in(agent("edit", thread="t0", values={"messages[0].content": text}))

@@ -28,9 +28,11 @@ from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
 from forkpoint.running.starting import Order
+from forkpoint.service.requests.overview import ThreadsOverview
 from forkpoint.sources.rows import Progress
 from forkpoint.suites import file, saving
 from forkpoint.suites.threads import open_suite
+from forkpoint.survey import summing
 from forkpoint.travel.settings import Settings
 
 LONGEST_ID = 1000
@@ -111,6 +113,10 @@ class Debugger:
         """
         found = selection.find(self._opened, search, offset=offset, limit=limit, others=others)
         return [Thread(self._opened, thread, head) for thread, head in found]
+
+    def overview(self, search: str = "", *, rows: int | None = 8) -> ThreadsOverview:
+        """The threads that match `search`, summed up. `rows` is the length of each ranking."""
+        return summing.overview(selection.Selection(self._opened, search), search, rows)
 
     def thread(self, id: object) -> Thread:
         for candidate in dict.fromkeys((str(id), str(id).strip())):

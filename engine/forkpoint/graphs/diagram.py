@@ -88,21 +88,20 @@ class Diagram:
         """By the element ids of their ends."""
         self.dot = self._draw(topology.edges, is_roomy)
 
-    def taken(self, traffic: Iterable[tuple[str, str, int]]) -> Counter[str]:
-        """Counts by the keys of an edge's ends, added up by the id of the edge that is drawn for them."""
-        counts: Counter[str] = Counter()
-        for start, end, times in traffic:
-            box, node, _ = parts_of(start)
-            outer, caller, agent = parts_of(box)
-            pairs = [(start, end)] if start == end or self.shown.get(start) != self.shown.get(end) else []
-            if agent and node == START:
-                pairs.append((key_of(outer, caller), box))
-            for left, right in pairs:
-                if left == right and self.shown.get(left) != left:
-                    continue
-                if edge := self.edge_ids.get((self.ids.get(left, ""), self.ids.get(right, ""))):
-                    counts[edge] += times
-        return counts
+    def drawn_for(self, start: str, end: str) -> list[str]:
+        """The ids of the lines drawn for a move between two nodes. A subagent's first is its call too."""
+        box, node, _ = parts_of(start)
+        outer, caller, agent = parts_of(box)
+        is_seen = (
+            self.shown.get(start) == start if start == end else self.shown.get(start) != self.shown.get(end)
+        )
+        pairs = [(start, end)] if is_seen else []
+        if agent and node == START:
+            pairs.append((key_of(outer, caller), box))
+        found = (
+            self.edge_ids.get((self.ids.get(left, ""), self.ids.get(right, ""))) for left, right in pairs
+        )
+        return [edge for edge in found if edge]
 
     def _open_by_default(self, entered: Collection[str] | None) -> set[str]:
         """Level by level, while all that is wanted fits. With no thread, subagents are not wanted."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from forkpoint.graphs.topology import key_of
 from forkpoint.history.prices import Cost
 from forkpoint.index.selection import Selection
-from forkpoint.service.requests.overview import RankedThread, ThreadsOverview, ToolUse
+from forkpoint.service.requests.overview import RankedThread, TakenEdge, ThreadsOverview, ToolUse
 from forkpoint.survey.figures import Counting, moment
 from forkpoint.survey.narrowing import narrowed
 from forkpoint.survey.periods import periods
@@ -63,12 +63,14 @@ def _cost(selection: Selection) -> Cost:
     return Cost(dollars or None, unpriced)
 
 
-def _edges(selection: Selection) -> tuple[tuple[str, str, int], ...]:
+def _edges(selection: Selection) -> tuple[TakenEdge, ...]:
     found = selection.rows(
-        """SELECT e.box, e.start, e."end", sum(e.times) FROM edges e JOIN matching m ON m.key = e.thread
-        GROUP BY 1, 2, 3"""
+        """SELECT e.name, e.box, e.start, e."end", sum(e.times) FROM edges e
+        JOIN matching m ON m.key = e.thread GROUP BY 1, 2"""
     )
-    return tuple((key_of(box, start), key_of(box, end), times) for box, start, end, times in found)
+    return tuple(
+        TakenEdge(name, times, key_of(box, start), key_of(box, end)) for name, box, start, end, times in found
+    )
 
 
 def overview(selection: Selection, search: str, rows: int | None) -> ThreadsOverview:

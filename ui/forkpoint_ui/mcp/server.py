@@ -38,7 +38,8 @@ class _StrictServer(MCPServer[None]):
 def server_of(session: Session) -> MCPServer[None]:
     server = _StrictServer("forkpoint", instructions=_INSTRUCTIONS, log_level="WARNING")
     tools = Tools(session)
-    reading = [tools.threads, tools.timeline, tools.show, tools.diff, tools.search, tools.blame, tools.more]
+    reading = [tools.overview, tools.threads, tools.timeline, tools.show, tools.diff]
+    reading += [tools.search, tools.blame, tools.more]
     acting = [tools.prompt, tools.edit, tools.run, tools.answer, tools.check]
     tool: Callable[..., object]
     for tool in (*reading, *acting):

@@ -16,6 +16,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Engine, Request
 from forkpoint.service.requests.checking import EVERYTHING, CheckChoice, CheckSetup, StartCheck
 from forkpoint.service.requests.commands import ReportChanges, ReportSnapshot, ReportThreads, ReportValue
+from forkpoint.service.requests.overview import ReadOverview
 from forkpoint.service.requests.reported_prompts import ReportPrompt
 from forkpoint.service.requests.reported_steps import ReportHits, ReportLog, ReportRevisions, StepChoice
 from forkpoint.service.requests.runs import RunSetup, RunState
@@ -27,12 +28,14 @@ from forkpoint_ui.mcp.checking import plan_lines, result_lines
 from forkpoint_ui.mcp.pages import Pages
 from forkpoint_ui.mcp.session import Session, current
 from forkpoint_ui.reports import snapshots, steps, values
+from forkpoint_ui.reports.overview import overview_lines
 from forkpoint_ui.reports.threads import thread_lines
 
 ANSWER_SECONDS = 120
 """How long any call may take, beyond the time that its run or check was given."""
 _RUN_SECONDS = 45
 """Many clients give up on a call after a minute."""
+_INDEX_SECONDS = 30
 _LONGEST_ERROR = 2000
 _ROOM = values.Room(characters=400, messages=12)
 _ONCE_ALLOWED = "after the user has allowed that tool, which only they can do"
@@ -108,6 +111,15 @@ class Tools:
                 yield "The store also has threads of other graphs. List them with others=true."
 
         return await self._answer(work)
+
+    async def overview(self, search: str = "", rows: Annotated[int, Field(ge=1, le=1000)] = 5) -> str:
+        """Sum up the threads that match `search`: statuses, errors by cause, waits, loops, tools and cost.
+
+        Each row ends in the search that lists its threads, for `threads`. `rows` is the length of each list.
+        A large store is indexed in the background: the first line says how much is covered so far.
+        """
+        request = ReadOverview(search, rows, patience=_INDEX_SECONDS)
+        return await self._answer(lambda engine: overview_lines(engine.ask(request)))
 
     async def timeline(self, thread: Thread, unfold: bool = False) -> str:
         """Read a thread's steps on all branches, with those of its subagents, oldest first.

@@ -54,7 +54,7 @@ class Browsing:
     search: str = ""
     """Of all threads: text and filters."""
     offers_filters: bool = False
-    overview_rows: int = 8
+    overview_rows: int = 5
     folds: dict[str, bool] = field(default_factory=dict)
     """Whether each fold of the timeline is open, where that was chosen. Keys hold snapshot ids."""
     shows_all: bool = False

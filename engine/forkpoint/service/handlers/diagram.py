@@ -6,7 +6,9 @@ from forkpoint.history import status, timeline, visits
 from forkpoint.history.point import History, Point
 from forkpoint.pregel.layout import END
 from forkpoint.service.requests.diagram import DiagramDrawing, DrawDiagram, Shape, Trail
+from forkpoint.service.requests.overview import TakenEdge
 from forkpoint.service.service import Service, handles
+from forkpoint.survey.narrowing import narrowed
 
 
 def _travelled(history: History) -> tuple[Topology, set[str]]:
@@ -24,10 +26,26 @@ def topology_for(service: Service, thread: str | None) -> tuple[Topology, set[st
 
 def _topology_of_traffic(service: Service, request: DrawDiagram) -> tuple[Topology, set[str]]:
     seen: dict[str, set[Succession]] = {}
-    for start, end, _ in request.traffic:
-        box, node, _agent = parts_of(start)
-        seen.setdefault(box, set()).add(((node,), (parts_of(end)[1],)))
+    for edge in request.traffic:
+        box, node, _ = parts_of(edge.start)
+        seen.setdefault(box, set()).add(((node,), (parts_of(edge.end)[1],)))
     return topology(service.opened.loaded.program, seen), {*seen}
+
+
+def _taken(drawn: Diagram, request: DrawDiagram) -> tuple[tuple[str, int, str], ...]:
+    """Where middleware is folded, one line stands for several edges."""
+    lines: dict[str, list[TakenEdge]] = {}
+    for edge in request.traffic:
+        for line in drawn.drawn_for(edge.start, edge.end):
+            lines.setdefault(line, []).append(edge)
+    return tuple(
+        (
+            line,
+            sum(each.times for each in edges),
+            narrowed(request.search, "edge", *(each.name for each in edges)),
+        )
+        for line, edges in lines.items()
+    )
 
 
 def full_title(key: str) -> str:
@@ -54,7 +72,7 @@ def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
         for key, element in drawn.ids.items()
     )
     edges = tuple((start, end, element) for (start, end), element in drawn.edge_ids.items())
-    return DiagramDrawing(drawn.dot, tuple(shapes), edges, tuple(drawn.taken(request.traffic).items()))
+    return DiagramDrawing(drawn.dot, tuple(shapes), edges, _taken(drawn, request))
 
 
 def trail(point: Point) -> Trail:

@@ -4,6 +4,7 @@ A key names a node with the subgraphs and subagents around it. Only the engine t
 """
 
 from forkpoint.service.records import Record, Request
+from forkpoint.service.requests.overview import TakenEdge
 
 
 class Shape(Record):
@@ -26,8 +27,8 @@ class DiagramDrawing(Record):
     shapes: tuple[Shape, ...]
     edges: tuple[tuple[str, str, str], ...]
     """The element ids of each edge's start and end, and its own."""
-    taken: tuple[tuple[str, int], ...] = ()
-    """How often each edge was taken, by its element id."""
+    taken: tuple[tuple[str, int, str], ...] = ()
+    """An edge's element id, how often it was taken, and the search that lists the threads that took it."""
 
 
 class DrawDiagram(Request[DiagramDrawing]):
@@ -36,8 +37,10 @@ class DrawDiagram(Request[DiagramDrawing]):
     thread: str | None = None
     boxes: tuple[tuple[str, bool], ...] = ()
     """Those that the user has opened or closed."""
-    traffic: tuple[tuple[str, str, int], ...] = ()
+    traffic: tuple[TakenEdge, ...] = ()
     """In place of a thread: the edges of an overview."""
+    search: str = ""
+    """That overview's."""
 
 
 class Trail(Record):

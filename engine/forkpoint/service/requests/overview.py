@@ -41,6 +41,15 @@ class RankedThread(Record):
     """The step in question, if there is one."""
 
 
+class TakenEdge(Record):
+    name: str
+    """As the filter `edge` takes it, such as `courier:model>tools`."""
+    times: int
+    start: str
+    """The node's key in the diagram."""
+    end: str
+
+
 class Ranking(Record):
     """The largest groups of one kind."""
 
@@ -72,8 +81,7 @@ class ThreadsOverview(Record):
     by_cost: str = ""
     """The search that lists all the threads, dearest first."""
     by_length: str = ""
-    edges: tuple[tuple[str, str, int], ...] = ()
-    """The keys of each edge's ends, as in the diagram, and how often it was taken."""
+    edges: tuple[TakenEdge, ...] = ()
 
 
 class ReadOverview(Request[ThreadsOverview]):

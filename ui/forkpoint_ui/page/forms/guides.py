@@ -15,6 +15,8 @@ KEYS = {
     "F": "the passing tab: a search, a blame, a node, a comparison or a check's result",
     "U": "on the Prompt tab, open the request in the playground",
     "[ ]": "the thread above or below",
+    ".": "the overview of the threads that match the search",
+    ";": "the filters that would narrow the list of threads",
     "C": "continue, replay, retry or answer",
     "S": "run one step",
     "E": "edit: set values exactly, whatever their reducers",

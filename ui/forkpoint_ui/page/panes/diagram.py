@@ -19,7 +19,8 @@ def drawing(session: Session) -> DiagramDrawing:
     if session.shows_overview:
         # The overview says what is wrong with the search.
         with contextlib.suppress(ForkpointError):
-            return session.recall(DrawDiagram(None, boxes, session.overview.edges))
+            overview = session.overview
+            return session.recall(DrawDiagram(None, boxes, overview.edges, overview.search))
     return session.recall(DrawDiagram(session.thread_id, boxes))
 
 

@@ -7,26 +7,20 @@ import streamlit as st
 from markupsafe import Markup
 
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.overview import OfferFilters
 from forkpoint.service.requests.status import EngineStatus
 from forkpoint.service.requests.threads import ListedThread, NameServices, PageThreads, ThreadPage
 from forkpoint_ui.engines import interpreter
 from forkpoint_ui.page import components, mirrors
 from forkpoint_ui.page.check_desk import desk_of
-from forkpoint_ui.page.markup import button, clock, empty, join, tag
-from forkpoint_ui.page.panes import checking
+from forkpoint_ui.page.markup import Child, button, clock, empty, join, note, tag
+from forkpoint_ui.page.panes import checking, filters
 from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
 
 
 def _read(session: Session, search: str, *, others: bool) -> ThreadPage:
     offset = session.browsing.page * THREADS_ON_A_PAGE
-    request = PageThreads(THREADS_ON_A_PAGE, offset, search, others)
-
-    def read() -> ThreadPage:
-        with st.spinner("Searching threads"):
-            return session.ask(request)
-
-    key = session.graph, session.status.generation, request, session.pulse.listing, session.pulse.is_running
-    return session.memo("threads", key, read)
+    return session.recall_of_threads(PageThreads(THREADS_ON_A_PAGE, offset, search, others))
 
 
 def _local(thread: ListedThread) -> Markup | None:
@@ -51,7 +45,10 @@ def listing(found: ThreadPage, opened: str | None, page: int = 0, search: str = 
         tag("span.grow"),
         button("Older ›", "page", str(page + 1), look="link") if found.has_more else None,
     ]
-    rows = [*_rows(found.threads, opened)] or empty("No thread matches." if search else "No threads yet.")
+    nothing = "No thread matches." if search else "No threads yet."
+    if search and filters.is_filling(found):
+        nothing = "No thread matches so far."
+    rows = [*_rows(found.threads, opened)] or empty(nothing)
     return join(tag(".scroll", rows, data_scroll=f"threads {page}"), tag(".line", pages))
 
 
@@ -96,6 +93,46 @@ def _can_start(session: Session) -> bool:
         return False
 
 
+def _search_box(session: Session) -> None:
+    search = session.browsing.search
+    st.text_input(
+        "Search threads",
+        search,
+        placeholder="Text, or status:failed",
+        label_visibility="collapsed",
+        **mirrors.of(session, "thread search", search, session.browsing.search_for),
+    )
+
+
+def _offers(session: Session, search: str) -> Markup | None:
+    if not session.browsing.offers_filters:
+        return None
+    return filters.offers(session.recall_of_threads(OfferFilters(search)))
+
+
+def _found(session: Session) -> Child:
+    """A search that is refused stays in its box, above the reason."""
+    search, switch = session.browsing.search.strip(), f"other graphs|{session.graph}"
+    others = bool(st.session_state.get(switch))
+    switches = filters.switches(
+        search, is_offering=session.browsing.offers_filters, has_overview=session.shows_overview
+    )
+    try:
+        found = _read(session, search, others=others)
+    except ForkpointError as error:
+        if not search:
+            raise
+        return [switches, tag(".scroll.refusal", note(str(error), "error"), _offers(session, ""))]
+    if others or found.has_other_graphs or session.thread_facts.foreign:
+        st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session.browsing, "page", 0))
+    return [
+        switches,
+        None if others else _offers(session, search),
+        filters.matching(found, search, can_check=session.can_start and not others) if search else None,
+        listing(found, session.thread_id, session.browsing.page, search),
+    ]
+
+
 def draw(session: Session) -> None:
     project = session.project
     new = button("+ New thread", "form", "new", key="n") if _can_start(session) else None
@@ -108,18 +145,5 @@ def draw(session: Session) -> None:
             label_visibility="collapsed",
             **mirrors.of(session, "graph", session.graph, session.open_graph),
         )
-    search = session.browsing.search
-    st.text_input(
-        "Search threads",
-        search,
-        placeholder="Search threads",
-        label_visibility="collapsed",
-        **mirrors.of(session, "thread search", search, session.browsing.search_for),
-    )
-    switch = f"other graphs|{session.graph}"
-    others = bool(st.session_state.get(switch))
-    found = _read(session, search.strip(), others=others)
-    if others or found.has_other_graphs or session.thread_facts.foreign:
-        st.toggle("Other graphs' threads", key=switch, on_change=lambda: setattr(session.browsing, "page", 0))
-    rows = listing(found, session.thread_id, session.browsing.page, search)
-    components.pane("threads", tag(".column", rows, tag(".foot", _foot(session))))
+    _search_box(session)
+    components.pane("threads", tag(".column", _found(session), tag(".foot", _foot(session))))

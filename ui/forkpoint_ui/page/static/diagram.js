@@ -98,6 +98,8 @@ class Diagram {
   }
 
   click(target) {
+    const search = target.closest(".taken")?.dataset.search;
+    if (search) return this.page.send("filter", search);
     const id = target.closest("[data-id]")?.dataset.id;
     const shape = this.shown?.shapes[id];
     if (!shape) return;
@@ -186,14 +188,16 @@ class Diagram {
     this.svg.classList.toggle("weighed", taken.length > 0);
     this.traffic.replaceChildren();
     for (const part of this.parts.values()) part.style.removeProperty("--share");
-    for (const [id, times] of taken) {
+    for (const [id, times, search] of taken) {
       const edge = this.parts.get(id);
       const path = edge?.querySelector("path");
       if (!path) continue;
       edge.style.setProperty("--share", Math.sqrt(times / most));
       const { x, y } = path.getPointAtLength(path.getTotalLength() / 2);
       const text = times.toLocaleString("en");
-      add(badge(this.traffic, "taken", x, y, text), "title", {}, `Times taken: ${text}`);
+      const count = badge(this.traffic, "taken", x, y, text);
+      count.dataset.search = search;
+      add(count, "title", {}, `Times taken: ${text}. Click to list the threads that took it`);
     }
   }
 

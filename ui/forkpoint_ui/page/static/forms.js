@@ -51,7 +51,8 @@ function listen(state) {
 function fit(state) {
   const area = fields();
   state.isDue = state.isPressed;
-  if (!area) return document.querySelector("[data-crowded]")?.removeAttribute("data-crowded");
+  // The diagram is part of the overview, and stays however long that is.
+  if (!area || document.querySelector("[data-form=overview]")) return document.querySelector("[data-crowded]")?.removeAttribute("data-crowded");
   if (state.isPressed) return;
   if (area.scrollHeight > area.clientHeight + 1) area.closest(".st-key-right")?.setAttribute("data-crowded", "");
   keepFocusInView();
