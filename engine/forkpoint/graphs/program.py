@@ -62,6 +62,7 @@ class Program:
         self.graph = graph
         self._mentions: dict[int, list[Any]] = {}
         self._names: dict[int, set[str]] = {}
+        self._inside: dict[tuple[int, str, frozenset[str]], tuple[Graph, list[Graph]]] = {}
         self.manners: dict[tuple[int, ...], Any] = {}
         """What runs have found out about how each node has to be called."""
 
@@ -79,8 +80,13 @@ class Program:
 
     def inside(self, graph: Graph, node: str, through: Collection[str] = ()) -> list[Graph]:
         """The graphs that a node can run. `through` names the tools or `@task`s that it called."""
-        if node not in graph.nodes:
-            return []
+        key = id(graph), node, frozenset(through)
+        if key not in self._inside:
+            # The graph is kept so that its id is not used again.
+            self._inside[key] = graph, self._find_inside(graph, node, through) if node in graph.nodes else []
+        return [*self._inside[key][1]]
+
+    def _find_inside(self, graph: Graph, node: str, through: Collection[str]) -> list[Graph]:
         mentions = self.mentions(graph, node)
         callees = [(name, item) for item in mentions if (name := code.callee_name(item))] if through else []
         used = [callee for name, callee in callees if name in through]

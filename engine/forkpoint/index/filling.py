@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
 from forkpoint.errors import ForkpointError
 from forkpoint.history.conditions import Condition
 from forkpoint.index import following
@@ -28,6 +30,8 @@ _RESTS = 1
 """In the background it rests so many times as long as it worked."""
 PATIENCE_SECONDS = 1.0
 """How long the page's requests wait for it."""
+_UNPROMPTED_SECONDS = 60
+"""How often it looks for what a poll cannot see, such as an old thread's deletion."""
 _FIRST_PAGE = 32
 _CONDITIONS_KEPT = 16
 _OPENING = threading.Lock()
@@ -38,10 +42,10 @@ def digest(text: str) -> str:
 
 
 def _path(opened: Opened) -> Path | None:
-    """None keeps it in memory: for a source that is encrypted, or that ends with this process."""
-    workspace = opened.workspace
+    """None keeps it in memory: for a source that may be encrypted, or that ends with this process."""
+    workspace, codec = opened.workspace, opened.workspace.codec
     is_fleeting = opened.source is None or histories.is_of_a_process(opened.database, workspace.source)
-    if is_fleeting or workspace.codec.cipher:
+    if is_fleeting or codec.cipher or not isinstance(codec.serializer, JsonPlusSerializer | None):
         return None
     name = digest(repr((workspace.source, opened.graph_identity, opened.loaded.program is None)))
     return opened.folder / "index" / f"{name}-{FORMAT}.sqlite"
@@ -60,7 +64,9 @@ class Index:
         """Rises whenever a search may have a new answer."""
         self._turn, self._starting, self._closed = threading.RLock(), threading.Lock(), threading.Event()
         self._worker: threading.Thread | None = None
-        self._is_wanted = self._is_listed = False
+        self._is_wanted = self._is_listed = self._is_behind = False
+        self._sign: object = None
+        self._unprompted = Pace(least_seconds=_UNPROMPTED_SECONDS)
         self._questions: list[tuple[Condition, Clause]] = []
         self._fault = ""
         self._opening = 0
@@ -85,7 +91,8 @@ class Index:
         changes = tables.changes()
         if tables.openings != self._opening:
             self._begin()
-        if source and (self._pace.is_due or not may_lag):
+        self._is_behind = may_lag and not self._pace.is_due
+        if source and not self._is_behind:
             if may_lag and tables.note("mark") is None:
                 # The first results need not wait for the whole list.
                 following.note_listed(tables, itertools.islice(source.heads(), _FIRST_PAGE))
@@ -174,6 +181,13 @@ class Index:
             self._hurry_until = time.monotonic() + patience
             worker.start()
         worker.join(patience)
+
+    def keep_up(self, sign: object) -> None:
+        """For each poll. `sign` changes when the workspace or one of the newest threads does."""
+        if sign != self._sign or self._unprompted.is_due or (self._is_behind and self._pace.is_due):
+            with self._unprompted:
+                self._sign = sign
+                self.nudge()
 
     def _work_a_turn(self) -> bool:
         with self._turn:

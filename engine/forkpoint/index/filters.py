@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from forkpoint.history.spellings import folded
+from forkpoint.index.times import moment
 
 NAMES = (
     *("status", "since", "until", "node", "edge", "tool", "failed-tool"),
@@ -30,6 +31,8 @@ _VALUES = re.compile(rf"(?:(?<=:)|(?!{_NEXT})){_VALUE}(?:\s*,\s*(?!{_NEXT}){_VAL
 _CONDITION = re.compile(
     rf"{_ANY_QUOTED}(?!\S|\s+(?:in\s|not\s|[<>=!]))|(?:{_ANY_QUOTED}|(?!\s+-?(?:meta\.\"|{_WORD}:)).)+", re.S
 )
+_TIME = re.compile(r"(?:\d+\s+[a-z]+?s?(?:\s+ago)?|\d{4}-\d\d-\d\d\s+\d\d:\d\d\S*)(?!\S)", re.I)
+"""One with a space in it, as in `2 days`."""
 _TOKEN = re.compile(rf"{_QUOTED}(?!\S)|\S+", re.S)
 
 
@@ -92,7 +95,10 @@ def _term_at(search: str, position: int) -> Term | None:
         return None
     name, values = _name(start["name"]), list[str]()
     found = (_CONDITION if name == "where" else _VALUES).match(search, start.end())
-    if found:
+    time = _TIME.match(search, start.end()) if name in ("since", "until") else None
+    if time and moment(time[0]) is not None:
+        found, values = time, [time[0]]
+    elif found:
         values = [found[0]] if name == "where" else re.findall(_VALUE, found[0], re.S)
     return Term(
         name,

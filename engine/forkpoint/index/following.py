@@ -18,6 +18,7 @@ def note_listed(tables: Tables, heads: Iterable[tuple[str, str]]) -> None:
 
 
 def follow_source(tables: Tables, opened: Opened, source: Source) -> None:
+    """Only the whole list shows which threads have been deleted."""
     # Asked first, so that what is written during the listing is in the next answer.
     changed, mark = source.changes(tables.note("mark"))
     known = dict(tables.rows("SELECT id, listed FROM threads WHERE listed NOT NULL"))

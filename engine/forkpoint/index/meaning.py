@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.conditions import Condition, reads_as_condition
@@ -12,6 +13,15 @@ from forkpoint.index.tables import Tables
 _WITH_FIXED_VALUES = ("status", "since", "until", "sort")
 
 
+class Doubt(NamedTuple):
+    """What looks like a filter and is none. It is text if some thread has it, and else a mistake."""
+
+    text: str
+    complaint: str
+    may_be_a_key: bool = False
+    """In the metadata of a thread that has not been read yet."""
+
+
 @dataclass
 class Meaning:
     terms: list[Term] = field(default_factory=list)
@@ -19,8 +29,7 @@ class Meaning:
     prose: list[Term] = field(default_factory=list)
     """Those of the terms that may be text instead, as `Error: timeout` may. Both readings count."""
     text_with_prose: str = ""
-    doubt: str = ""
-    """Why something that looks like a filter was taken for text. It is the answer if nothing matches."""
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 def _unknown(search: Search, term: Term, keys: list[str]) -> str:
@@ -66,11 +75,10 @@ def meaning_of(search: Search, tables: Tables) -> Meaning:
     known = {*NAMES, *(METADATA + normal(key) for key in keys)}
     for term in search.candidates(keys):
         if term.name not in known:
-            meaning.doubt = meaning.doubt or _unknown(search, term, keys)
+            if complaint := _unknown(search, term, keys):
+                meaning.doubts.append(Doubt(search.as_typed(term), complaint, may_be_a_key=True))
         elif fault := _fault(tables, term):
-            if not term.is_loose:
-                raise ForkpointError(fault)
-            meaning.doubt = meaning.doubt or fault
+            meaning.doubts.append(Doubt(search.as_typed(term), fault))
         else:
             meaning.terms.append(term)
             if term.is_loose and (term.name == "error" or not _is_met(tables, term)):

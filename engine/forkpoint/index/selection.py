@@ -50,12 +50,10 @@ class Selection:
             self._readings.append((self._clause(sure), meaning.text_with_prose))
         self._settled: Clause | None = None
         self._judge(wait)
-        if meaning.doubt and self.coverage.is_whole and not self._has_doubtful_text():
-            raise ForkpointError(meaning.doubt)
-
-    def _has_doubtful_text(self) -> bool:
-        """In any thread, so that a search which only the other filters leave empty is no error."""
-        return any(True for _ in self._with_text(Clause("1"), self.text, self._listed(Clause("1"))))
+        for doubt in meaning.doubts:
+            is_sure = self.coverage.is_whole or not doubt.may_be_a_key
+            if is_sure and not any(thread_search.heads(opened, doubt.text)):
+                raise ForkpointError(doubt.complaint)
 
     def _clause(self, terms: Iterable[Term]) -> Clause:
         found = [Clause("other = ?", (self._others,))]

@@ -105,7 +105,7 @@ class Tables:
         self._connection = connection = sqlite3.connect(
             self.path or ":memory:", timeout=_LOCK_SECONDS, check_same_thread=False, isolation_level=None
         )
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         deadline = time.monotonic() + _LOCK_SECONDS
         while connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
             try:
@@ -157,10 +157,10 @@ class Tables:
         with self._connected() as connection:
             connection.executemany(sql, rows)
 
-    def changes(self) -> int:
-        """How many rows this connection has written to tables other than `notes`."""
+    def changes(self) -> object:
+        """Differs once this connection has written to a table other than `notes`, or another to any."""
         with self._connected() as connection:
-            return connection.total_changes - self._notes
+            return connection.total_changes - self._notes, self.rows("PRAGMA data_version")
 
     def names(self, table: str) -> list[str]:
         """The different names in a table, with one look for each instead of a scan."""
@@ -173,8 +173,9 @@ class Tables:
         return next((value for (value,) in self.rows("SELECT value FROM notes WHERE name = ?", name)), None)
 
     def set_note(self, name: str, value: str) -> None:
-        self.rows("REPLACE INTO notes VALUES (?, ?)", name, value)
-        self._notes += 1
+        if self.note(name) != value:
+            self.rows("REPLACE INTO notes VALUES (?, ?)", name, value)
+            self._notes += 1
 
     def close(self) -> None:
         with self._lock:

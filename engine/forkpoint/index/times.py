@@ -16,7 +16,7 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 def moment(text: str) -> float | None:
     """In seconds since 1970. A day stands for its start, and a time with no zone is local."""
-    word = "".join(text.lower().split())
+    word = "".join(text.lower().split()).removesuffix("ago")
     if word in _DAYS_AGO:
         text = str(date.today() - timedelta(days=_DAYS_AGO[word]))
     elif (ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([a-z]+?)s?", word)) and ago[2] in _SECONDS:

@@ -19,9 +19,10 @@ class Poll:
         if source and version != self._version and self._pace.is_due:
             with self._pace:
                 self._version, self._heads = version, source.pulse(newest)
+        sign = opened.generation, opened.workspace.version(), self._heads
         if index := opened.index:
-            index.nudge()
-        return opened.generation, opened.workspace.version(), self._heads, index and index.turns
+            index.keep_up(sign)
+        return sign, index and index.turns
 
     def thread(self, thread: str) -> object:
         """Changes when the graph or that thread does."""

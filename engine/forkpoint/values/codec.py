@@ -74,7 +74,7 @@ class Codec:
         serializer: SerializerProtocol | None = None,
     ) -> None:
         """`serializer` is the app's own, for the values that msgpack cannot hold."""
-        self.cipher = cipher
+        self.cipher, self.serializer = cipher, serializer
         self.classes = Classes(types)
         self._fallback = Fallback(serializer)
         self._shared = _Shared()
