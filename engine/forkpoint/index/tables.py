@@ -105,7 +105,9 @@ class Tables:
         self._connection = connection = sqlite3.connect(
             self.path or ":memory:", timeout=_LOCK_SECONDS, check_same_thread=False, isolation_level=None
         )
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        connection.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+        )
         deadline = time.monotonic() + _LOCK_SECONDS
         while connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
             try:
