@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from forkpoint.api.request import Reply, Request
     from forkpoint.api.thread import Run, Snapshot, Thread
     from forkpoint.api.thread_view import Watched
+    from forkpoint.checking.plan import CheckPlan
+    from forkpoint.checking.runner import Check
     from forkpoint.checking.verdict import Verdict
     from forkpoint.errors import DamagedError, ForkpointError, GraphLoadError, MissingSettingsError
     from forkpoint.graphs.ownership import OtherGraph
@@ -43,6 +45,8 @@ __all__ = [
     "Bisection",
     "Call",
     "Change",
+    "Check",
+    "CheckPlan",
     "Comparison",
     "DamagedError",
     "Debugger",
@@ -111,6 +115,8 @@ _HOMES = {
     "Thread": "forkpoint.api.thread",
     "ToolCall": "forkpoint.messages.chat",
     "Upcoming": "forkpoint.running.upcoming",
+    "Check": "forkpoint.checking.runner",
+    "CheckPlan": "forkpoint.checking.plan",
     "Verdict": "forkpoint.checking.verdict",
     "Watched": "forkpoint.api.thread_view",
 }

@@ -199,7 +199,7 @@ def test_each_send_is_checked_alone_with_its_own_argument(debug):
     calls.clear()
     factors[7] = 2
     verdicts = [*debugger.check(["*"])]
-    assert calls == [*range(12)]
+    assert sorted(calls) == [*range(12)]
     assert [(c.before, c.after) for v in verdicts for c in v.changes] == [(7, 14)]
     assert [v.outcome for v in verdicts].count("same") == 12
 

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from forkpoint.values.diff import matched
 
+_SHORTEST_PHRASE = 5
+"""In words, spaces and marks."""
+
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+|\s+|.", text, re.DOTALL)
@@ -27,12 +30,21 @@ def patched(original: str, edited: str, other: str) -> str | None:
         return edited.removesuffix(original) + other
     old, own = _words(original), _words(other)
     places = {each.old: each.new for each in matched(old, own) if None not in each}
-    for start, end, words in reversed(_edits(old, _words(edited))):
-        span = _span(old, places, start, end)
-        if span is None:
+    made, done = list[str](), 0
+    for start, end, words in _edits(old, _words(edited)):
+        span = _span(old, places, start, end) or _only_place(old[start:end], own)
+        if span is None or span.start < done:
             return None
-        own[span] = words
-    return "".join(own)
+        made += [*own[done : span.start], *words]
+        done = span.stop
+    return "".join([*made, *own[done:]])
+
+
+def _only_place(phrase: list[str], words: list[str]) -> slice | None:
+    """Of a phrase that is too long to be there by chance."""
+    places = range(len(words)) if len(phrase) >= _SHORTEST_PHRASE else ()
+    found = [slice(at, at + len(phrase)) for at in places if words[at : at + len(phrase)] == phrase]
+    return found[0] if len(found) == 1 else None
 
 
 def _span(old: Sequence[str], places: dict[int | None, int | None], start: int, end: int) -> slice | None:

@@ -1,7 +1,7 @@
 """Runs the tasks of a plan, several at once, and keeps their results as they come."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextvars import Context, copy_context
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
@@ -107,6 +107,13 @@ class Check:
         """Judge the same outputs in another way. Nothing runs again."""
         with self._changed:
             self.comparison, self._verdicts = comparison, {}
+
+    def ended_with(self, results: Mapping[int, Result]) -> Self:
+        """In place of running it: the results that another process got."""
+        self.results = {**results}
+        self.stop()
+        self._next = self.total
+        return self.start()
 
     def start(self) -> Self:
         """Run in the background."""

@@ -1,5 +1,6 @@
 """Runs one recorded task again with today's code, and keeps what came of it."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,6 +24,10 @@ from forkpoint.running.permission import covers
 from forkpoint.running.store_reads import StoreReads
 from forkpoint.travel import server_gaps
 from forkpoint.travel.settings import Settings
+from forkpoint.values import records
+
+_DEEPEST = 20
+_WRONG_THREAD = ("only be used in that same thread", "only works in main thread")
 
 
 def ready(opened: Opened, recorded: Point) -> tuple[Point, Settings]:
@@ -34,16 +39,29 @@ def ready(opened: Opened, recorded: Point) -> tuple[Point, Settings]:
 
 
 def unallowed(point: Point, task: Task, allowed: frozenset[str]) -> list[ToolCall]:
-    """The calls that are sure to keep the task from running, so that it need not be tried."""
+    """Of the calls for which a node that may be a review gave a result. A run would not hold them."""
     program, graph = point.history.program, point.graph
-    if not (program and graph and calls.answers_by_hand(program, graph, task.node)):
+    written = calls.messages_in(point.codec.shared(write.blob) for write in task.output)
+    answered = {message.call_id for message, _ in written if message.call_id}
+    if not (answered and program and graph and calls.answers_by_hand(program, graph, task.node)):
         return []
     if calls.runs_functions(program, graph, task.node):
         return []
-    # The node may be a review that gave a result. A run would not hold those calls.
-    written = calls.messages_in(point.codec.shared(write.blob) for write in task.output)
-    answered = {message.call_id for message, _ in written}
     return [c for c in calls.due_to(point, task) if c.id in answered and not covers(allowed, c.name)]
+
+
+def _own(value: Any, depth: int = _DEEPEST) -> Any:
+    """A copy of the data in a context, which a node may change in place. Clients stay shared."""
+    if depth and type(value) is dict:
+        return {key: _own(item, depth - 1) for key, item in value.items()}
+    if depth and type(value) in (list, set):
+        return [_own(item, depth - 1) for item in value] if type(value) is list else {*value}
+    if depth == _DEEPEST and not isinstance(value, tuple) and (fields := records.fields_of(value)):
+        value = copy.copy(value)
+        for name, item in fields.items():
+            if type(item) in (dict, list, set):
+                object.__setattr__(value, name, _own(item, depth - 1))
+    return value
 
 
 def _run(execution: Execution) -> None:
@@ -80,7 +98,8 @@ class Trial:
             return Result(planned, "skipped", settings.scrub(", ".join(map(calls.needs, needed))))
         try:
             script = self.script(settings) if self.script else None
-            alone = Alone(point, task, settings, self.allowed, store_reads=self.store_reads, script=script)
+            own = replace(settings, context=_own(settings.context), configurable=_own(settings.configurable))
+            alone = Alone(point, task, own, self.allowed, store_reads=self.store_reads, script=script)
             self.run(alone.execution)
             found = _ended(planned, point, task, alone.again(), settings)
         except ForkpointError as error:
@@ -100,6 +119,8 @@ def _ended(planned: Planned, point: Point, task: Task, again: Again, settings: S
     error_then = "" if planned.expected is not None else status.error_of(point, task) or ""
     if not again.task.finished:
         if error := status.error(again.point):
+            if any(sign in error for sign in _WRONG_THREAD):
+                error += ". This node needs the main thread: run one task at a time."
             return Result(planned, "failed", settings.scrub(error), error_then=error_then)
         return Result(planned, "skipped", settings.scrub(", ".join(again.holds)) or "it paused")
     before: Any = planned.expected

@@ -32,6 +32,8 @@ class Asked:
         self.planned = 0, 0
         """How many threads have been looked at, and how many there are."""
         self.problem = ""
+        self.lacks_store_reads = False
+        """Its tasks read a long-term store in another process, and the answers were not handed over."""
         self._opened, self._comparison = opened, comparison_of(setup)
         self._is_stopped, self._lock = False, threading.Lock()
 
@@ -42,6 +44,10 @@ class Asked:
         if self.check is None:
             return "stopped" if self._is_stopped else "planning"
         return "running" if not self.check.is_over else "stopped" if self.check.is_stopped else "done"
+
+    @property
+    def is_stale(self) -> bool:
+        return self.generation != self._opened.generation
 
     @property
     def threads_in_use(self) -> set[str]:

@@ -81,6 +81,9 @@ class Service:
     def hold(self, thing: object, same_as: object = None) -> str:
         """A handle for something that cannot cross, such as a preview. Only the latest of each kind stay."""
         handle = f"{self._own}-{id(same_as)}" if same_as else uuid.uuid4().hex
+        return self.hold_as(handle, thing)
+
+    def hold_as(self, handle: str, thing: object) -> str:
         with self._lock:
             self._held.setdefault(type(thing), LRUCache(_HELD_OF_EACH_KIND))[handle] = thing
         return handle

@@ -182,7 +182,7 @@ def follow_check(service: Service, request: FollowCheck) -> CheckState:
         hidden=len(found) - len(shown),
         notes=(*(check.notes if status != "running" else ()), *check.plan.notes),
         needs=(*check.needs,),
-        is_stale=asked.generation != service.opened.generation,
+        is_stale=asked.is_stale,
     )
 
 

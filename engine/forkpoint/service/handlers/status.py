@@ -8,6 +8,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.pregel import versions
 from forkpoint.prompts import sampling
 from forkpoint.running import repeat, stopping
+from forkpoint.service import check_handover
 from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint.service.service import Service, handles
 from forkpoint.stepping import editor
@@ -49,7 +50,7 @@ def get_handover(service: Service, request: GetHandover) -> Handover:
     opened, password = service.opened, ""
     with contextlib.suppress(ForkpointError):
         password = opened.source_password()
-    return Handover(password, trash.packed(opened.database))
+    return Handover(password, trash.packed(opened.database), check_handover.packed(service))
 
 
 @handles
@@ -57,3 +58,5 @@ def take_handover(service: Service, request: Handover) -> None:
     service.opened.take_source_password(request.source_password)
     if request.undo:
         trash.unpack(service.opened.database, request.undo)
+    if request.check:
+        check_handover.unpack(service, request.check)

@@ -48,6 +48,8 @@ class Handover(Request[None]):
     source_password: str = dataclasses.field(default="", repr=False)
     undo: str = ""
     """The deleted branches that can be brought back."""
+    check: str = dataclasses.field(default="", repr=False)
+    """The results of the newest check."""
 
 
 class GetHandover(Request[Handover]):
