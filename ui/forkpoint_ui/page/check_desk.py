@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import streamlit as st
 
-from forkpoint.errors import ForkpointError, GoneError
+from forkpoint.errors import EngineEndedError, ForkpointError, GoneError
 from forkpoint.service.requests.checking import (
     CheckChoice,
     CheckForecast,
@@ -54,6 +54,8 @@ class CheckDesk:
     generation: str = ""
     """Of the code that the check ran."""
     state: CheckState | None = None
+    refusal: str = ""
+    """What is wrong with `setup`."""
     is_gone: bool = False
     """The engine has lost the check, as in a crash, so `state` is all that is left of it."""
     rows: tuple[VerdictRow, ...] = ()
@@ -76,17 +78,23 @@ class CheckDesk:
         self.setup = replace(self.setup, ignore=_extended(self.setup.ignore, path))
 
     def follow(self, session: Session) -> CheckState | None:
-        """The results, compared as the fields now say."""
-        if self.check and not self.is_gone:
-            try:
-                self.state = session.ask(FollowCheck(self.check, session.folds, self.setup))
-            except GoneError:
-                self.is_gone = True
+        """The results, compared as the fields now say, or as before if those are refused."""
+        self.refusal = ""
+        if not self.check or self.is_gone:
+            return self.state
+        try:
+            self.state = session.ask(FollowCheck(self.check, session.folds, self.setup))
+        except GoneError:
+            self.is_gone = True
+        except EngineEndedError:
+            raise
+        except ForkpointError as error:
+            self.state, self.refusal = session.ask(FollowCheck(self.check, session.folds)), str(error)
         return self.state
 
     def in_brief(self, session: Session) -> str:
         if self.is_running:
-            # The form says what is wrong with its fields.
+            # The other panes meet the same fault, and say so.
             with contextlib.suppress(ForkpointError):
                 self.follow(session)
         if self.is_running:

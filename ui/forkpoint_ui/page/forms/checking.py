@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.service.requests.checking import (
     CheckChoice,
     CheckForecast,
@@ -15,13 +15,16 @@ from forkpoint.service.requests.checking import (
     StartCheck,
     StopCheck,
 )
+from forkpoint.service.requests.threads import Lack, WhatLacks
+from forkpoint_ui.page import components
 from forkpoint_ui.page.check_desk import CheckDesk, Counting, desk_of
 from forkpoint_ui.page.forms import check_fields, fields, sheet
 from forkpoint_ui.page.markup import note
-from forkpoint_ui.page.panes import checking
+from forkpoint_ui.page.panes import checking, needs
 from forkpoint_ui.page.session import Form, Session
 
 _QUICK_SECONDS, _POLL_SECONDS = 0.3, 0.5
+_START_WIDTH = 170
 
 
 def _take_up(session: Session, desk: CheckDesk, latest: str) -> None:
@@ -47,25 +50,30 @@ def _results(session: Session, desk: CheckDesk) -> None:
     @st.fragment(run_every=_POLL_SECONDS if was_running else None)
     def results() -> None:
         if was_running and session.drawing.is_drawn:
-            # The whole form meets the same fault, and says so by its field.
+            # The poll meets the same fault, and has the page say so.
             with contextlib.suppress(ForkpointError):
                 desk.follow(session)
             if not desk.is_running:
                 st.rerun()
         if desk.state is None:
-            fields.say("check-results", checking.introduction())
+            components.pane("check-results", checking.introduction())
             return
         shown = checking.results(
             desk.state, desk.opened, is_gone=desk.is_gone, is_stale=desk.is_stale(session)
         )
-        fields.say("check-results", shown)
+        components.pane("check-results", shown, awaits_clicks=True)
 
     results()
 
 
+def _lack(session: Session) -> Lack | None:
+    """What a run in the open thread would lack. A check of its like then lacks that too."""
+    return session.recall(WhatLacks(session.place)) if session.thread_facts.has_steps else None
+
+
 def _counting(session: Session, desk: CheckDesk) -> Counting:
     """New threads are taken in when the form is opened, and not under the user's eyes."""
-    conditions = _choice(desk), session.status.generation, session.graph_facts.allowed_tools
+    conditions = _choice(desk), session.status.generation, session.graph_facts.allowed_tools, _lack(session)
     last = desk.counting
     if last and last.conditions == conditions:
         has_failed = last.forecast.done() and last.forecast.exception() is not None
@@ -92,16 +100,19 @@ def _forecast(session: Session, counting: Counting) -> CheckForecast | None:
     try:
         coming = counting.forecast.result()
     except ForkpointError as error:
-        fields.say("check-forecast", note(str(error), "error"))
+        lack = needs.note_on(_lack(session)) if isinstance(error, MissingSettingsError) else None
+        fields.say("check-forecast", lack or note(str(error), "error"))
         return None
     fields.say("check-forecast", checking.forecast(coming))
     return coming
 
 
-def _dock(session: Session, desk: CheckDesk) -> None:
+def _dock(session: Session, desk: CheckDesk, ignore_key: str) -> None:
     place, row = sheet.current().dock.container(key="check-outlook"), fields.actions()
     if desk.is_running:
-        if row.button("Stop", type="primary", key="cancel"):
+        # Stop never lies where the next check is started, or a late click on it would pay for another.
+        row.button("Checking…", key="checking", disabled=True, width=_START_WIDTH)
+        if row.button("Stop", key="cancel"):
             session.ask(StopCheck(desk.check))
             st.rerun()
         return
@@ -110,13 +121,14 @@ def _dock(session: Session, desk: CheckDesk) -> None:
         coming = _forecast(session, counting)
     tasks = coming.tasks if coming else 0
     name = f"Check {tasks:,} task{'s' * (tasks != 1)}" if tasks else "Check"
-    starts = row.button(name, type="primary", key="start", disabled=not tasks)
+    starts = row.button(name, type="primary", key="start", disabled=not tasks, width=_START_WIDTH)
     if desk.state and desk.state.groups and not (desk.is_gone or desk.state.choice.variant):
         with row:
             fields.say("to-suite", checking.to_suite())
     # The click that ends the typing must not start calls whose cost has not been on screen.
     if starts and coming and counting.was_shown:
-        check = session.ask(StartCheck(_choice(desk), desk.setup, coming.id))
+        with sheet.beside(ignore_key):
+            check = session.ask(StartCheck(_choice(desk), desk.setup, coming.id))
         desk.begin(check, session.status.generation)
         st.rerun()
     counting.was_shown = coming is not None
@@ -125,17 +137,16 @@ def _dock(session: Session, desk: CheckDesk) -> None:
 def draw(session: Session, form: Form) -> None:
     if not session.can_start:
         reason = session.status.read_only or "A check runs your graph, and none is loaded."
-        fields.say("check-results", note(reason, "warn"))
+        fields.say("no-check", note(reason, "warn"))
         return
     desk, offer = desk_of(session), session.ask(OfferCheck())
     _take_up(session, desk, offer.latest)
     ignore_key = check_fields.draw(session, desk, offer)
-    try:
-        desk.follow(session)
-    except ForkpointError as error:
-        sheet.current().fault, sheet.current().blamed = str(error), ignore_key
+    desk.follow(session)
+    if desk.refusal:
+        sheet.current().fault, sheet.current().blamed = desk.refusal, ignore_key
     _results(session, desk)
     if sheet.current().is_new and desk.opened is not None:
         sheet.show(checking.OPENED_ROW)
 
-    _dock(session, desk)
+    _dock(session, desk, ignore_key)

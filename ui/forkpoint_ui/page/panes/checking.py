@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.checking import CheckForecast, CheckState, VerdictGroup, VerdictRow
+from forkpoint.service.requests.checking import (
+    CheckChoice,
+    CheckForecast,
+    CheckState,
+    VerdictGroup,
+    VerdictRow,
+)
 from forkpoint_ui.page.markup import button, empty, more, note, prose, tag
 
 OPENED_ROW = "opened-verdict"
@@ -87,14 +93,15 @@ def _shares(state: CheckState) -> Markup | None:
     return tag(".shares", pieces) if pieces and not state.hidden else None
 
 
-def _subject(state: CheckState) -> str:
-    choice = state.choice
-    threads = f"the threads that match {choice.search.strip()}" if choice.search.strip() else "all threads"
-    limit = f", at most the newest {choice.limit:,}" if choice.limit else ""
-    nodes = f"; only {', '.join(choice.nodes)}" if choice.nodes else ""
-    allowed = f"; allowed: {choice.allow.strip()}" if choice.allow.strip() else ""
-    code = "A playground variant" if choice.variant else "The code"
-    return f"{code} on {threads}{limit}{nodes}{allowed}"
+def subject(choice: CheckChoice) -> str:
+    search, allowed = choice.search.strip(), choice.allow.strip()
+    parts = (
+        "A playground variant" if choice.variant else "",
+        f"Threads: {search or 'all'}" + (f", up to the newest {choice.limit:,}" if choice.limit else ""),
+        f"Nodes: {', '.join(choice.nodes)}" if choice.nodes else "",
+        f"Allowed: {allowed}" if allowed else "",
+    )
+    return " · ".join(filter(None, parts))
 
 
 def outdated(*, is_gone: bool = False, is_stale: bool = False) -> Markup | None:
@@ -126,7 +133,7 @@ def results(
         outdated(is_gone=is_gone, is_stale=is_stale),
         _standing(state, is_gone=is_gone),
         tag("h2.tally", state.summary) if state.groups or state.status == "done" else None,
-        tag("p.dim", _subject(state)),
+        tag("p.dim", subject(state.choice)),
         _shares(state),
         map(note, state.notes),
         needs(state.needs, "Tasks were skipped for these tools."),

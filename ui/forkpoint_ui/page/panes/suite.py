@@ -7,6 +7,7 @@ from markupsafe import Markup
 from forkpoint.service.requests.checking import CALLS, CheckState
 from forkpoint.service.requests.suites import SuiteSaved
 from forkpoint_ui.page.markup import join, note, prose, tag
+from forkpoint_ui.page.panes.checking import subject
 from forkpoint_ui.page.panes.views import copy_button
 from forkpoint_ui.reports.checks import suite_command, suite_test
 
@@ -18,9 +19,11 @@ def about(state: CheckState, *, is_stale: bool) -> Markup:
     stale = "The code has changed since this check, so the outputs that you accept are the earlier code's."
     return join(
         note(stale, "warn") if is_stale else None,
+        tag("h2", state.summary),
+        tag("p.dim", subject(state.choice)),
         tag(
             "p",
-            f"One file with the tasks of this check ({state.summary}), which CI runs without the database. ",
+            "One file with the tasks of this check, which CI runs without the database. ",
             [f"It compares {compared}", ignored, ". "],
             "It holds these threads' messages and state, without secrets.",
         ),

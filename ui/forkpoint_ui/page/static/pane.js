@@ -1,5 +1,5 @@
 // Shows HTML that Python built, keeping the scroll positions and the focus.
-export default function ({ data: bytes, parentElement }) {
+export default function show({ data: bytes, parentElement }) {
   const data = JSON.parse(new TextDecoder().decode(bytes));
   const pane = parentElement.querySelector(":scope > .fp") ?? parentElement.appendChild(document.createElement("div"));
   pane.className = "fp";
@@ -7,7 +7,13 @@ export default function ({ data: bytes, parentElement }) {
     const page = Object.assign((window.forkpoint ??= {}), { shown: data.handled, url: data.url });
     page.address?.show();
   }
+  clearTimeout(pane.later);
   if (pane.shown === data.html) return;
+  // A button that is replaced between the press and the release is never clicked.
+  if (data.awaits_clicks && window.forkpoint?.forms?.isPressed) {
+    pane.later = setTimeout(() => show({ data: bytes, parentElement }), 50);
+    return;
+  }
   const areas = () => [...pane.querySelectorAll("[data-scroll]")];
   const offsets = new Map(areas().map((area) => [area.dataset.scroll, area.scrollTop]));
   const focused = pane.contains(document.activeElement) && document.activeElement.dataset;
