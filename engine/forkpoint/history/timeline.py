@@ -82,7 +82,9 @@ def step_of(point: Point) -> Step:
 
 def made_of(history: History, step_id: str) -> Made:
     if step_id not in history.facts:
-        step_of(history.at(history.entry(step_id)))
+        step = step_of(history.at(history.entry(step_id)))
+        if step.mark == "damaged":
+            return Made(step.kind, step.nodes, step.summary)
     found: Made = history.facts[step_id][0]
     return found
 

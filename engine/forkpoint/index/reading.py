@@ -1,5 +1,6 @@
 """Reads many threads for the index, in few queries."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from forkpoint.history.point import History
 from forkpoint.history.tree import Entry
 from forkpoint.index.facts import Facts, facts_of
 from forkpoint.opening.opened import Opened
+from forkpoint.opening.overview import overview_of
 from forkpoint.workspace.database import Database
 from forkpoint.workspace.workspace import Workspace
 
@@ -68,6 +70,10 @@ class Reading:
         except ForkpointError:
             self._insist_on_source()
             facts = Facts(is_damaged=True)
+        except Exception:
+            # The app's own reducers and classes run here. The coverage counts such threads.
+            logging.getLogger("forkpoint").debug("Thread %r was not indexed.", row.thread, exc_info=True)
+            facts = Facts(overview_of(self._opened, row.thread).status, is_damaged=True)
         if self._batch and row.is_in_source and (glance := self._batch.glance(row.thread)):
             facts.status = glance[0]
         return facts

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from forkpoint.history import status
-from forkpoint.history.point import History
+from forkpoint.history.point import History, Point
 from forkpoint.history.tasks import Task, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.pregel import layout
@@ -17,6 +17,12 @@ def _targets(history: History, task: Task) -> Iterator[str | None]:
             yield layout.target(write.channel)
 
 
+def _may_go_on(point: Point, step: Step) -> bool:
+    """The writes of most last steps show that nothing follows, which saves reading the checkpoint."""
+    writes = point.parent.writes if point.parent and not step.mark else []
+    return not writes or any(each.channel == layout.TASKS or layout.target(each.channel) for each in writes)
+
+
 def edges_from(history: History, step: Step, children: Sequence[Step]) -> set[tuple[str, str]]:
     """`history` need have no state. An edge to a node that then failed or waits was taken too."""
     point = history.at(history.entry(step.id, step.ns))
@@ -28,5 +34,7 @@ def edges_from(history: History, step: Step, children: Sequence[Step]) -> set[tu
             if task.finished
             for end in [*filter(None, _targets(history, task))] or [layout.END]
         }
-    ends = [node for child in children for node in child.nodes] or status.next_nodes(point)
+    ends = [node for child in children for node in child.nodes]
+    if not ends and _may_go_on(point, step):
+        ends = [*status.next_nodes(point)]
     return {(start, end) for start in step.nodes for end in ends or [layout.END]}

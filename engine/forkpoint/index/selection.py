@@ -2,12 +2,14 @@
 
 import dataclasses
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
+from forkpoint.history.lines import counted
 from forkpoint.index import clauses
 from forkpoint.index.clauses import Clause, joined
 from forkpoint.index.filling import PATIENCE_SECONDS, digest, index_of, unjudged
@@ -16,6 +18,7 @@ from forkpoint.index.meaning import meaning_of
 from forkpoint.opening import listing, thread_search
 from forkpoint.opening.opened import Opened
 
+_LOG = logging.getLogger("forkpoint")
 _CHUNKS = 256, 2048
 
 
@@ -133,14 +136,7 @@ class Selection:
         if self.is_counted_quickly or self._meaning.prose:
             return self._listed(self._matching(), offset, limit)
         clause, text = self._readings[0]
-        found = self._with_text(clause, text, self._listed(clause) if self.terms else self._all())
-        return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
-
-    def _all(self) -> Iterator[tuple[str, str]]:
-        """Text is looked for in the threads that the index has yet to read too."""
-        if self.coverage.is_whole:
-            return iter(self._listed(self._readings[0][0]))
-        return listing.of_graph(self._opened, listing.heads(self._opened), others=self._others)
+        return _part(self._with_text(clause, text, self._listed(clause)), offset, limit)
 
     def count(self) -> int:
         return self._count(self._matching())
@@ -152,11 +148,36 @@ class Selection:
         return self.tables.rows(matching + sql, *clause.parameters, *parameters)
 
 
+def needs_index(search: str) -> bool:
+    return bool(Search(search).typed)
+
+
+def _without_index(opened: Opened, search: str, *, others: bool) -> Iterator[tuple[str, str]]:
+    text = Search(search).text_without(())
+    return listing.of_graph(opened, thread_search.heads(opened, text), others=others)
+
+
+def _part(heads: Iterable[tuple[str, str]], offset: int, limit: int | None) -> list[tuple[str, str]]:
+    return [*itertools.islice(heads, offset, None if limit is None else offset + limit)]
+
+
 def find(
-    opened: Opened, search: str, *, offset: int = 0, limit: int | None = None, others: bool = False
+    opened: Opened,
+    search: str,
+    *,
+    offset: int = 0,
+    limit: int | None = None,
+    others: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+    warn: Callable[[str], None] = _LOG.warning,
 ) -> list[tuple[str, str]]:
-    """The whole answer: each thread's id and its newest checkpoint's. With no search, no index is needed."""
-    if Search(search).typed:
-        return Selection(opened, search, others=others).heads(offset, limit)
-    found = listing.of_graph(opened, listing.heads(opened), others=others)
-    return [*itertools.islice(found, offset, None if limit is None else offset + limit)]
+    """The whole answer: each thread's id and its newest checkpoint's. `warn` is told what it may lack."""
+    if not needs_index(search):
+        return _part(_without_index(opened, search, others=others), offset, limit)
+    selection = Selection(opened, search, others=others, progress=progress)
+    if damaged := selection.coverage.damaged:
+        warn(
+            f"{counted(damaged, 'thread')} could not be read in full, so a filter may miss them. "
+            "If the source is encrypted, give its key."
+        )
+    return selection.heads(offset, limit)

@@ -122,11 +122,20 @@ class Tables:
                 time.sleep(0.05)
         return connection
 
+    def _open_or_replace(self) -> sqlite3.Connection:
+        try:
+            return self._open()
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:
+                raise
+        self._remove()
+        return self._open()
+
     @contextlib.contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                yield self._connection or self._open()
+                yield self._connection or self._open_or_replace()
             except (sqlite3.Error, OSError) as error:
                 if type(error) is not sqlite3.DatabaseError:
                     raise ForkpointError(f"The index {self.path} cannot be used: {error}.") from error

@@ -11,4 +11,5 @@ def _cells(thread: ReportedThread, with_graph: bool) -> list[str]:
 
 
 def thread_lines(report: ThreadsReport, *, with_graph: bool) -> list[str]:
-    return table([_cells(thread, with_graph) for thread in report.threads]) or ["No threads."]
+    rows = table([_cells(thread, with_graph) for thread in report.threads]) or ["No threads."]
+    return [*rows, report.caveat] if report.caveat else rows

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from forkpoint.api.thread import Snapshot
+from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state, status, timeline
@@ -12,6 +12,7 @@ from forkpoint.history.failures import failures
 from forkpoint.history.lines import counted
 from forkpoint.history.questions import Question
 from forkpoint.history.timeline import Step
+from forkpoint.index import selection
 from forkpoint.messages import chat
 from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.handlers.focus import focused
@@ -76,10 +77,17 @@ def reported_chat(value: Any) -> tuple[ReportedMessage, ...]:
 @handles
 def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
     limit = None if request.limit is None else request.limit + 1
-    listed = service.debugger.threads(
-        request.search, offset=request.offset, limit=limit, others=request.others
+    opened, caveats = service.opened, list[str]()
+    listed = selection.find(
+        opened,
+        request.search,
+        offset=request.offset,
+        limit=limit,
+        others=request.others,
+        progress=service.progress,
+        warn=caveats.append,
     )
-    found = listed[: request.limit]
+    found = [Thread(opened, *head) for head in listed[: request.limit]]
     rows = []
     for thread in found:
         overview, other = thread.overview(), thread.other_graph if request.others else None
@@ -94,7 +102,9 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
             )
         )
         service.progress(len(rows), len(found))
-    return ThreadsReport(tuple(rows), len(listed) > len(found), has_seen_other_graphs(service.opened))
+    return ThreadsReport(
+        tuple(rows), len(listed) > len(found), has_seen_other_graphs(opened), " ".join(caveats)
+    )
 
 
 def _question(question: Question) -> ReportedQuestion:

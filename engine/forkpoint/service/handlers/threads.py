@@ -6,8 +6,7 @@ from forkpoint.api.thread import Thread
 from forkpoint.demos.services import Services
 from forkpoint.graphs import schema
 from forkpoint.history import status
-from forkpoint.index.filters import Search
-from forkpoint.index.selection import Selection, find
+from forkpoint.index.selection import Selection, find, needs_index
 from forkpoint.opening.listing import has_seen_other_graphs
 from forkpoint.service.handlers.focus import focused
 from forkpoint.service.records import Place
@@ -96,15 +95,14 @@ def _listed(thread: Thread) -> ListedThread:
 def page_threads(service: Service, request: PageThreads) -> ThreadPage:
     opened, offset, limit = service.opened, request.offset, request.limit
     coverage = total = None
-    if Search(request.search).typed:
+    if needs_index(request.search):
         selection = Selection(opened, request.search, wait=False, others=request.others)
         heads, coverage = selection.heads(offset, limit + 1), selection.coverage
-        if selection.is_counted_quickly:
-            total = selection.count()
-        elif len(heads) <= limit and (heads or not offset):
-            total = offset + len(heads)
+        total = selection.count() if selection.is_counted_quickly else None
     else:
-        heads = find(opened, "", offset=offset, limit=limit + 1, others=request.others)
+        heads = find(opened, request.search, offset=offset, limit=limit + 1, others=request.others)
+    if total is None and request.search.strip() and len(heads) <= limit and (heads or not offset):
+        total = offset + len(heads)
     return ThreadPage(
         threads=tuple(_listed(Thread(opened, *head)) for head in heads[:limit]),
         has_more=len(heads) > limit,

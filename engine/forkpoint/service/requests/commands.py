@@ -24,6 +24,8 @@ class ThreadsReport(Record):
     has_more: bool
     has_others: bool
     """Whether threads of other graphs were seen."""
+    caveat: str = ""
+    """Why the search may have missed some."""
 
 
 class ReportThreads(Request[ThreadsReport]):

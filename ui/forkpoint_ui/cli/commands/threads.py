@@ -1,5 +1,6 @@
 """`forkpoint threads`."""
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Iterable
 from typing import Any
@@ -34,6 +35,8 @@ def run(call: Invocation) -> Output:
     limit, offset, others = arguments.limit or None, arguments.offset, arguments.others
     request = ReportThreads(arguments.search, offset=offset, limit=limit, others=others)
     report = call.engine.ask(request, call.progress.now("Reading threads"))
+    if report.caveat and arguments.json:
+        print(f"forkpoint: {report.caveat}", file=sys.stderr)
 
     def lines() -> Iterable[str]:
         yield from thread_lines(report, with_graph=others)
