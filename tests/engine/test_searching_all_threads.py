@@ -4,6 +4,9 @@ import contextlib
 import json
 import random
 import unicodedata
+import uuid
+from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Annotated, Any, TypedDict
 
 import pytest
@@ -13,18 +16,31 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import StateGraph
 
 from agents import crowd
+from agents.model import call
 from forkpoint.history import search
+from forkpoint.history.needles import Needle
 
 VALUES = [
     *("Refund sent", "the parcel\nis late", "order 98765", "50% off_peak", "C:\\new", "Straße", "oﬃce"),
     *("MALMÖ", unicodedata.normalize("NFD", "Malmö"), "ПРИВЕТ мир", "東京都", "İzmir", "ΟΔΟΣ", "🎉"),
     *(json.dumps("Malmö 東京"), json.dumps(json.dumps("Привет 🎉")), AIMessage("a refund for Malmö")),
     *(98765, -98765, 98765.25, 987650, 65, 3.14159, True, None, {"total": [98765]}, {"/a/Report.md": 0.1}),
+    *(
+        16737,
+        9538,
+        "273 \u212a",
+        "\\u004bafka",
+        uuid.UUID(int=2**127 + 98765),
+        datetime(2027, 3, 9),
+        b"bytes",
+    ),
+    *(Decimal("65.50"), timedelta(seconds=65), AIMessage("", tool_calls=[call("refund_order", total=16737) | {"id": "c"}])),
 ]
 TYPED = [
     *("refund", "PARCEL is late", "98765", "-98765", "98765.2", "3.14", "0.1", "65", "true", "none", "malmö"),
     *("strasse", "office", "привет", "東京", "İzmir", "οδος", "🎉", "% off_", "c:\\new", "report.md", "%"),
-    *("valueerror", "broke", "content", "nowhere"),
+    *("valueerror", "broke", "content", "nowhere", "16737", "9538", "273 k", "kafka", "0181cd", "2027-03-09"),
+    *("65.5", "refund_order", "hunter2", "ynl0zxm"),
 ]
 
 
@@ -37,7 +53,7 @@ def _graph(script):
     def node(state):
         value = script.choice(VALUES)
         if script.random() < 0.15:
-            raise ValueError(f"broke on {value}")
+            raise ValueError(f"broke on {value} with hunter2")
         return script.choice([{"value": value}, {"log": [value]}])
 
     return StateGraph(State).add_sequence([("a", node), ("b", node)]).add_edge("__start__", "a")
@@ -52,32 +68,35 @@ def store(request):
         yield address, saver
 
 
-def test_it_equals_a_search_of_each_thread(debug, store):
+def test_it_equals_a_search_of_each_thread_that_decodes_every_value(debug, store, monkeypatch):
     address, saver = store
     script = random.Random(16)
     graph = _graph(script).compile(saver)
     for number in range(45):
-        config = {"configurable": {"thread_id": "t" + "x" * number}}
+        config = {"configurable": {"thread_id": "t" + "x" * number}, "metadata": {"password": "hunter2"}}
         durability = script.choice(["sync", "sync", "exit"])
-        for action in ["run", *script.choices(["run", "update", "replay", "", "", ""], k=2)]:
+        for action in ["run", *script.choices(["run", "update", "replay", "resume", "", "", ""], k=2)]:
             with contextlib.suppress(ValueError):
                 if action == "run":
                     graph.invoke({"value": script.choice(VALUES)}, config, durability=durability)
                 elif action == "update":
                     graph.update_state(config, {"value": script.choice(VALUES)}, "a")
+                elif action == "resume":
+                    graph.invoke(None, config)
                 elif action == "replay":
                     graph.invoke(None, script.choice([*graph.get_state_history(config)]).config)
     debugger = debug(None, address)
     found = {text: [thread.id for thread in debugger.threads(text)] for text in TYPED}
+    monkeypatch.setattr(Needle, "may_be_in", lambda needle, data: True)
     plain = {text: [] for text in TYPED}
     for thread in debugger.threads():
         for text in filter(thread.search, TYPED):
             plain[text].append(thread.id)
     assert found == plain
-    assert {text for text in TYPED if not found[text]} <= {"nowhere", "content"}
+    assert {text for text in TYPED if not found[text]} <= {"nowhere", "content", "hunter2"}
 
 
-def test_words_and_numbers_open_no_thread_and_an_error_only_its_own(debug, store, monkeypatch):
+def test_words_numbers_and_errors_open_no_thread(debug, store, monkeypatch):
     address, saver = store
     crowd.write(saver, 10)
     debugger, opened, mentions = debug(crowd.graph, address), [], search.mentions
@@ -88,8 +107,7 @@ def test_words_and_numbers_open_no_thread_and_an_error_only_its_own(debug, store
         0,
         0,
     ]
-    assert opened == []
-    assert ([thread.id for thread in debugger.threads("did not answer")], opened) == (["t4"], ["t4"])
+    assert ([thread.id for thread in debugger.threads("did not answer")], opened) == (["t4"], [])
 
 
 @pytest.mark.parametrize(("typed", "found"), [("12", [12, -12, 12.5]), ("-12", [-12]), ("12.5", [12.5])])

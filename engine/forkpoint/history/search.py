@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from forkpoint.errors import DamagedError
-from forkpoint.history import state
+from forkpoint.history import state, status
 from forkpoint.history.failures import failures
 from forkpoint.history.needles import Needle
 from forkpoint.history.point import History
@@ -21,7 +21,7 @@ from forkpoint.sources.rows import Blob
 from forkpoint.sources.sieve import Clue
 from forkpoint.values import diff
 from forkpoint.values.codec import Codec, Packed, fingerprint, one_of_many
-from forkpoint.values.plain import DEEPEST, parts_of, plain
+from forkpoint.values.plain import DEEPEST, parts_of, plain, text_of
 
 _CHUNK = 32
 _FIELD = re.compile(r"[a-z_0-9]+")
@@ -145,19 +145,29 @@ def mentions(history: History, needle: Needle) -> bool:
     return any(any(_hits(history, ns, needle)) for ns in history.ledger.namespaces())
 
 
+def _settled_by(clue: Clue, needle: Needle, codec: Codec) -> bool | None:
+    if clue.blob is None:
+        return None
+    if clue.channel == layout.ERROR:
+        stored = codec.fresh(clue.blob)
+        if clue.failed_at is None:
+            return None if needle.is_in(text_of(stored)) else False
+        return needle.is_in(status.shown_error(stored, clue.failed_at) or "")
+    values = _written(clue.channel, clue.blob, needle, codec) if layout.is_state(clue.channel) else ()
+    if any(True for value in values for _ in _texts(value, needle, codec, set())):
+        return True if clue.is_taken else None
+    return False
+
+
 def settled_by(clues: Sequence[Clue], needle: Needle, codec: Codec) -> bool | None:
     """What `mentions` would say of a thread with these clues, or None if they leave it open."""
-    verdict: bool | None = False
-    for _, channel, blob, is_taken in clues:
-        if blob is None or channel == layout.ERROR:
-            verdict = None
-        elif layout.is_state(channel):
-            try:
-                values = _written(channel, blob, needle, codec)
-                holds = any(True for value in values for _ in _texts(value, needle, codec, set()))
-            except DamagedError:
-                continue
-            if holds and is_taken:
-                return True
-            verdict = None if holds else verdict
-    return verdict
+    is_open = False
+    for clue in clues:
+        try:
+            verdict = _settled_by(clue, needle, codec)
+        except DamagedError:
+            continue
+        if verdict:
+            return True
+        is_open |= verdict is None
+    return None if is_open else False

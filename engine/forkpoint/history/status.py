@@ -1,7 +1,7 @@
 """How things stand at a snapshot: what runs next, what failed, and why nothing is running."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -112,9 +112,12 @@ def last_run(point: Point) -> RunRecord | None:
 
 def error_of(point: Point, task: Task) -> str | None:
     write = None if task.finished else task.control(layout.ERROR)
-    if write is None:
-        return None
-    text = scrub(text_of(point.codec.fresh(write.blob)), secrets_in(point.ledger.metadata(point.entry)))
+    return shown_error(point.codec.fresh(write.blob), point.ledger.metadata(point.entry)) if write else None
+
+
+def shown_error(stored: object, metadata: Mapping[str, Any]) -> str | None:
+    """Without the secrets that the metadata of its checkpoint holds."""
+    text = scrub(text_of(stored), secrets_in(metadata))
     # A sibling's failure cancels a task, which is no failure of its own.
     return None if text.startswith("CancelledError") else text
 

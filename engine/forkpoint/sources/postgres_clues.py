@@ -1,22 +1,28 @@
 """Sifts threads on the PostgreSQL server, so that only what passes is sent."""
 
+import itertools
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from forkpoint.pregel import layout
 from forkpoint.pregel.checkpoints import VALUES
 from forkpoint.sources.postgres_values import Rows
-from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve
+from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve, failed_at_sql
 
 _OPAQUE = "type NOT IN ('msgpack', 'json', 'null', 'empty')"
+_RAW_HOLDS = "{data} LIKE ANY(%s::bytea[])"
+_LOWERED_HOLDS = """lower(encode({data}, 'escape') COLLATE "C") LIKE ANY(%s::text[])"""
+_MOST_CASES = 4
 
 _WRITES = f"""
     SELECT thread_id, channel, type, CASE WHEN octet_length(blob) <= {LARGEST_CLUE} THEN blob END,
         task_id != '{layout.NULL_TASK}' AND (
             SELECT parent_checkpoint_id = w.checkpoint_id AND metadata ->> 'source' = 'loop' FROM checkpoints
             WHERE thread_id = w.thread_id AND checkpoint_ns = w.checkpoint_ns
-            AND checkpoint_id > w.checkpoint_id ORDER BY checkpoint_id LIMIT 1)
+            AND checkpoint_id > w.checkpoint_id ORDER BY checkpoint_id LIMIT 1),
+        {failed_at_sql("checkpoints", "checkpoint_writes")}
     FROM checkpoint_writes w WHERE thread_id = ANY(%s)
     AND CASE WHEN type = 'null' THEN {{nulls}} ELSE {_OPAQUE} OR {{passes}} END"""
 _UNEXPLAINED = """
@@ -36,21 +42,37 @@ _INLINE = "SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id = ANY(%s) 
 _INLINE_BYTES = f"convert_to(replace(checkpoint ->> '{VALUES}', 'null', 'none null'), 'UTF8')"
 
 
-def _pattern(spelling: bytes) -> str:
-    """For `LIKE`, on what `encode(..., 'escape')` gives."""
-    escaped = re.sub(
-        rb"[\x00\x80-\xff]", lambda byte: b"\\%03o" % byte[0][0], spelling.replace(b"\\", b"\\\\")
-    )
-    return "%" + re.sub(r"[\\%_]", r"\\\g<0>", escaped.decode()) + "%"
+def _pattern(data: bytes) -> bytes:
+    return b"%" + re.sub(rb"[\\%_]", rb"\\\g<0>", data) + b"%"
+
+
+def _escaped(data: bytes) -> bytes:
+    """As `encode(..., 'escape')` gives it."""
+    return re.sub(rb"[\x00\x80-\xff]", lambda byte: b"\\%03o" % byte[0][0], data.replace(b"\\", b"\\\\"))
+
+
+def _tests(piece: Sequence[bytes]) -> dict[str, list[bytes] | list[str]]:
+    """SQL with its patterns. Lowering costs more than trying each case of a letter or two."""
+    raw: list[bytes] = []
+    lowered: list[str] = []
+    for spelling in piece:
+        cases = [{*pair} for pair in zip(spelling, spelling.upper(), strict=True)]
+        if math.prod(map(len, cases)) <= _MOST_CASES:
+            raw += [_pattern(bytes(each)) for each in itertools.product(*cases)]
+        else:
+            lowered.append(_pattern(_escaped(spelling)).decode())
+    tests: dict[str, list[bytes] | list[str]] = {_RAW_HOLDS: raw, _LOWERED_HOLDS: lowered}
+    return {sql: patterns for sql, patterns in tests.items() if patterns}
 
 
 def clues(rows: Rows, threads: Collection[str], sieve: Sieve) -> list[Clue]:
-    patterns = [[*map(_pattern, piece)] for piece in sieve.pieces]
+    tests = [*map(_tests, sieve.pieces)]
+    patterns = [each for piece in tests for each in piece.values()]
+    holds = " AND ".join(f"({' OR '.join(piece)})" for piece in tests) or "true"
 
     def passing(sql: str, data: str, among: Collection[str]) -> list[Any]:
-        holds = f"""lower(encode({data}, 'escape') COLLATE "C") LIKE ANY(%s::text[])"""
-        passes = " AND ".join([holds] * len(patterns)) or "true"
-        return rows(sql.format(passes=passes, nulls=sieve.passes_none), [*among], *patterns) if among else []
+        sql = sql.format(passes=holds.format(data=data), nulls=sieve.passes_none)
+        return rows(sql, [*among], *patterns) if among else []
 
     unexplained = {thread for (thread,) in rows(_UNEXPLAINED, [*threads])}
     states = passing(_BLOBS, "blob", unexplained) + passing(_INLINE, _INLINE_BYTES, unexplained)
@@ -60,6 +82,7 @@ def clues(rows: Rows, threads: Collection[str], sieve: Sieve) -> list[Clue]:
             channel,
             None if data is None else (kind, data),
             bool(is_taken) and thread not in unexplained,
+            failed_at,
         )
-        for thread, channel, kind, data, is_taken in passing(_WRITES, "blob", threads)
+        for thread, channel, kind, data, is_taken, failed_at in passing(_WRITES, "blob", threads)
     ]

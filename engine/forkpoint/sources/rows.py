@@ -1,5 +1,6 @@
 """The plain records that every store hands out. Values stay encoded until someone asks."""
 
+import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
@@ -108,3 +109,12 @@ class RunRecord(NamedTuple):
     status: RunStatus
     reason: str
     traceback: str
+
+
+def metadata_of(data: bytes | None) -> dict[str, Any]:
+    """From the JSON that SQLite holds."""
+    try:
+        value = json.loads(data or b"{}")
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,11 +1,21 @@
 """How a store rules threads out of a search without decoding them."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from forkpoint.pregel import layout
 from forkpoint.sources.rows import Blob
 
 LARGEST_CLUE = 2**18
+_CONTROL = ", ".join(f"'{channel}'" for channel in sorted(layout.CONTROL))
+_SAME_STEP = "thread_id = w.thread_id AND checkpoint_ns = w.checkpoint_ns AND checkpoint_id = w.checkpoint_id"
+
+
+def failed_at_sql(checkpoints: str, writes: str) -> str:
+    """`Clue.failed_at` of the write `w`, in the SQL that SQLite and PostgreSQL share."""
+    return f"""CASE WHEN channel = '{layout.ERROR}' AND task_id != '{layout.NULL_TASK}' AND NOT EXISTS (
+            SELECT 1 FROM {writes} WHERE {_SAME_STEP} AND task_id = w.task_id AND channel NOT IN ({_CONTROL}))
+        THEN (SELECT metadata FROM {checkpoints} WHERE {_SAME_STEP}) END"""
 
 
 class Sieve(NamedTuple):
@@ -19,7 +29,14 @@ class Sieve(NamedTuple):
 
     def passes(self, data: bytes) -> bool:
         lowered = data.lower()
-        return all(any(spelling in lowered for spelling in piece) for piece in self.pieces)
+        for piece in self.pieces:
+            for spelling in piece:
+                # Looking for one byte is far quicker, and rules out most spellings of a number.
+                if spelling[0] in lowered and spelling[-1] in lowered and spelling in lowered:
+                    break
+            else:
+                return False
+        return True
 
     @property
     def passes_none(self) -> bool:
@@ -35,3 +52,5 @@ class Clue(NamedTuple):
     blob: Blob | None = None
     is_taken: bool = False
     """It is a task's, and the next checkpoint is the end of that task's step."""
+    failed_at: dict[str, Any] | None = None
+    """For the error of a task that never finished, the metadata of the checkpoint that it ran from."""

@@ -19,7 +19,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.sources import file_paths, langgraph_js, sqlite_clues
 from forkpoint.sources.batch import Batch
 from forkpoint.sources.extras import require
-from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write
+from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write, metadata_of
 from forkpoint.sources.sieve import Clue, Sieve
 from forkpoint.sources.source import Source
 
@@ -151,7 +151,7 @@ class SqliteSource(Source):
         writes = self._query(
             place + "task_id, task_path, idx, channel, type, value FROM {writes}" + among, listed
         )
-        return Batch(self, [(*row[:4], _metadata(row[4])) for row in steps], writes)
+        return Batch(self, [(*row[:4], metadata_of(row[4])) for row in steps], writes)
 
     def clues(self, threads: Collection[str], sieve: Sieve) -> list[Clue]:
         return sqlite_clues.clues(self._query, threads, sieve)
@@ -168,7 +168,7 @@ class SqliteSource(Source):
     def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
         sql = """SELECT checkpoint_id, metadata FROM {checkpoints} WHERE thread_id = ? AND checkpoint_ns = ?
             AND checkpoint_id IN (SELECT value FROM json_each(?))"""
-        return {found: _metadata(data) for found, data in self._query(sql, thread, ns, json.dumps([*ids]))}
+        return {found: metadata_of(data) for found, data in self._query(sql, thread, ns, json.dumps([*ids]))}
 
     def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM {writes}
@@ -238,11 +238,3 @@ class _OneTransaction(sqlite3.Connection):
 
     def commit(self) -> None:
         pass
-
-
-def _metadata(data: bytes | None) -> dict[str, Any]:
-    try:
-        value = json.loads(data or b"{}")
-    except (ValueError, TypeError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}

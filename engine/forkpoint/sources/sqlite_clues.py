@@ -1,11 +1,12 @@
-"""Sifts threads inside SQLite, so that only what passes reaches Python."""
+"""Sifts SQLite's threads without decoding them, in a few queries that give a few rows."""
 
 import json
 from collections.abc import Callable, Collection
 from typing import Any
 
 from forkpoint.pregel import layout
-from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve
+from forkpoint.sources.rows import metadata_of
+from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve, failed_at_sql
 
 _AMONG = "thread_id IN (SELECT value FROM json_each(?1))"
 _OPAQUE = "type NOT IN ('msgpack', 'json', 'null')"
@@ -13,10 +14,16 @@ _OPAQUE = "type NOT IN ('msgpack', 'json', 'null')"
 
 def _source_is(name: str) -> str:
     """Python's savers write a space after the colon, and LangGraph.js's none."""
-    spellings = (f'"source":{gap}"{name}"'.encode().hex() for gap in (" ", ""))
-    return "(" + " OR ".join(f"instr(metadata, x'{each}')" for each in spellings) + ")"
+    spellings = [f'"source":{gap}"{name}"'.encode().hex() for gap in (" ", "")]
+    # It is nearly always the first key, which a comparison shows sooner than a search.
+    is_first = f"metadata BETWEEN x'7b{spellings[0]}' AND x'7b{spellings[0]}ff'"
+    return "(" + " OR ".join([is_first, *(f"instr(metadata, x'{each}')" for each in spellings)]) + ")"
 
 
+_JOINED = f"""
+    SELECT thread_id, max({_OPAQUE}), sum(length(value)),
+        CAST(group_concat(CASE WHEN length(value) <= {LARGEST_CLUE} THEN value END, '') AS BLOB)
+    FROM {{writes}} WHERE {_AMONG} AND type != 'null' GROUP BY thread_id"""
 # `LIMIT -1` keeps a subquery whole, so that each value is lowered once.
 _WRITES = f"""
     SELECT thread_id, channel, type, (SELECT value FROM {{writes}} WHERE rowid = w.number
@@ -24,7 +31,8 @@ _WRITES = f"""
         task_id != '{layout.NULL_TASK}' AND (
             SELECT parent_checkpoint_id = w.checkpoint_id AND {_source_is("loop")} FROM {{checkpoints}}
             WHERE thread_id = w.thread_id AND checkpoint_ns = w.checkpoint_ns
-            AND checkpoint_id > w.checkpoint_id ORDER BY checkpoint_id LIMIT 1)
+            AND checkpoint_id > w.checkpoint_id ORDER BY checkpoint_id LIMIT 1),
+        {failed_at_sql("{checkpoints}", "{writes}")}
     FROM (SELECT rowid AS number, thread_id, checkpoint_ns, checkpoint_id, task_id, channel, type,
             CAST(lower(value) AS BLOB) AS lowered
         FROM {{writes}} WHERE {_AMONG} AND (type != 'null' OR {{nulls}}) LIMIT -1) w
@@ -46,12 +54,22 @@ _STATES = f"""
     WHERE {_OPAQUE} OR """
 
 
+def _candidates(query: Callable[..., list[Any]], listed: str, sieve: Sieve) -> list[str]:
+    """Those whose writes pass when joined. Python searches bytes several times as fast as SQLite does."""
+    return [
+        thread
+        for thread, is_opaque, size, joined in query(_JOINED, listed)
+        if is_opaque or len(joined or b"") != size or sieve.passes(joined or b"")
+    ]
+
+
 def clues(query: Callable[..., list[Any]], threads: Collection[str], sieve: Sieve) -> list[Clue]:
     spellings = [spelling for piece in sieve.pieces for spelling in piece]
     pieces = (" OR ".join(["instr(lowered, ?)"] * len(piece)) for piece in sieve.pieces)
     passes = " AND ".join(f"({piece})" for piece in pieces) or "1"
     writes = _WRITES.replace("{nulls}", str(sieve.passes_none)) + f"type = 'null' OR {passes}"
     listed = json.dumps([*threads])
+    candidates = listed if sieve.passes_none else json.dumps(_candidates(query, listed, sieve))
     unexplained = {thread for (thread,) in query(_UNEXPLAINED, listed)}
     states = query(_STATES + passes, json.dumps([*unexplained]), *spellings) if unexplained else []
     return [Clue(str(thread)) for (thread,) in states] + [
@@ -60,6 +78,7 @@ def clues(query: Callable[..., list[Any]], threads: Collection[str], sieve: Siev
             channel,
             None if data is None else (kind, data),
             bool(is_taken) and thread not in unexplained,
+            None if failed_at is None else metadata_of(failed_at),
         )
-        for thread, channel, kind, data, is_taken in query(writes, listed, *spellings)
+        for thread, channel, kind, data, is_taken, failed_at in query(writes, candidates, *spellings)
     ]

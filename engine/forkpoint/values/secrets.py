@@ -196,9 +196,14 @@ def secrets_in(value: Any) -> list[str]:
     return [text for text in dict.fromkeys(_texts("", value, False, set(), 0)) if len(text) >= _SHORTEST]
 
 
-def secrets_in_environment() -> list[str]:
-    found = secrets_in({name: value for name, value in os.environ.items() if "PWD" not in name})
+@functools.lru_cache(1)
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    found = secrets_in({name: value for name, value in variables if "PWD" not in name})
     return [text for text in found if len(text) >= _SHORTEST_IN_TEXT]
+
+
+def secrets_in_environment() -> list[str]:
+    return [*_secrets_among((*os.environ.items(),))]
 
 
 def note_sent(keys: Iterable[str]) -> None:
