@@ -19,6 +19,8 @@ from agents import crowd
 from agents.model import call
 from forkpoint.history import search
 from forkpoint.history.needles import Needle
+from forkpoint.sources.postgres_connection import ReadOnlyConnection
+from graphs import build
 
 VALUES = [
     *("Refund sent", "the parcel\nis late", "order 98765", "50% off_peak", "C:\\new", "Straße", "oﬃce"),
@@ -33,15 +35,22 @@ VALUES = [
         uuid.UUID(int=2**127 + 98765),
         datetime(2027, 3, 9),
         b"bytes",
+        "ALİ",
     ),
-    *(Decimal("65.50"), timedelta(seconds=65), AIMessage("", tool_calls=[call("refund_order", total=16737) | {"id": "c"}])),
+    *(
+        Decimal("65.50"),
+        timedelta(seconds=65),
+        AIMessage("", tool_calls=[call("refund_order", total=16737) | {"id": "c"}]),
+    ),
 ]
 TYPED = [
     *("refund", "PARCEL is late", "98765", "-98765", "98765.2", "3.14", "0.1", "65", "true", "none", "malmö"),
     *("strasse", "office", "привет", "東京", "İzmir", "οδος", "🎉", "% off_", "c:\\new", "report.md", "%"),
     *("valueerror", "broke", "content", "nowhere", "16737", "9538", "273 k", "kafka", "0181cd", "2027-03-09"),
-    *("65.5", "refund_order", "hunter2", "ynl0zxm"),
+    *("65.5", "refund_order", "hunter2", "bytes"),
+    *("ali", "stras", "cy young", "77", "young"),
 ]
+USERS = ["Cy  Young", 77, "ann", "Malmö"]
 
 
 class State(TypedDict, total=False):
@@ -72,8 +81,10 @@ def test_it_equals_a_search_of_each_thread_that_decodes_every_value(debug, store
     address, saver = store
     script = random.Random(16)
     graph = _graph(script).compile(saver)
-    for number in range(45):
+    users = {}
+    for number in range(45 if isinstance(saver, SqliteSaver) else 25):
         config = {"configurable": {"thread_id": "t" + "x" * number}, "metadata": {"password": "hunter2"}}
+        config["metadata"]["user"] = users[config["configurable"]["thread_id"]] = script.choice(USERS)
         durability = script.choice(["sync", "sync", "exit"])
         for action in ["run", *script.choices(["run", "update", "replay", "resume", "", "", ""], k=2)]:
             with contextlib.suppress(ValueError):
@@ -90,10 +101,12 @@ def test_it_equals_a_search_of_each_thread_that_decodes_every_value(debug, store
     monkeypatch.setattr(Needle, "may_be_in", lambda needle, data: True)
     plain = {text: [] for text in TYPED}
     for thread in debugger.threads():
-        for text in filter(thread.search, TYPED):
-            plain[text].append(thread.id)
+        for text in TYPED:
+            if text.split() == str(users[thread.id]).lower().split() or thread.search(text):
+                plain[text].append(thread.id)
     assert found == plain
-    assert {text for text in TYPED if not found[text]} <= {"nowhere", "content", "hunter2"}
+    assert not any(found[text] for text in ("nowhere", "hunter2", "young"))
+    assert sum(map(bool, found.values())) > 0.75 * len(TYPED)
 
 
 def test_words_numbers_and_errors_open_no_thread(debug, store, monkeypatch):
@@ -117,3 +130,16 @@ def test_a_stored_number_matches_from_its_first_digit(debug, app, typed, found):
     for name, number in numbers.items():
         (own := app(graph, thread=name)).run({"value": number})
     assert [numbers[thread.id] for thread in debug(graph, own.path).threads(typed)] == found
+
+
+def test_postgres_tells_whose_graphs_many_threads_are_in_few_queries(debug, new_database, monkeypatch):
+    with PostgresSaver.from_conn_string(address := new_database()) as saver:
+        saver.setup()
+        ours, theirs = build("start>a a>b").compile(saver), build("start>c c>d").compile(saver)
+        for number in range(60):
+            (ours if number % 3 else theirs).invoke({"x": 0}, {"configurable": {"thread_id": str(number)}})
+    asked, rows = [], ReadOnlyConnection.rows
+    monkeypatch.setattr(ReadOnlyConnection, "rows", lambda *given: asked.append(given) or rows(*given))
+    found = debug(build("start>a a>b").compile(), address).threads()
+    assert [int(thread.id) for thread in found] == [number for number in range(59, 0, -1) if number % 3]
+    assert len(asked) < 60

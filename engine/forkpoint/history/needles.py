@@ -8,9 +8,12 @@ from forkpoint.history.spellings import CONSTANTS, NUMBER, folded, sieve_for
 from forkpoint.values.plain import shorten
 
 _ASCII = bytes(range(128))
-_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
-_ESCAPE_OF_ASCII = re.compile(rb"\\u(?:00[2-7]|00df|01[347f]|1e9|212a|fb0)")
-"""Covers every character that is ASCII or folds to it, as ß does."""
+_ESCAPES = re.compile(
+    r'(?:\\(?:u(?i:(?!00(?:3\d|[46][1-9a-f]|[57][\da]|5f))[\da-f]{4})|["\\/bfnrt]))+', re.ASCII
+)
+"""But for those of ASCII letters, digits and `_`, which no encoder writes."""
+_ESCAPE_OF_ASCII = re.compile(rb"\\u(?:00df|01[347f]|1e9|212a|fb0)")
+"""Covers every character that folds to ASCII, as ß does."""
 _LAYERS = 3
 """JSON often holds JSON."""
 _BEFORE, _WIDTH = 30, 100
@@ -42,6 +45,9 @@ class Needle:
         if "\\" not in text:
             return bool(self._pattern.search(folded(text)))
         return any(self._pattern.search(folded(reading)) for reading in _readings(text))
+
+    def equals(self, text: str) -> bool:
+        return " ".join(folded(text).split()) == self.text
 
     def is_value(self, value: float | None) -> bool:
         """A number matches from its first digit: `12` finds 12, -12 and 12.5, but not 120 or 312."""

@@ -46,7 +46,7 @@ def _texts(value: Any, needle: Needle, codec: Codec, seen: set[Packed], depth: i
         value = [message.text, calls, [part.text for part in message.parts if part.kind != "image"]]
     parts = parts_of(value)
     if parts is None:
-        leaf = plain(value)
+        leaf = value.decode(errors="replace") if isinstance(value, bytes | bytearray) else plain(value)
         if (
             needle.is_value(leaf)
             if leaf is None or isinstance(leaf, int | float)
@@ -150,9 +150,9 @@ def _settled_by(clue: Clue, needle: Needle, codec: Codec) -> bool | None:
         return None
     if clue.channel == layout.ERROR:
         stored = codec.fresh(clue.blob)
-        if clue.failed_at is None:
+        if clue.metadata is None:
             return None if needle.is_in(text_of(stored)) else False
-        return needle.is_in(status.shown_error(stored, clue.failed_at) or "")
+        return needle.is_in(status.shown_error(stored, clue.metadata) or "")
     values = _written(clue.channel, clue.blob, needle, codec) if layout.is_state(clue.channel) else ()
     if any(True for value in values for _ in _texts(value, needle, codec, set())):
         return True if clue.is_taken else None

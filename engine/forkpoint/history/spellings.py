@@ -16,8 +16,7 @@ NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20})?", re.ASCII)
 CONSTANTS = {"true": True, "false": False, "none": None}
 
 _MOST_PIECES, _MOST_SPELLINGS = 3, 8
-_LIGATURES = "ßẞﬀﬁﬂﬃﬄﬅﬆ"
-"""Each folds to several ASCII letters."""
+_FOLDING_TO_ASCII = "ßẞﬀﬁﬂﬃﬄﬅﬆİŉǰẖẗẘẙẚ\N{LATIN SMALL LETTER LONG S}\N{KELVIN SIGN}"
 _ARRAY = b"\x94\xa3<"
 """How a stored NumPy array begins. Its numbers are not msgpack's."""
 _WITH_CASE = range(0x80, 0x2200)
@@ -33,8 +32,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _escaped(letter: str) -> bytes:
-    """Without the backslash, which each layer of JSON doubles."""
-    return json.dumps(letter)[2:7].encode()
+    return json.dumps(letter)[1:7].encode()
 
 
 @functools.cache
@@ -50,8 +48,14 @@ def _forms(letter: str) -> set[str]:
     return cases | {unicodedata.normalize("NFD", each) for each in cases}
 
 
+def _overlap(one: str, other: str) -> bool:
+    ends = [(one[-n:], other[:n]) for n in range(1, len(other))]
+    starts = [(one[:n], other[-n:]) for n in range(1, len(other))]
+    return one in other or other in one or any(a == b for a, b in ends + starts)
+
+
 def _of_ascii(run: str) -> set[bytes]:
-    joined = [each for each in _LIGATURES if each.casefold() in run]
+    joined = [each for each in _FOLDING_TO_ASCII if _overlap(run, folded(each))]
     return {run.encode(), *map(_encoded, joined), *map(_escaped, joined)}
 
 

@@ -1,7 +1,8 @@
 """The list of threads: the source's in the source's order, among those that only the workspace has."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from forkpoint.opening.opened import Opened
@@ -54,9 +55,21 @@ def heads(opened: Opened) -> Iterator[Head]:
 
 def of_graph(opened: Opened, listed: Iterable[Head], *, others: bool) -> Iterator[tuple[str, str]]:
     """The ids of the open graph's threads and of their heads; with `others`, those of the rest."""
-    for thread, head, reader in listed:
-        if bool(opened.other_graph_at(thread, reader, head)) == others:
-            yield thread, head
+    source, rest, count = opened.source, iter(listed), 1
+    while chunk := [*itertools.islice(rest, count)]:
+        read_ahead(opened, {head.thread: head.id for head in chunk if head.reader is source})
+        for thread, head, reader in chunk:
+            if bool(opened.other_graph_at(thread, reader, head)) == others:
+                yield thread, head
+        count += 1
+
+
+def read_ahead(opened: Opened, heads: Mapping[str, str]) -> None:
+    """Before asking whose graph's these threads of the source are."""
+    known = opened.listed.graphs
+    unknown = {thread: head for thread, head in heads.items() if known.get(thread, [""])[0] != head}
+    if opened.source and opened.loaded.program and len(unknown) > 1:
+        opened.source.read_ahead(unknown)
 
 
 def _separate(opened: Opened, source: Source, head: Head) -> str | None:

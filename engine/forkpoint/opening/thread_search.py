@@ -7,9 +7,9 @@ are opened.
 import itertools
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from forkpoint.history import search
@@ -17,9 +17,10 @@ from forkpoint.history.needles import Needle
 from forkpoint.opening import listing
 from forkpoint.opening.listing import Head
 from forkpoint.opening.opened import Opened
+from forkpoint.opening.thread_metadata import users_values
 from forkpoint.sources.pace import Pace
 from forkpoint.sources.recent import Recent
-from forkpoint.sources.sieve import Clue
+from forkpoint.sources.sieve import METADATA, Clue
 
 T = TypeVar("T")
 
@@ -66,10 +67,18 @@ class _Search:
                     continue
                 known = None if thread in ours else sifted.get(thread)
                 if isinstance(known, list):
-                    verdict = search.settled_by(known, self._needle, opened.workspace.codec)
+                    verdict = self._settled(opened, known)
                     known = sifted[thread] = self._is_in(opened, thread) if verdict is None else verdict
                 if self._is_in(opened, thread) if known is None else known:
                     yield item
+
+    def _is_a_label(self, metadatas: Iterable[Mapping[str, Any]]) -> bool:
+        return any(self._needle.equals(text) for _, text in users_values(metadatas))
+
+    def _settled(self, opened: Opened, clues: Sequence[Clue]) -> bool | None:
+        labels = [clue.metadata or {} for clue in clues if clue.channel == METADATA]
+        writes = [clue for clue in clues if clue.channel != METADATA]
+        return self._is_a_label(labels) or search.settled_by(writes, self._needle, opened.workspace.codec)
 
     def _sift(self, opened: Opened, threads: Sequence[str]) -> dict[str, bool | list[Clue]]:
         clues = opened.source.clues(threads, self._needle.sieve) if opened.source and threads else None
@@ -84,7 +93,10 @@ class _Search:
         stamp = opened.source and opened.source.stamp(thread), opened.workspace.stamp(thread)
         known = self._read.get(thread)
         if known is None or known[0] != stamp:
-            is_in = search.mentions(opened.unshared_history(thread), self._needle)
+            history = opened.unshared_history(thread)
+            ledger = history.ledger
+            ledger.read_metadata(steps := ledger.ordered())
+            is_in = self._is_a_label(map(ledger.metadata, steps)) or search.mentions(history, self._needle)
             known = self._read[thread] = stamp, is_in
         return known[1]
 
@@ -101,7 +113,7 @@ def _among(opened: Opened, text: str, items: Iterable[T], thread_of: Callable[[T
 
 
 def matching(opened: Opened, text: str, threads: Iterable[str]) -> Iterator[str]:
-    """Those whose id or content has the text, in the same order; with no text, all."""
+    """Those with the text in their id or content, or as a value of their metadata, in the same order."""
     return _among(opened, text, threads, str)
 
 

@@ -1,6 +1,6 @@
 """Reads `PostgresSaver`'s tables in read-only transactions. A role that may only SELECT is enough."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, LiteralString
 
@@ -118,6 +118,9 @@ class PostgresSource(Source):
             channel, type, blob FROM checkpoint_writes WHERE thread_id = ANY(%s)"""
         return Batch(self, self._rows(steps, [*threads]), self._rows(writes, [*threads]))
 
+    def read_ahead(self, heads: Mapping[str, str]) -> None:
+        self._states.read_ahead(heads)
+
     def clues(self, threads: Collection[str], sieve: Sieve) -> list[Clue]:
         return postgres_clues.clues(self._rows, threads, sieve)
 
@@ -131,6 +134,8 @@ class PostgresSource(Source):
         return sorted(self._rows(sql, thread, ns))
 
     def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+        if head := self._states.head(thread, ns, ids):
+            return {head.row.id: head.metadata}
         sql = """SELECT checkpoint_id, metadata FROM checkpoints
             WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = ANY(%s)"""
         return dict(self._rows(sql, thread, ns, [*ids]))

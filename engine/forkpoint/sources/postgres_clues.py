@@ -9,11 +9,13 @@ from typing import Any
 from forkpoint.pregel import layout
 from forkpoint.pregel.checkpoints import VALUES
 from forkpoint.sources.postgres_values import Rows
-from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve, failed_at_sql
+from forkpoint.sources.sieve import LARGEST_CLUE, METADATA, Clue, Sieve, failed_at_sql
 
 _OPAQUE = "type NOT IN ('msgpack', 'json', 'null', 'empty')"
 _RAW_HOLDS = "{data} LIKE ANY(%s::bytea[])"
 _LOWERED_HOLDS = """lower(encode({data}, 'escape') COLLATE "C") LIKE ANY(%s::text[])"""
+_ESCAPE_HOLDS = "position(decode('5c', 'hex') IN {data}) > 0 AND " + _LOWERED_HOLDS
+"""For JSON's escapes. Most values have no backslash."""
 _MOST_CASES = 4
 
 _WRITES = f"""
@@ -38,6 +40,10 @@ _UNEXPLAINED = """
         WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns)"""
 _BLOBS = f"""SELECT DISTINCT thread_id FROM checkpoint_blobs
     WHERE thread_id = ANY(%s) AND ({_OPAQUE} OR {{passes}})"""
+_LABELS = f"""SELECT thread_id, labels FROM (
+    SELECT DISTINCT thread_id, metadata - 'step' - '{layout.DELTA_COUNTERS}' AS labels FROM checkpoints
+    WHERE thread_id = ANY(%s) AND checkpoint_ns = '' AND jsonb_typeof(metadata) = 'object' OFFSET 0) c
+    WHERE {{passes}}"""
 _INLINE = "SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id = ANY(%s) AND {passes}"
 _INLINE_BYTES = f"convert_to(replace(checkpoint ->> '{VALUES}', 'null', 'none null'), 'UTF8')"
 
@@ -51,18 +57,20 @@ def _escaped(data: bytes) -> bytes:
     return re.sub(rb"[\x00\x80-\xff]", lambda byte: b"\\%03o" % byte[0][0], data.replace(b"\\", b"\\\\"))
 
 
-def _tests(piece: Sequence[bytes]) -> dict[str, list[bytes] | list[str]]:
+def _tests(piece: Sequence[bytes]) -> dict[str, list[bytes | str]]:
     """SQL with its patterns. Lowering costs more than trying each case of a letter or two."""
-    raw: list[bytes] = []
-    lowered: list[str] = []
+    tests: dict[str, list[bytes | str]] = {}
     for spelling in piece:
         cases = [{*pair} for pair in zip(spelling, spelling.upper(), strict=True)]
-        if math.prod(map(len, cases)) <= _MOST_CASES:
-            raw += [_pattern(bytes(each)) for each in itertools.product(*cases)]
+        is_escape = spelling.startswith(b"\\")
+        if is_escape or math.prod(map(len, cases)) > _MOST_CASES:
+            sql = _ESCAPE_HOLDS if is_escape else _LOWERED_HOLDS
+            tests.setdefault(sql, []).append(_pattern(_escaped(spelling)).decode())
         else:
-            lowered.append(_pattern(_escaped(spelling)).decode())
-    tests: dict[str, list[bytes] | list[str]] = {_RAW_HOLDS: raw, _LOWERED_HOLDS: lowered}
-    return {sql: patterns for sql, patterns in tests.items() if patterns}
+            tests.setdefault(_RAW_HOLDS, []).extend(
+                _pattern(bytes(each)) for each in itertools.product(*cases)
+            )
+    return tests
 
 
 def clues(rows: Rows, threads: Collection[str], sieve: Sieve) -> list[Clue]:
@@ -76,7 +84,10 @@ def clues(rows: Rows, threads: Collection[str], sieve: Sieve) -> list[Clue]:
 
     unexplained = {thread for (thread,) in rows(_UNEXPLAINED, [*threads])}
     states = passing(_BLOBS, "blob", unexplained) + passing(_INLINE, _INLINE_BYTES, unexplained)
-    return [Clue(thread) for (thread,) in states] + [
+    labels = passing(_LABELS, "convert_to(labels::text, 'UTF8')", threads)
+    found = [Clue(thread, METADATA, metadata=metadata) for thread, metadata in labels]
+    found += [Clue(thread) for (thread,) in states]
+    return found + [
         Clue(
             thread,
             channel,

@@ -1,7 +1,7 @@
 """Puts checkpoints together from `PostgresSaver`'s tables, many to a query."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Any, LiteralString, NamedTuple
@@ -24,6 +24,15 @@ _VALUES: LiteralString = """
     FROM checkpoint_blobs WHERE thread_id = %s AND checkpoint_ns = %s AND type != 'empty'
     AND (channel, version) IN (SELECT * FROM unnest(%s::text[], %s::text[]))"""
 
+_HEADS: LiteralString = f"""
+    SELECT thread_id, checkpoint_id, parent_checkpoint_id, checkpoint::text, metadata FROM checkpoints
+    WHERE (thread_id, checkpoint_id) IN (SELECT * FROM unnest(%s::text[], %s::text[])) AND checkpoint_ns = ''
+    AND jsonb_typeof(checkpoint -> '{checkpoints.VERSIONS}') = 'object'"""
+_HEADS_VALUES: LiteralString = """
+    SELECT thread_id, channel, version, type, octet_length(blob), blob FROM checkpoint_blobs
+    WHERE (thread_id, channel, version) IN (SELECT * FROM unnest(%s::text[], %s::text[], %s::text[]))
+    AND checkpoint_ns = '' AND type != 'empty'"""
+
 
 class _Value(NamedTuple):
     channel: str
@@ -39,6 +48,12 @@ class _Row(NamedTuple):
     parent_id: str | None
     text: str
     values: list[_Value]
+
+
+class Head(NamedTuple):
+    row: _Row
+    """With none of the state's keys."""
+    metadata: dict[str, Any]
 
 
 def _versions(text: str, keys: Keys) -> list[tuple[str, str]]:
@@ -57,8 +72,30 @@ class States:
     def __init__(self, rows: Rows, sends: Callable[[str, str, str], list[Blob]]) -> None:
         """`sends` gives the `Send`s that were written on a checkpoint."""
         self._rows, self._sends, self._bases = rows, sends, Bases(BASES_KEPT)
+        self._heads: dict[str, Head] = {}
+
+    def read_ahead(self, heads: Mapping[str, str]) -> None:
+        rows = self._rows(_HEADS, [*heads], [*heads.values()])
+        asked = [(thread, *pair) for thread, _, _, text, _ in rows for pair in _versions(text, ())]
+        values: dict[str, list[_Value]] = {}
+        for thread, *value in (
+            self._rows(_HEADS_VALUES, *map(list, zip(*asked, strict=True))) if asked else ()
+        ):
+            values.setdefault(thread, []).append(_Value(*value))
+        self._heads = {
+            thread: Head(_Row(key, parent_id, text, values.get(thread, [])), metadata)
+            for thread, key, parent_id, text, metadata in rows
+        }
+
+    def head(self, thread: str, ns: str, ids: Collection[str]) -> Head | None:
+        """If it is all that is asked for, and was read ahead."""
+        head = self._heads.get(thread)
+        return head if head and not ns and [*ids] == [head.row.id] else None
 
     def each(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
+        if keys == () and (head := self.head(thread, ns, ids)):
+            yield partial(self._assemble, thread, ns, head.row, {})
+            return
         # The reader may stop early, so batches start small.
         start, count = 0, 4
         with ThreadPoolExecutor(1, "forkpoint-read") as ahead:

@@ -7,12 +7,14 @@ from forkpoint.pregel import layout
 from forkpoint.sources.rows import Blob
 
 LARGEST_CLUE = 2**18
+METADATA = "__metadata__"
+"""The channel of a clue that is no write, but a root checkpoint's metadata that passed."""
 _CONTROL = ", ".join(f"'{channel}'" for channel in sorted(layout.CONTROL))
 _SAME_STEP = "thread_id = w.thread_id AND checkpoint_ns = w.checkpoint_ns AND checkpoint_id = w.checkpoint_id"
 
 
 def failed_at_sql(checkpoints: str, writes: str) -> str:
-    """`Clue.failed_at` of the write `w`, in the SQL that SQLite and PostgreSQL share."""
+    """`Clue.metadata` of the write `w`, in the SQL that SQLite and PostgreSQL share."""
     return f"""CASE WHEN channel = '{layout.ERROR}' AND task_id != '{layout.NULL_TASK}' AND NOT EXISTS (
             SELECT 1 FROM {writes} WHERE {_SAME_STEP} AND task_id = w.task_id AND channel NOT IN ({_CONTROL}))
         THEN (SELECT metadata FROM {checkpoints} WHERE {_SAME_STEP}) END"""
@@ -52,5 +54,5 @@ class Clue(NamedTuple):
     blob: Blob | None = None
     is_taken: bool = False
     """It is a task's, and the next checkpoint is the end of that task's step."""
-    failed_at: dict[str, Any] | None = None
-    """For the error of a task that never finished, the metadata of the checkpoint that it ran from."""
+    metadata: dict[str, Any] | None = None
+    """For the error of a task that never finished, that of the checkpoint that it ran from."""

@@ -77,6 +77,10 @@ class Source(Reader):
         """A source that has at least these threads, read in as few queries as the store allows."""
         return self
 
+    def read_ahead(self, heads: Mapping[str, str]) -> None:
+        """Is told the threads whose newest checkpoints, without their states, are about to be read."""
+        return None
+
     def glance(self, thread: str) -> tuple[str, Any] | None:
         """The thread's status and first values, where reading its steps for a list would be slow."""
         return None

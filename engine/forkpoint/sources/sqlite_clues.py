@@ -6,7 +6,7 @@ from typing import Any
 
 from forkpoint.pregel import layout
 from forkpoint.sources.rows import metadata_of
-from forkpoint.sources.sieve import LARGEST_CLUE, Clue, Sieve, failed_at_sql
+from forkpoint.sources.sieve import LARGEST_CLUE, METADATA, Clue, Sieve, failed_at_sql
 
 _AMONG = "thread_id IN (SELECT value FROM json_each(?1))"
 _OPAQUE = "type NOT IN ('msgpack', 'json', 'null')"
@@ -38,16 +38,19 @@ _WRITES = f"""
         FROM {{writes}} WHERE {_AMONG} AND (type != 'null' OR {{nulls}}) LIMIT -1) w
     WHERE {_OPAQUE} OR """
 # Joined ids compare much faster than sets do. Rows come in the index's order; any other only costs time.
-_UNEXPLAINED = f"""
-    SELECT thread_id FROM (
-        SELECT thread_id, checkpoint_ns, max(checkpoint_id) AS newest,
+_STEPS = f"""
+    SELECT thread_id, CAST(labels AS BLOB), chain != 1 OR needed IS NOT (SELECT group_concat(checkpoint_id)
+        FROM (SELECT DISTINCT checkpoint_id FROM {{writes}}
+            WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns AND checkpoint_id < c.newest))
+    FROM (SELECT thread_id, checkpoint_ns, max(checkpoint_id) AS newest,
             instr(group_concat(checkpoint_id), coalesce(group_concat(parent_checkpoint_id), '')) AS chain,
             group_concat(CASE WHEN {_source_is("loop")} THEN coalesce(parent_checkpoint_id, '?')
-                WHEN {_source_is("input")} THEN NULL ELSE '?' END) AS needed
-        FROM {{checkpoints}} WHERE {_AMONG} GROUP BY thread_id, checkpoint_ns) c
-    WHERE chain != 1 OR needed IS NOT (SELECT group_concat(checkpoint_id) FROM (
-        SELECT DISTINCT checkpoint_id FROM {{writes}}
-        WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns AND checkpoint_id < c.newest))"""
+                WHEN {_source_is("input")} THEN NULL ELSE '?' END) AS needed,
+            group_concat(CASE checkpoint_ns WHEN '' THEN metadata END, x'1e') AS labels
+        FROM {{checkpoints}} WHERE {_AMONG} GROUP BY thread_id, checkpoint_ns) c"""
+"""Each namespace's thread, a root's metadata, and whether the writes leave a step unexplained."""
+_BETWEEN_LABELS = b"\x1e"
+"""JSON never holds this byte."""
 _STATES = f"""
     SELECT DISTINCT thread_id FROM (SELECT thread_id, type, CAST(lower(checkpoint) AS BLOB) AS lowered
         FROM {{checkpoints}} WHERE {_AMONG} LIMIT -1)
@@ -70,15 +73,23 @@ def clues(query: Callable[..., list[Any]], threads: Collection[str], sieve: Siev
     writes = _WRITES.replace("{nulls}", str(sieve.passes_none)) + f"type = 'null' OR {passes}"
     listed = json.dumps([*threads])
     candidates = listed if sieve.passes_none else json.dumps(_candidates(query, listed, sieve))
-    unexplained = {thread for (thread,) in query(_UNEXPLAINED, listed)}
+    steps = query(_STEPS, listed)
+    unexplained = {thread for thread, _, is_unexplained in steps if is_unexplained}
     states = query(_STATES + passes, json.dumps([*unexplained]), *spellings) if unexplained else []
-    return [Clue(str(thread)) for (thread,) in states] + [
+    found = [
+        Clue(str(thread), METADATA, metadata=metadata_of(one))
+        for thread, labels, _ in steps
+        if labels and sieve.passes(labels)
+        for one in filter(sieve.passes, labels.split(_BETWEEN_LABELS))
+    ]
+    found += [Clue(str(thread)) for (thread,) in states]
+    return found + [
         Clue(
             str(thread),
             channel,
-            None if data is None else (kind, data),
-            bool(is_taken) and thread not in unexplained,
-            None if failed_at is None else metadata_of(failed_at),
+            blob=None if data is None else (kind, data),
+            is_taken=bool(is_taken) and thread not in unexplained,
+            metadata=None if failed_at is None else metadata_of(failed_at),
         )
         for thread, channel, kind, data, is_taken, failed_at in query(writes, candidates, *spellings)
     ]
