@@ -10,6 +10,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from forkpoint.service.requests.threads import TakePulse
+from forkpoint.service.service import Service
 from forkpoint.sources import pace, postgres
 from forkpoint.sources.opening import open_source
 from forkpoint.sources.saver import SaverSource
@@ -90,6 +92,29 @@ def test_a_saver_that_lists_newest_first_shows_new_threads_at_once_without_a_who
     calls.clear()
     run(inner, "3", "new")
     assert ([thread for thread, _ in source.heads()][:3], max(calls)) == (["new", "3", "19"], 16)
+
+
+def test_a_slow_first_read_does_not_hold_up_the_polls_after_it(debug, clock):
+    def slowly(rows):
+        clock.seconds += 0 if saver.calls else 30
+        return ORDERS["newest first"](rows)
+
+    run(inner := InMemorySaver(), "a", "b")
+    saver = Counting(inner, slowly)
+    engine = Service(debug(None, saver))
+    first = engine.ask(TakePulse(None, 26))
+    run(inner, "new")
+    assert engine.ask(TakePulse(None, 26)) != first
+
+
+def test_work_that_stays_slow_is_given_rests(clock):
+    paced, were_due = pace.Pace(), []
+    for _ in range(2):
+        with paced:
+            clock.seconds += 1
+        were_due.append(paced.is_due)
+    clock.seconds += 20
+    assert [*were_due, paced.is_due] == [True, False, True]
 
 
 def test_a_new_thread_in_memory_shows_at_once(clock):

@@ -105,8 +105,19 @@ def test_it_equals_a_search_of_each_thread_that_decodes_every_value(debug, store
             if text.split() == str(users[thread.id]).lower().split() or thread.search(text):
                 plain[text].append(thread.id)
     assert found == plain
-    assert not any(found[text] for text in ("nowhere", "hunter2", "young"))
+    assert not any(found[text] for text in ("nowhere", "young"))
     assert sum(map(bool, found.values())) > 0.75 * len(TYPED)
+
+
+def test_a_secret_that_an_error_repeats_is_not_found(debug, store):
+    def fail(state):
+        raise ValueError("hunter2 was refused")
+
+    address, saver = store
+    config = {"configurable": {"thread_id": "t"}, "metadata": {"password": "hunter2"}}
+    with pytest.raises(ValueError, match="refused"):
+        build("start>a", {"a": fail}).compile(saver).invoke({"x": 0}, config)
+    assert [len(debug(None, address).threads(text)) for text in ("refused", "hunter2")] == [1, 0]
 
 
 def test_words_numbers_and_errors_open_no_thread(debug, store, monkeypatch):

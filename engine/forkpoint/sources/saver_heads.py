@@ -66,8 +66,8 @@ class SaverHeads:
             self._ask_newest()
 
     def _read_whole(self) -> None:
-        pace = Pace(rests=100, least_seconds=_ORDERED_SECONDS)
-        sooner = Pace(least_seconds=_UNORDERED_SECONDS)
+        pace = Pace(rests=100, least_seconds=_ORDERED_SECONDS, is_once=True)
+        sooner = Pace(least_seconds=_UNORDERED_SECONDS, is_once=True)
         self._last_size = self._size()
         with pace, sooner:
             rows = [*self._listed(None, None)]
