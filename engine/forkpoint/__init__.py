@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from forkpoint.api.bisection import Bisection
     from forkpoint.api.debugger import Debugger
     from forkpoint.api.request import Reply, Request
+    from forkpoint.api.suite import Suite, SuiteTask
     from forkpoint.api.thread import Run, Snapshot, Thread
     from forkpoint.api.thread_view import Watched
     from forkpoint.checking.plan import CheckPlan
@@ -72,6 +73,8 @@ __all__ = [
     "Status",
     "Step",
     "StoreItem",
+    "Suite",
+    "SuiteTask",
     "TaskReport",
     "Thread",
     "ToolCall",
@@ -111,6 +114,8 @@ _HOMES = {
     "Status": "forkpoint.history.status",
     "Step": "forkpoint.history.timeline",
     "StoreItem": "forkpoint.running.store_layer",
+    "Suite": "forkpoint.api.suite",
+    "SuiteTask": "forkpoint.api.suite",
     "TaskReport": "forkpoint.history.status",
     "Thread": "forkpoint.api.thread",
     "ToolCall": "forkpoint.messages.chat",

@@ -7,7 +7,7 @@ from typing import Any
 
 from forkpoint import background
 from forkpoint.checking.comparing import Comparison
-from forkpoint.checking.outputs import masked, outcome_of
+from forkpoint.checking.outputs import outcome_of
 from forkpoint.checking.recorded import Planned, locate
 from forkpoint.checking.verdict import Result, Verdict
 from forkpoint.errors import ForkpointError
@@ -25,6 +25,7 @@ from forkpoint.running.store_reads import StoreReads
 from forkpoint.travel import server_gaps
 from forkpoint.travel.settings import Settings
 from forkpoint.values import records
+from forkpoint.workspace.redacting import redacted
 
 _DEEPEST = 20
 _WRONG_THREAD = ("only be used in that same thread", "only works in main thread")
@@ -126,10 +127,10 @@ def _ended(planned: Planned, point: Point, task: Task, again: Again, settings: S
     before: Any = planned.expected
     if before is None:
         before = outcome_of(point, task) if task.finished else {}
-    after = outcome_of(again.point, again.task)
-    if settings.secrets:
-        before, after = masked([{**before}, after], settings.secrets)
-    found = Result(planned, "finished", before={**before}, after=after, error_then=error_then)
+    # As in a suite, whose recording has no secrets, and which may store today's output.
+    both = redacted(point.codec, [{**before}, outcome_of(again.point, again.task)], settings.secrets)
+    before, after = point.codec.fresh(both)
+    found = Result(planned, "finished", before=before, after=after, error_then=error_then)
     return replace(found, doubt=server_gaps.cannot_compare(point, task) or "") if before != after else found
 
 
