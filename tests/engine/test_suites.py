@@ -3,12 +3,14 @@
 import base64
 import importlib
 import json
+import operator
+import os
 import sqlite3
 import sys
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -17,9 +19,13 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from forkpoint import ForkpointError, MissingSettingsError, Suite
+from forkpoint.service.requests.checking import CheckChoice, CheckSetup, FollowCheck, StartCheck
+from forkpoint.service.requests.suites import OfferSuite, SaveSuite
+from forkpoint.service.service import LocalEngine
+from servers import wait_until
 
 FILE = Path("tests/shop.suite.json")
 SAMPLE = Path(__file__).parents[1] / "formats" / "1.suite.json"
@@ -47,6 +53,11 @@ def failure(graph):
     with Suite(FILE, graph) as suite, pytest.raises(AssertionError) as raised:
         suite.tasks[0].verify()
     return str(raised.value)
+
+
+def all_of_the_file():
+    exports = map(base64.urlsafe_b64decode, json.loads(FILE.read_text())["threads"].values())
+    return FILE.read_text() + str([zlib.decompress(each.partition(b"\n")[2]) for each in exports])
 
 
 @pytest.fixture
@@ -169,12 +180,75 @@ def test_the_context_is_carried_and_its_secret_is_asked_for(recorded):
     graph = graph_of(greet, context=Context)
     debugger = recorded(graph_of(lambda state: {}, context=Context), graph, context=Context("ann", KEY))
     debugger.save_suite(FILE, "step", accept=True)
-    exports = map(base64.urlsafe_b64decode, json.loads(FILE.read_text())["threads"].values())
-    assert KEY not in FILE.read_text() + str([zlib.decompress(each.partition(b"\n")[2]) for each in exports])
+    assert KEY not in all_of_the_file()
     with pytest.raises(MissingSettingsError, match="api_key"):
         failure(graph)
     assert outcomes(graph) == ["failed"]
     assert outcomes(graph, context={"api_key": "sk-another-0123456789abcdef"}) == ["same"]
+
+
+@pytest.mark.parametrize("today", ["with", "by"], ids=["recorded", "accepted"])
+def test_a_key_of_the_environment_stays_out_and_may_be_another_in_ci(recorded, monkeypatch, today):
+    def signing(word):
+        return graph_of(lambda state: {"text": f"{word} {os.environ['SHOP_API_KEY']}"})
+
+    monkeypatch.setenv("SHOP_API_KEY", "0123456789abcdefghij")
+    recorded(signing("with"), signing(today)).save_suite(FILE, "step", accept=True)
+    assert "0123456789abcdefghij" not in all_of_the_file()
+    monkeypatch.setenv("SHOP_API_KEY", "jihgfedcba9876543210")
+    assert outcomes(signing(today)) + outcomes(signing("for")) == ["same", "different"]
+
+
+def test_each_task_of_a_fan_out_has_its_own_name_and_expectation(recorded):
+    def fanned(factor):
+        builder = StateGraph(TypedDict("Sums", {"text": str, "sums": Annotated[list, operator.add]}))
+        builder.add_node("step", lambda number: {"sums": [number * factor]})
+        return builder.add_conditional_edges(START, lambda _: [Send("step", n) for n in range(3)]).compile()
+
+    recorded(fanned(1), fanned(2)).save_suite(FILE, "step", accept=True)
+    with Suite(FILE, fanned(1)) as suite:
+        found = {str(task).rpartition("-")[2]: task.check().outcome for task in suite.tasks}
+    assert found == {"0": "same", "1": "different", "2": "different"}
+    assert outcomes(fanned(2)) == ["same"] * 3
+
+
+def test_a_loops_failed_round_is_told_from_the_round_before(app, debug):
+    def looping(step):
+        builder = StateGraph(State).add_node("step", lambda state: {"text": step(state["text"])})
+        return builder.add_edge(START, "step").add_edge("step", "step").compile()
+
+    own = app(looping(lambda number: 1 // number - 1))
+    with pytest.raises(ZeroDivisionError):
+        own.run({"text": 1})
+    mended = looping(lambda number: number - 1)
+    debug(mended, own.path).save_suite(FILE, "step", accept=True)
+    assert outcomes(mended) + outcomes(own.graph) == ["same", "same", "same", "failed"]
+
+
+def test_a_front_saves_an_ended_check_as_it_is_compared_now(recorded):
+    engine = LocalEngine(recorded(says("a"), says("b")))
+
+    def ended(search):
+        check = engine.ask(StartCheck(CheckChoice(search, nodes=("step",))))
+        wait_until(lambda: engine.ask(FollowCheck(check)).status == "done", 30)
+        return check
+
+    assert "No task could be run" in engine.ask(OfferSuite(ended("status:failed"))).refusal
+    check = ended("")
+    assert not engine.ask(OfferSuite(check)).refusal
+    assert "fails on 1 task" in engine.ask(SaveSuite(check, str(FILE.absolute()))).notes[0]
+    assert engine.ask(SaveSuite(check, str(FILE.absolute()), setup=CheckSetup(ignore="text"))).notes == ()
+    assert outcomes(says("c")) == ["same"]
+
+
+def test_a_projects_graph_is_picked_by_name_and_its_checkpointer_is_not_opened():
+    Path("saver.py").write_text("raise ConnectionError('no database here')")
+    graphs = {"other": "forkpoint.demos.memory:graph", "Count": "forkpoint.demos.counter:graph"}
+    Path("langgraph.json").write_text(json.dumps({"graphs": graphs, "checkpointer": {"path": "saver.py:it"}}))
+    with Suite(SAMPLE, ".", name=" count") as suite:
+        assert suite.tasks[0].check().outcome == "same"
+    with pytest.raises(ForkpointError, match="There are: other, Count"):
+        Suite(SAMPLE, ".", name="third")
 
 
 def test_the_store_items_that_were_read_are_carried_and_no_others(recorded):

@@ -30,6 +30,11 @@ def _ended(asked: Asked) -> Check:
         raise ForkpointError("The check is still under way. Wait for its end, or stop it.")
     if asked.check is None:
         raise ForkpointError("The check ended before any task ran, so there is nothing to save.")
+    if asked.lacks_store_reads:
+        raise ForkpointError(
+            "The engine has restarted, and lost what this check read from the long-term store. "
+            "Run the check again, and then save it."
+        )
     return asked.check
 
 
@@ -62,6 +67,10 @@ def vet_suite_path(service: Service, request: VetSuitePath) -> None:
 @handles
 def save_suite(service: Service, request: SaveSuite) -> SuiteSaved:
     asked, path = service.held(request.check, Asked), Path(request.path)
+    if request.accept and asked.is_stale:
+        raise ForkpointError(
+            "The code has changed since this check, so its outputs are not today's. Run the check again."
+        )
     asked.compare_as(request.setup)
     export = service.debugger._suite_export(request.encrypt)
     saved = saving.save(
