@@ -56,7 +56,7 @@ def test_next_passes_over_an_await_and_a_changed_value_shows_in_the_output(pdb, 
 def test_one_of_several_tasks_is_chosen_and_its_exception_opens_a_post_mortem(pdb, before):
     refusal = pdb("t", *STEPPED, code=2).err
     assert 'Give --node with a number: 1 for measure "one"; 2 for measure "bad".' in refusal
-    out = pdb("t", *STEPPED, "--node", " 2", typed="c\np size\nc\n", code=1).out
+    out = pdb("t", *STEPPED, "--node", " 2", typed="interact\nexit()\nc\np size\nc\n", code=1).out
     assert "ValueError: cannot measure bad" in out
     assert "(Pdb) p size\n3\n" in out
     assert "`measure` failed. Nothing was saved." in out
@@ -88,6 +88,15 @@ def test_on_a_terminal_ctrl_c_ends_a_node_that_hangs_and_leaves_no_process(befor
     finally:
         process.kill()
         os.close(ours)
+
+
+def test_quitting_leaves_the_rest_of_the_node_undone_even_if_it_catches_everything(pdb, before):
+    source = Path(stepped.__file__).read_text()
+    guarded = "    try:\n        words = []\n    finally:\n        open('ran', 'w')\n"
+    Path("agent.py").write_text(source.replace('    words = state["text"].split()\n', guarded))
+    out = pdb("t", before["split"], "--graph", "agent.py:graph", "--db", "app.sqlite", typed="n\nq\n").out
+    assert "-> words = []\n(Pdb) q\n`split` was left unfinished. Nothing was saved." in out
+    assert not Path("ran").exists()
 
 
 def test_a_deep_agents_tool_runs_only_if_allowed(pdb, app):

@@ -36,6 +36,9 @@ class Terminal(io.StringIO):
         self.truncate()
         return text
 
+    def close(self) -> None:
+        """`exit()` closes standard input, which this stands in for during `interact`."""
+
     def readline(self, size: int | None = -1, /) -> str:  # type: ignore[override]
         return self._ask(self.take())
 
