@@ -159,6 +159,45 @@ def test_a_source_that_is_gone_is_no_empty_answer(debug, saver):
     wait_until(lambda: "is gone" in service.ask(PageThreads(3, search="status:done")).coverage.text)
 
 
+def test_plain_text_needs_no_index(debug, saver, reads):
+    run(saver, "a", "fail", user_id="bob")
+    debugger = debug(GRAPH, "app.sqlite")
+    assert [ids(debugger, text) for text in ("Bob", "it broke", "KeyError: x")] == [["a"], ["a"], []]
+    assert reads == []
+
+
+def test_no_one_waits_for_threads_that_cannot_change_the_answer(debug, saver, reads):
+    run(saver, "oldest", "fail", plan="gold")
+    for number in range(30):
+        run(saver, f"t{number}", "fail" if number % 2 else "fine")
+    debugger = debug(GRAPH, "app.sqlite")
+    assert (ids(debugger, "until:1h"), reads) == ([], [])
+    assert ids(debugger, "status:failed", offset=1, limit=2) == ["t27", "t25"]
+    assert ids(debugger, f"since:{debugger.thread('t26').updated.isoformat()} fine") == ["t28", "t26"]
+    assert "oldest" not in reads
+    assert ids(debugger, "plan:gold", limit=1) == ["oldest"]
+
+
+def test_a_changed_graph_reads_again_only_the_threads_that_it_gains_or_loses(debug, saver, app, reads):
+    chat = build("start>chat", {"chat": lambda state: {}}, MessagesState).compile()
+    run(saver, "acts", "fine")
+    app(chat, thread="chats").run({"messages": ["hi"]})
+    assert ids(debug(GRAPH, "app.sqlite"), "status:done") == ["acts"]
+    reads.clear()
+    longer = build("start>act act>more", {"act": act}).compile()
+    assert (ids(debug(longer, "app.sqlite"), "status:done"), reads) == (["acts"], [])
+    assert ids(debug(chat, "app.sqlite"), "status:done") == ["chats"]
+
+
+def test_an_export_goes_by_the_apps_steps(debug, saver):
+    run(saver, "a", "ask")
+    thread = debug(GRAPH, "app.sqlite").thread("a")
+    thread.snapshot().answer("fail")
+    thread.export("a.forkpoint")
+    reader = debug(None, "a.forkpoint", workspace="other")
+    assert (ids(reader, "status:paused waits:act"), ids(reader, "error:*")) == (["a"], [])
+
+
 def test_it_holds_no_words_no_secrets_and_nothing_of_a_deleted_thread(debug, saver):
     run(saver, "a", "my private words", user_id="bob", api_key="hunter2hunter2")
     run(saver, "b", "fail sk-0123456789abcdefghij")
@@ -223,7 +262,9 @@ def test_other_peoples_agents_are_read_whole(debug, name, effects):
         assert (selection.count(), selection.coverage.damaged) == (1, 0)
 
 
-def test_an_agent_server(debug, agents_url):
+def test_an_agent_server(debug, request):
+    pytest.importorskip("deepagents")
+    agents_url = request.getfixturevalue("agents_url")
     agent = AGENTS["approval"]
     done = agent.run_on_server(agents_url, "approval")
     debugger = debug(agent.graph, agents_url)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from forkpoint.errors import ForkpointError
+from forkpoint.history.conditions import Condition
 from forkpoint.history.evaluation import choices
-from forkpoint.index.filters import METADATA, Term, normal
+from forkpoint.index.filters import METADATA, Term, digest, normal
 from forkpoint.index.tables import Tables
 from forkpoint.index.times import moment
 
@@ -108,19 +109,29 @@ def _asked(tables: Tables, term: Term) -> Clause:
 
 
 def clause_of(tables: Tables, term: Term) -> Clause:
-    """For any filter but `where` and `sort`."""
+    """For any filter but `sort`."""
+    if term.name == "where":
+        # Where a condition cannot be worked out, neither it nor its opposite holds.
+        asked = digest(Condition(term.values[0]).text), not term.is_negated
+        return _having("verdicts", Clause("condition = ? AND holds = ?", asked))
     sql, parameters = _asked(tables, term)
     return Clause(f"NOT ({sql})" if term.is_negated else sql, parameters)
 
 
-def holding(digest: str, *, is_negated: bool) -> Clause:
-    """Where a condition cannot be worked out, neither it nor its opposite holds."""
-    return _having("verdicts", Clause("condition = ? AND holds = ?", (digest, not is_negated)))
+def all_of(tables: Tables, terms: Iterable[Term], *, others: bool) -> Clause:
+    """The open graph's threads that meet every term; with `others`, those of other graphs."""
+    asked = (clause_of(tables, term) for term in terms if term.name != "sort")
+    return joined("AND", [Clause("other = ?", (others,)), *asked])
 
 
-def described_by(tables: Tables, text: str) -> Clause:
-    """The text is the thread's status or a value of its metadata, or is in one of its errors."""
-    text = normal(text)
-    in_metadata = _having("metadata", among("name", tables.names("metadata")), Clause("folded = ?", (text,)))
-    in_errors = _having("errors", Clause("instr(folded, ?)", (text,)))
-    return joined("OR", [Clause("status = ?", (text,)), in_metadata, in_errors])
+def unjudged(condition: Condition, scope: Clause) -> Clause:
+    sql = f"({scope.sql}) AND NOT EXISTS (SELECT 1 FROM verdicts WHERE condition = ? AND thread = key)"
+    return Clause(sql, (*scope.parameters, digest(condition.text)))
+
+
+def count(tables: Tables, clause: Clause) -> int:
+    return int(tables.rows(f"SELECT count(*) FROM threads WHERE {clause.sql}", *clause.parameters)[0][0])
+
+
+def any_meets(tables: Tables, clause: Clause) -> bool:
+    return bool(tables.rows(f"SELECT 1 FROM threads WHERE {clause.sql} LIMIT 1", *clause.parameters))

@@ -3,7 +3,6 @@
 All work is done in short turns under one lock, and each turn is committed, so it can stop anywhere.
 """
 
-import hashlib
 import itertools
 import threading
 import time
@@ -13,9 +12,11 @@ from pathlib import Path
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from forkpoint.errors import ForkpointError
+from forkpoint.graphs.likeness import tool_names
 from forkpoint.history.conditions import Condition
 from forkpoint.index import following
-from forkpoint.index.clauses import Clause
+from forkpoint.index.clauses import Clause, any_meets, unjudged
+from forkpoint.index.filters import digest
 from forkpoint.index.reading import COLUMNS, Reading, Row
 from forkpoint.index.storing import store
 from forkpoint.index.tables import FORMAT, Tables
@@ -35,10 +36,6 @@ _UNPROMPTED_SECONDS = 60
 _FIRST_PAGE = 32
 _CONDITIONS_KEPT = 16
 _OPENING = threading.Lock()
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
 def _path(opened: Opened) -> Path | None:
@@ -75,12 +72,14 @@ class Index:
         self._size, self._pace, self._hurry_until = _FEWEST, Pace(), 0.0
 
     def _begin(self) -> None:
-        """Once for each file. Which threads are the graph's depends on its nodes."""
+        """Once for each file. Which threads are the graph's depends on the names in it."""
         tables, program = self.tables, self.opened.loaded.program
-        shape = digest(repr((program and sorted(program.nodes), sorted(self.opened.owners.ownership.names))))
+        names = (program.nodes, program.graph.channels, tool_names(program.graph)) if program else ()
+        shape = digest(repr([sorted(each) for each in (*names, self.opened.owners.ownership.names)]))
         with tables.transaction():
-            is_same = tables.note("graph") == shape
-            tables.rows("UPDATE threads SET due = due + 1 WHERE damaged OR NOT ?", is_same)
+            tables.rows("UPDATE threads SET due = 1 WHERE damaged AND due <= 0")
+            if tables.note("graph") != shape:
+                tables.rows("UPDATE threads SET due = -1 WHERE NOT due")
             tables.set_note("graph", shape)
         self._source_version = self._workspace_version = None
         self._opening, self._is_listed, self._pace = tables.openings, False, Pace()
@@ -126,8 +125,10 @@ class Index:
 
     def _read_due(self) -> bool:
         def work(reading: Reading, rows: list[Row]) -> None:
-            read = [(row, reading.facts(row), reading.is_other(row)) for row in rows]
+            read = [(row, reading.facts(row), reading.is_other(row)) for row in rows if row.due > 0]
+            owners = [(reading.is_other(row), row.key) for row in rows if row.due < 0]
             with self.tables.transaction():
+                self.tables.many("UPDATE threads SET due = other != ? WHERE key = ? AND due < 0", owners)
                 for row, facts, is_other in read:
                     store(self.tables, row.key, row.due, facts, is_other=is_other)
 
@@ -151,11 +152,16 @@ class Index:
                 tables.many("DELETE FROM verdicts WHERE condition = ?", zip(kept[_CONDITIONS_KEPT:]))
                 tables.set_note("conditions", " ".join([name, *kept[:_CONDITIONS_KEPT]]))
 
-    def fill(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """Returns when the index has every thread as it was at this call, or later."""
+    def fill(
+        self,
+        progress: Callable[[int, int], None] | None = None,
+        is_enough: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Returns when the index has every thread as it was at this call, or else enough of them."""
         with self._turn:
             self._follow(may_lag=False)
-        while self._read_due():
+        while any_meets(self.tables, Clause("due")) and not is_enough():
+            self._read_due()
             if progress:
                 coverage = self.coverage()
                 progress(coverage.read, coverage.threads or 0)
@@ -228,8 +234,3 @@ class Index:
             worker.join(5)
         self.tables.close()
         self._empty.close()
-
-
-def unjudged(condition: Condition, scope: Clause) -> Clause:
-    sql = f"({scope.sql}) AND NOT EXISTS (SELECT 1 FROM verdicts WHERE condition = ? AND thread = key)"
-    return Clause(sql, (*scope.parameters, digest(condition.text)))

@@ -4,6 +4,7 @@ Text has colons too, so what looks like a filter is only a candidate here. Each 
 and `text_without` gives what is left once the index has said which of them it knows.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,6 +34,8 @@ _CONDITION = re.compile(
 )
 _TIME = re.compile(r"(?:\d+\s+[a-z]+?s?(?:\s+ago)?|\d{4}-\d\d-\d\d\s+\d\d:\d\d\S*)(?!\S)", re.I)
 """One with a space in it, as in `2 days`."""
+_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w*(?:Error|Exception): ")
+"""As pasted from a log. It is text, which can be found without an index."""
 _TOKEN = re.compile(rf"{_QUOTED}(?!\S)|\S+", re.S)
 
 
@@ -56,6 +59,11 @@ class Term(NamedTuple):
 def normal(text: str) -> str:
     """Equal for texts that differ only in letter case and spaces."""
     return storable(" ".join(folded(text.replace("\ufeff", "")).split()))
+
+
+def digest(text: str) -> str:
+    """What a condition is stored as, since it may quote a message."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
 def storable(text: str) -> str:
@@ -91,7 +99,8 @@ def _name(typed: str) -> str:
 
 
 def _term_at(search: str, position: int) -> Term | None:
-    if not (start := _START.match(search, position)):
+    start = _START.match(search, position)
+    if not start or _EXCEPTION.match(search, position):
         return None
     name, values = _name(start["name"]), list[str]()
     found = (_CONDITION if name == "where" else _VALUES).match(search, start.end())

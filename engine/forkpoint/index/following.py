@@ -13,7 +13,7 @@ _FORGET = "DELETE FROM threads WHERE listed IS NULL AND stamp IS NULL"
 
 def note_listed(tables: Tables, heads: Iterable[tuple[str, str]]) -> None:
     sql = """INSERT INTO threads (id, head, listed, updated) VALUES (?1, ?2, ?2, ?3) ON CONFLICT (id)
-        DO UPDATE SET head = ?2, listed = ?2, updated = ?3, due = due + 1 WHERE listed IS NOT ?2"""
+        DO UPDATE SET head = ?2, listed = ?2, updated = ?3, due = abs(due) + 1 WHERE listed IS NOT ?2"""
     tables.many(sql, ((thread, head, seconds_of(head)) for thread, head in heads))
 
 
@@ -25,10 +25,12 @@ def follow_source(tables: Tables, opened: Opened, source: Source) -> None:
     listed = {head.thread: head.id for head in listing.heads(opened) if head.reader is source}
     with tables.transaction():
         if changed is not None:
-            tables.many("UPDATE threads SET due = due + 1 WHERE id = ?", ((thread,) for thread in changed))
+            tables.many(
+                "UPDATE threads SET due = abs(due) + 1 WHERE id = ?", ((thread,) for thread in changed)
+            )
         elif mark and tables.note("mark"):
             # A task can fail or ask without adding a checkpoint. In a store with no marks the head moves.
-            tables.rows("UPDATE threads SET due = due + 1 WHERE status != 'done'")
+            tables.rows("UPDATE threads SET due = abs(due) + 1 WHERE status != 'done'")
         note_listed(tables, (head for head in reversed(listed.items()) if known.get(head[0]) != head[1]))
         lost = ((thread,) for thread in known.keys() - listed.keys())
         tables.many("UPDATE threads SET listed = NULL, stamp = NULL WHERE id = ?", lost)
@@ -50,5 +52,5 @@ def follow_workspace(tables: Tables, opened: Opened) -> None:
                 tables.rows(sql, thread, head, seconds_of(head))
             else:
                 tables.rows("DELETE FROM threads WHERE id = ? AND listed IS NULL", thread)
-            tables.rows("UPDATE threads SET stamp = ?, due = due + 1 WHERE id = ?", stamp, thread)
+            tables.rows("UPDATE threads SET stamp = ?, due = abs(due) + 1 WHERE id = ?", stamp, thread)
         tables.rows(_FORGET)

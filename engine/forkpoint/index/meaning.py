@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from forkpoint.errors import ForkpointError
-from forkpoint.history.conditions import Condition, reads_as_condition
+from forkpoint.history.conditions import reads_as_condition
 from forkpoint.index import clauses
 from forkpoint.index.filters import METADATA, NAMES, Search, Term, metadata_name, normal
 from forkpoint.index.tables import Tables
@@ -49,9 +49,7 @@ def _fault(tables: Tables, term: Term) -> str:
     if not term.values:
         return f"The filter `{term.key}` needs a value after its colon."
     try:
-        if term.name == "where":
-            Condition(term.values[0])
-        elif term.name == "sort":
+        if term.name == "sort":
             clauses.order_of(term)
         else:
             clauses.clause_of(tables, term)
@@ -66,8 +64,7 @@ def _is_met(tables: Tables, term: Term) -> bool:
         return reads_as_condition(term.values[0], ["messages"])
     if term.name in _WITH_FIXED_VALUES or term.is_negated:
         return True
-    sql, parameters = clauses.clause_of(tables, term)
-    return bool(tables.rows(f"SELECT 1 FROM threads WHERE {sql} LIMIT 1", *parameters))
+    return clauses.any_meets(tables, clauses.clause_of(tables, term))
 
 
 def meaning_of(search: Search, tables: Tables) -> Meaning:

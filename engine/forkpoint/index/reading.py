@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state
 from forkpoint.history.conditions import Condition
@@ -36,12 +36,13 @@ class Reading:
     def __init__(self, opened: Opened, empty: Database, rows: Sequence[Row]) -> None:
         """`empty` stands in for the workspace, since only the app's steps count in the app's threads."""
         self._opened, source = opened, opened.source
-        theirs = [row.thread for row in rows if row.is_in_source]
+        theirs = [row.thread for row in rows if row.is_in_source and row.due >= 0]
         self._batch = source.batch(theirs) if source and theirs else source
         self._nothing = Workspace(empty, "", "", opened.workspace.codec)
 
     def is_other(self, row: Row) -> bool:
-        reader = self._batch if self._batch and row.is_in_source else self._opened.workspace
+        source = self._opened.source if row.due < 0 else self._batch
+        reader = source if source and row.is_in_source else self._opened.workspace
         try:
             return bool(self._opened.other_graph_at(row.thread, reader, row.head))
         except ForkpointError:
@@ -83,6 +84,7 @@ class Reading:
         try:
             history, head = self.newest(row)
             values = state.keyed(history.at(head), history.codec.shared) if head else {}
-        except DamagedError:
+        except ForkpointError:
+            self._insist_on_source()
             return None
         return condition.holds(values) or (None if condition.value(values) is NOTHING else False)

@@ -1,6 +1,7 @@
 """The threads that match a search. The index narrows them, and only those that are left are read for text."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +12,10 @@ from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.lines import counted
 from forkpoint.index import clauses
-from forkpoint.index.clauses import Clause, joined
-from forkpoint.index.filling import PATIENCE_SECONDS, digest, index_of, unjudged
-from forkpoint.index.filters import Search, Term
+from forkpoint.index.clauses import Clause, joined, unjudged
+from forkpoint.index.enough import is_enough
+from forkpoint.index.filling import PATIENCE_SECONDS, index_of
+from forkpoint.index.filters import Search, digest, normal
 from forkpoint.index.meaning import meaning_of
 from forkpoint.opening import listing, thread_search
 from forkpoint.opening.opened import Opened
@@ -33,11 +35,13 @@ class Selection:
         wait: bool = True,
         others: bool = False,
         progress: Callable[[int, int], None] | None = None,
+        is_enough: Callable[[], bool] = lambda: False,
     ) -> None:
+        """`is_enough` ends the wait early."""
         self._opened, self._index, self._others = opened, index_of(opened), others
         self.tables = self._index.tables
         if wait:
-            self._index.fill(progress)
+            self._index.fill(progress, is_enough)
         else:
             self._index.nudge(PATIENCE_SECONDS)
         # Taken first, so that it never claims more than the answer was drawn from.
@@ -47,42 +51,29 @@ class Selection:
         orders = [clauses.order_of(term) for term in self.terms if term.name == "sort"]
         self._order = orders[0] if orders else clauses.NEWEST_FIRST
         sure = [term for term in self.terms if term not in meaning.prose]
-        self._readings = [(self._clause(self.terms), meaning.text)]
+        self._readings = [(clauses.all_of(self.tables, self.terms, others=others), meaning.text)]
         """A thread matches if it meets the clause and has the text of one of these."""
         if meaning.prose:
-            self._readings.append((self._clause(sure), meaning.text_with_prose))
+            self._readings.append((clauses.all_of(self.tables, sure, others=others), meaning.text_with_prose))
         self._settled: Clause | None = None
         self._judge(wait)
         for doubt in meaning.doubts:
-            is_sure = self.coverage.is_whole or not doubt.may_be_a_key
+            is_sure = wait or self.coverage.is_whole or not doubt.may_be_a_key
             if is_sure and not any(thread_search.heads(opened, doubt.text)):
                 raise ForkpointError(doubt.complaint)
-
-    def _clause(self, terms: Iterable[Term]) -> Clause:
-        found = [Clause("other = ?", (self._others,))]
-        for term in terms:
-            if term.name == "where":
-                found.append(
-                    clauses.holding(digest(Condition(term.values[0]).text), is_negated=term.is_negated)
-                )
-            elif term.name != "sort":
-                found.append(clauses.clause_of(self.tables, term))
-        return joined("AND", found)
-
-    def _count(self, clause: Clause) -> int:
-        [(count,)] = self.tables.rows(f"SELECT count(*) FROM threads WHERE {clause.sql}", *clause.parameters)
-        return int(count)
 
     def _judge(self, wait: bool) -> None:
         asked = [term for term in self.terms if term.name == "where"]
         conditions = [Condition(term.values[0]) for term in asked]
-        scope = self._clause(term for term in self.terms if term not in asked)
+        scope = clauses.all_of(
+            self.tables, (term for term in self.terms if term not in asked), others=self._others
+        )
         if conditions:
             self._index.judge(conditions, scope, waits=wait)
-        if left := max((self._count(unjudged(each, scope)) for each in conditions), default=0):
+        if left := max((clauses.count(self.tables, unjudged(each, scope)) for each in conditions), default=0):
             self.coverage = dataclasses.replace(self.coverage, read=max(self.coverage.read - left, 0))
         for term, condition in zip(asked, conditions, strict=True):
-            if self.coverage.is_whole and term not in self._meaning.prose:
+            if (wait or self.coverage.is_whole) and term not in self._meaning.prose:
                 self._refuse_a_mistake(condition, scope)
 
     def _refuse_a_mistake(self, condition: Condition, scope: Clause) -> None:
@@ -103,25 +94,21 @@ class Selection:
         sql = f"SELECT id, head FROM threads WHERE {clause.sql} ORDER BY {self._order} LIMIT ? OFFSET ?"
         return self.tables.rows(sql, *clause.parameters, -1 if limit is None else limit, offset)
 
-    def _with_text(
-        self, clause: Clause, text: str, heads: Iterable[tuple[str, str]]
-    ) -> Iterator[tuple[str, str]]:
-        """Those of `heads` that have the text, or that meet the clause and are described by it."""
-        described = {
-            t for t, _ in self._listed(joined("AND", [clause, clauses.described_by(self.tables, text)]))
-        }
-        rest, size = iter(heads), _CHUNKS[0]
+    def _with_text(self, clause: Clause, text: str) -> Iterator[tuple[str, str]]:
+        """Those that meet the clause, and have the text in them or as their status."""
+        so_called = {*self._listed(joined("AND", [Clause("status = ?", (normal(text),)), clause]))}
+        rest, size = iter(self._listed(clause)), _CHUNKS[0]
         while chunk := [*itertools.islice(rest, size)]:
-            unsure = (thread for thread, _ in chunk if thread not in described)
+            unsure = (head[0] for head in chunk if head not in so_called)
             found = {*thread_search.matching(self._opened, text, unsure)}
-            yield from (head for head in chunk if head[0] in described or head[0] in found)
+            yield from (head for head in chunk if head in so_called or head[0] in found)
             size = min(size * 2, _CHUNKS[1])
 
     def _matching(self) -> Clause:
         def settled(clause: Clause, text: str) -> Clause:
             if not text:
                 return clause
-            found = (thread for thread, _ in self._with_text(clause, text, self._listed(clause)))
+            found = (thread for thread, _ in self._with_text(clause, text))
             return clauses.among("id", found)
 
         self._settled = self._settled or joined("OR", itertools.starmap(settled, self._readings))
@@ -136,10 +123,10 @@ class Selection:
         if self.is_counted_quickly or self._meaning.prose:
             return self._listed(self._matching(), offset, limit)
         clause, text = self._readings[0]
-        return _part(self._with_text(clause, text, self._listed(clause)), offset, limit)
+        return _part(self._with_text(clause, text), offset, limit)
 
     def count(self) -> int:
-        return self._count(self._matching())
+        return clauses.count(self.tables, self._matching())
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         """Runs a query in which `matching` is the matching rows of `threads`."""
@@ -149,7 +136,9 @@ class Selection:
 
 
 def needs_index(search: str) -> bool:
-    return bool(Search(search).typed)
+    """Plain text does not, unless it names a status."""
+    parsed = Search(search)
+    return bool(parsed.candidates()) or normal(parsed.text_without(())) in clauses.STATUSES
 
 
 def _without_index(opened: Opened, search: str, *, others: bool) -> Iterator[tuple[str, str]]:
@@ -174,7 +163,9 @@ def find(
     """The whole answer: each thread's id and its newest checkpoint's. `warn` is told what it may lack."""
     if not needs_index(search):
         return _part(_without_index(opened, search, others=others), offset, limit)
-    selection = Selection(opened, search, others=others, progress=progress)
+    wanted = None if limit is None else offset + limit
+    suffices = functools.partial(is_enough, index_of(opened).tables, Search(search), wanted, others=others)
+    selection = Selection(opened, search, others=others, progress=progress, is_enough=suffices)
     if damaged := selection.coverage.damaged:
         warn(
             f"{counted(damaged, 'thread')} could not be read in full, so a filter may miss them. "

@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS threads (
     listed TEXT,                        -- the head as the source listed it. NULL if the source lacks it
     stamp TEXT,                         -- how it stood in the workspace. NULL if the workspace lacks it
     due INTEGER NOT NULL DEFAULT 1,     -- rises with each change, and is 0 once the thread has been read
+                                        -- -1 if only `other` is in doubt
     status TEXT,                        -- NULL until it has been read
     other INTEGER,                      -- whether it is another graph's
     damaged INTEGER,                    -- whether some of it could not be read
