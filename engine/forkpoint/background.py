@@ -16,15 +16,14 @@ from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from forkpoint.errors import ForkpointError
+from forkpoint.stepping import holds
 
 T = TypeVar("T")
 
 _SYNC_NODES_AT_ONCE = 64
 _POLL_SECONDS = 0.02
 _SLOW_POLL_SECONDS = 0.5
-_LOOP_THREAD = "forkpoint-loop"
 _starting = threading.Lock()
-_standstill: list[str] = []
 
 
 class Home:
@@ -173,7 +172,7 @@ def _loop() -> asyncio.AbstractEventLoop:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 
-    threading.Thread(target=serve, name=_LOOP_THREAD, daemon=True).start()
+    threading.Thread(target=serve, name=holds.LOOP_THREAD, daemon=True).start()
     return loop
 
 
@@ -183,24 +182,12 @@ def start(work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, loop)
 
 
-@contextlib.contextmanager
-def standing_still(reason: str) -> Iterator[None]:
-    """If this is the loop's thread, those who would begin to wait for it are refused with `reason`."""
-    is_loop = threading.current_thread().name == _LOOP_THREAD
-    if is_loop:
-        _standstill.append(reason)
-    try:
-        yield
-    finally:
-        if is_loop:
-            _standstill.pop()
-
-
 def wait(work: Coroutine[Any, Any, T]) -> T:
-    # A node on another thread can wait. The page must not.
-    if (reasons := _standstill.copy()) and sync_calls.get(None) is None:
+    try:
+        holds.refuse_to_wait()
+    except ForkpointError:
         work.close()
-        raise ForkpointError(reasons[0])
+        raise
     return start(work).result()
 
 

@@ -1,5 +1,6 @@
 """`--debug-port`, with a real DAP client and real engine processes."""
 
+import runpy
 import shutil
 import socket
 import sys
@@ -8,17 +9,35 @@ from pathlib import Path
 
 import psutil
 import pytest
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from agents import stepped
 from dap import Editor
+from forkpoint.errors import ForkpointError
 from forkpoint.service.records import Place
+from forkpoint.service.requests.prompts import ReadPrompt, RebuildPrompts
 from forkpoint.service.requests.runs import Follow, Launch, RunSetup, Stop
 from forkpoint.service.requests.status import GetStatus, Refresh
 from forkpoint_ui.cli import main
 from forkpoint_ui.cli.program import project_from
 from forkpoint_ui.engines import supervisor
 from servers import free_port, wait_until
+
+DEEP_AGENT = """
+from deepagents import create_deep_agent
+from langchain.agents.middleware import AgentMiddleware
+from agents import crowd
+
+class Watch(AgentMiddleware):
+    async def awrap_model_call(self, request, handler):
+        return await handler(request)
+
+def build(middleware):
+    return create_deep_agent(crowd.Clerk(role="lead"), tools=[crowd.refund_order], middleware=middleware)
+
+graph = build([Watch()])
+"""
 
 
 class Bench:
@@ -97,6 +116,28 @@ def test_the_editor_comes_back_after_a_reload_and_after_stop(bench):
     editor.await_event("terminated")
     editor.die()
     assert bench.finishes(bench.replay()), "with no editor, breakpoint() is passed"
+
+
+def test_drawing_the_page_never_waits_for_the_editor(new_database):
+    address, port = new_database(), free_port()
+    Path("agent.py").write_text(DEEP_AGENT)
+    with PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        app = runpy.run_path("agent.py")["build"]([]).copy({"checkpointer": saver})
+        app.invoke({"messages": ["late 7"]}, config := {"configurable": {"thread_id": "t"}})
+        *_, after, start, _, _ = [each.config["configurable"] for each in app.get_state_history(config)]
+    words = ["agent.py:graph", "--db", address, "--python", sys.executable, "--debug-port", str(port)]
+    with closing(project_from(words)) as project:
+        ask, editor = project.engine(project.first).ask, Editor(port, "agent.py", "await handler")
+        step = Place("t", after["checkpoint_id"])
+        ask(RebuildPrompts(step))
+        assert ask(ReadPrompt(step)).was_rebuilt, "that ran the middleware, past its breakpoint"
+        run = ask(Launch(Place("t", start["checkpoint_id"]), RunSetup(single_step=True)))
+        assert (editor.await_stop(), editor.evaluate("len(request.messages)")) == ("awrap_model_call", "1")
+        with pytest.raises(ForkpointError, match=r"Your editor holds async code at agent\.py:8"):
+            ask(RebuildPrompts(step))
+        editor.die()
+        assert ask(Follow(run.handle, patience=60)).is_done
 
 
 def test_a_port_in_use_is_named(capsys):

@@ -30,6 +30,7 @@ from forkpoint.running.model_calls import Describe
 from forkpoint.running.permission import covers, tool_names
 from forkpoint.running.raw_calls import base_url_of
 from forkpoint.running.scope import Held, Scope
+from forkpoint.stepping import holds
 from forkpoint.travel import actions, server_gaps
 from forkpoint.travel.settings import Settings
 
@@ -294,9 +295,9 @@ class _Rebuild:
         start, task = self._ran
         always = tool_names(asking_tools(self._ran))
         recording = before_the_step(start, self._settings)
-        return run_alone(
-            start, task, self._settings, always, script=capture, allowed=self._allowed, recording=recording
-        )
+        more = {"script": capture, "allowed": self._allowed, "recording": recording}
+        with holds.passing_breakpoints():
+            return run_alone(start, task, self._settings, always, **more)
 
     def _make(self, wanted: Sequence[ModelCall], before: Sequence[ModelCall]) -> None:
         wanted = [replace(call, reply=None, answer=None) for call in wanted]

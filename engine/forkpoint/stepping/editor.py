@@ -7,12 +7,11 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from forkpoint import background
 from forkpoint.errors import ForkpointError
+from forkpoint.stepping import holds
 
 port = 0
 """0 unless this process listens."""
-_held: dict[threading.Thread, str] = {}
 
 
 def listen() -> None:
@@ -44,19 +43,20 @@ def _hide(thread: threading.Thread) -> None:
 
 def _hold(wait: Any, thread: threading.Thread, frame: FrameType, *args: Any, **kwargs: Any) -> Any:
     """debugpy has no public way to ask where a thread is held."""
-    _held[thread] = f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno} in {frame.f_code.co_name}"
+    if holds.is_passing.get():
+        from _pydevd_bundle import pydevd_thread_lifecycle as threads  # type: ignore[import-not-found]
+
+        return threads.internal_run_thread(thread, threads.set_additional_thread_info)
+    holds.places[thread] = f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno} in {frame.f_code.co_name}"
     try:
-        with background.standing_still(
-            f"Your editor holds async code at {_held[thread]}. Continue there first."
-        ):
-            return wait(thread, frame, *args, **kwargs)
+        return wait(thread, frame, *args, **kwargs)
     finally:
-        _held.pop(thread, None)
+        holds.places.pop(thread, None)
 
 
 def held() -> tuple[str, ...]:
-    """The places at which the editor holds code, such as `agent.py:12 in plan`."""
-    return tuple(sorted({*_held.copy().values()}))
+    """The places at which the editor holds code."""
+    return tuple(sorted({*holds.places.copy().values()}))
 
 
 def is_attached() -> bool:
@@ -73,4 +73,5 @@ def spare_this_thread() -> None:
         import debugpy
 
         _hide(threading.current_thread())
+        holds.answering.add(threading.current_thread())
         debugpy.trace_this_thread(False)

@@ -17,6 +17,7 @@ from forkpoint.history.timeline import step_of
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.routers import routers_of, task_config, task_keys
 from forkpoint.running.store_layer import LayeredStore
+from forkpoint.stepping import holds
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.restoring import want_of_context
 from forkpoint.travel.settings import Settings
@@ -151,8 +152,10 @@ def ask(draft: Draft, node: str, settings: Settings, output: Any = None) -> list
             for router in routers:
                 await router.ainvoke(output, config)
 
+    holds.refuse_to_wait()
     try:
-        background.wait(decide())
+        with holds.passing_breakpoints():
+            background.wait(decide())
     except MissingSettingsError:
         raise
     except (Exception, SystemExit) as error:

@@ -23,6 +23,7 @@ from forkpoint.service.requests.prompts import (
     StepPrompts,
 )
 from forkpoint.service.service import Service, handles
+from forkpoint.stepping import holds
 from forkpoint.values.plain import shorten
 
 _CHOICES = 6
@@ -116,4 +117,6 @@ def read_prompt(service: Service, request: ReadPrompt) -> StepPrompts:
 
 @handles
 def rebuild_prompts(service: Service, request: RebuildPrompts) -> None:
+    # Inside, the refusal would be kept as the step's outcome.
+    holds.refuse_to_wait()
     service.prompts.rebuild(service.snapshot(request.place), make_calls=request.make_calls)

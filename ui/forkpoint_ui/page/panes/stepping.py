@@ -70,7 +70,7 @@ def draw(session: Session) -> Markup | None:
 
 def holding(places: Sequence[str]) -> Markup:
     where = ", ".join(f"`{place}`" for place in places)
-    return note(f"Held in your editor at {where}. Continue or detach there to go on.", "warning")
+    return note(f"Held in your editor at {where}. Continue or detach there to go on.", "warn")
 
 
 def draw_hold(session: Session) -> None:
