@@ -65,7 +65,6 @@ def record(providers):
             graph.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": f"t{number}"}})
     connection.close()
     Path("acted.txt").unlink()
-    providers.bodies.clear()
 
 
 def start(screen, tasks):
@@ -82,11 +81,11 @@ def test_a_fix_is_checked_read_and_saved_as_a_suite(providers, open_page):
     expect(screen.page.get_by_label("Threads", exact=True)).to_have_value("status:brokn")
     screen.fill("Threads", "")
     screen.shows("8 model calls", screen.form)
-    assert providers.bodies == []
+    assert len(providers.bodies) == 8, "only the app has called the model"
     start(screen, 8)
     screen.shows("3 different, 5 same", screen.form)
     screen.click(re.compile("3 × refund → lookup"), screen.form)
-    screen.click(re.compile("t3.*<b>3</b>"), screen.form)
+    screen.click(re.compile("t3.*late <b>3"), screen.form)
     expect(screen.selected).to_contain_text("refund")
     screen.shows("1 of 3 in this group")
     screen.press(">")
@@ -114,8 +113,11 @@ def test_a_fix_is_checked_read_and_saved_as_a_suite(providers, open_page):
 
     screen.click("‹ All results")
     write_agent(providers, "Look first, please.")
-    screen.shows("since this check", screen.form)
-    screen.shows("refund → lookup", screen.form)
+    screen.shows("The code has changed since this check", screen.form)
+    screen.click(re.compile("3 × refund → lookup"), screen.form)
+    screen.click(re.compile("^t1"), screen.form)
+    screen.shows("The code has changed since this check")
+    screen.shows('+ "lookup"')
     assert not Path("acted.txt").exists()
 
 

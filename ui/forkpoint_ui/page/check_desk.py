@@ -51,8 +51,6 @@ class CheckDesk:
     variant_change: str = ""
     counting: Counting | None = None
     check: str = ""
-    generation: str = ""
-    """Of the code that the check ran."""
     state: CheckState | None = None
     refusal: str = ""
     """What is wrong with `setup`."""
@@ -66,8 +64,8 @@ class CheckDesk:
     def choose(self, choice: CheckChoice) -> None:
         self.choice, self.is_chosen = choice, True
 
-    def begin(self, check: str, generation: str) -> None:
-        self.check, self.generation = check, generation
+    def begin(self, check: str) -> None:
+        self.check = check
         self.state = self.opened = self.saved = None
         self.is_gone, self.rows = False, ()
 
@@ -102,10 +100,10 @@ class CheckDesk:
         return self.state.summary if self.state else ""
 
     def is_stale(self, session: Session) -> bool:
-        has_reloaded = session.status.generation != self.generation or bool(
-            self.state and self.state.is_stale
-        )
-        return has_reloaded or session.status.is_stale
+        """Whether the code has changed since the check ran."""
+        with contextlib.suppress(GoneError):
+            return session.status.is_stale or session.recall(FollowCheck(self.check)).is_stale
+        return False
 
     @property
     def compared(self) -> CheckSetup | None:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
@@ -10,6 +11,7 @@ from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.service.requests.checking import (
     CheckChoice,
     CheckForecast,
+    CheckState,
     FollowCheck,
     OfferCheck,
     StartCheck,
@@ -31,7 +33,7 @@ def _take_up(session: Session, desk: CheckDesk, latest: str) -> None:
     """A tab that has just been opened or reloaded shows the engine's newest check."""
     if latest and not desk.check:
         state = session.ask(FollowCheck(latest))
-        desk.begin(latest, session.status.generation)
+        desk.begin(latest)
         if not desk.is_chosen:
             desk.choose(state.choice)
             desk.setup = state.setup
@@ -43,9 +45,14 @@ def _choice(desk: CheckDesk) -> CheckChoice:
     return replace(desk.choice, nodes=()) if desk.choice.variant else desk.choice
 
 
+def _results_of_choice(desk: CheckDesk) -> CheckState | None:
+    """None if the fields have changed since the last check."""
+    return desk.state if desk.state and desk.state.choice == _choice(desk) else None
+
+
 def _results(session: Session, desk: CheckDesk) -> None:
     """While the check runs, only this part is drawn again."""
-    was_running = desk.is_running
+    was_running, is_stale = desk.is_running, desk.state is not None and desk.is_stale(session)
 
     @st.fragment(run_every=_POLL_SECONDS if was_running else None)
     def results() -> None:
@@ -59,7 +66,7 @@ def _results(session: Session, desk: CheckDesk) -> None:
             components.pane("check-results", checking.introduction())
             return
         shown = checking.results(
-            desk.state, desk.opened, is_gone=desk.is_gone, is_stale=desk.is_stale(session)
+            desk.state, desk.opened, is_gone=desk.is_gone, is_stale=is_stale, choice=_choice(desk)
         )
         components.pane("check-results", shown, awaits_clicks=True)
 
@@ -84,7 +91,7 @@ def _counting(session: Session, desk: CheckDesk) -> Counting:
     return counting
 
 
-def _forecast(session: Session, counting: Counting) -> CheckForecast | None:
+def _forecast(session: Session, counting: Counting, said: Sequence[str]) -> CheckForecast | None:
     """None while it is being made, or if the choice is refused."""
     is_ready = counting.forecast.done()
 
@@ -103,7 +110,7 @@ def _forecast(session: Session, counting: Counting) -> CheckForecast | None:
         lack = needs.note_on(_lack(session)) if isinstance(error, MissingSettingsError) else None
         fields.say("check-forecast", lack or note(str(error), "error"))
         return None
-    fields.say("check-forecast", checking.forecast(coming))
+    fields.say("check-forecast", checking.forecast(coming, said))
     return coming
 
 
@@ -116,9 +123,9 @@ def _dock(session: Session, desk: CheckDesk, ignore_key: str) -> None:
             session.ask(StopCheck(desk.check))
             st.rerun()
         return
-    counting = _counting(session, desk)
+    counting, same = _counting(session, desk), _results_of_choice(desk)
     with place:
-        coming = _forecast(session, counting)
+        coming = _forecast(session, counting, same.notes if same else ())
     tasks = coming.tasks if coming else 0
     name = f"Check {tasks:,} task{'s' * (tasks != 1)}" if tasks else "Check"
     starts = row.button(name, type="primary", key="start", disabled=not tasks, width=_START_WIDTH)
@@ -129,7 +136,7 @@ def _dock(session: Session, desk: CheckDesk, ignore_key: str) -> None:
     if starts and coming and counting.was_shown:
         with sheet.beside(ignore_key):
             check = session.ask(StartCheck(_choice(desk), desk.setup, coming.id))
-        desk.begin(check, session.status.generation)
+        desk.begin(check)
         st.rerun()
     counting.was_shown = coming is not None
 
@@ -146,7 +153,7 @@ def draw(session: Session, form: Form) -> None:
     if desk.refusal:
         sheet.current().fault, sheet.current().blamed = desk.refusal, ignore_key
     _results(session, desk)
-    if sheet.current().is_new and desk.opened is not None:
-        sheet.show(checking.OPENED_ROW)
-
+    if sheet.current().is_new:
+        is_back = desk.opened is not None and _results_of_choice(desk)
+        sheet.show(checking.OPENED_ROW if is_back else "check-fields")
     _dock(session, desk, ignore_key)

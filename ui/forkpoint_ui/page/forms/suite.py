@@ -31,6 +31,13 @@ def draw(session: Session, form: Form) -> None:
         return
     fields.say("suite", suite.about(desk.state, is_stale=desk.is_stale(session)))
     typed = fields.line("File", form.key("path"), _SUGGESTED, placeholder=_SUGGESTED).strip()
+    path = Path(os.path.expanduser(typed or _SUGGESTED)).absolute()
+    if sheet.current().is_new:
+        desk.saved = None
+    exists = os.path.isfile(path) and not (desk.saved and desk.saved.path == str(path))
+    fields.say(
+        "replaced", note("This file exists. If it is a suite, it is replaced.", "warn") if exists else None
+    )
     differs = any(group.outcome == "different" for group in desk.state.groups)
     accept = st.checkbox("Accept today's outputs", differs, key=form.key("accept", desk.check), **KEPT)
     fields.say("accepted", suite.expectation(accept=accept, differs=differs))
@@ -38,11 +45,12 @@ def draw(session: Session, form: Form) -> None:
     if offer.is_encrypted:
         way = st.radio("These threads are encrypted. The file will be", [*ENCRYPT], None, key=form.key("how"))
     if saving.button("Save the suite", type="primary", key="save", disabled=offer.is_encrypted and not way):
-        desk.saved, path = None, Path(os.path.expanduser(typed or _SUGGESTED)).absolute()
+        desk.saved = None
         request = SaveSuite(desk.check, str(path), accept, ENCRYPT[way] if way else None, desk.compared)
         with sheet.beside(form.key("path")), st.spinner("Writing the suite"):
             desk.saved = session.ask(request)
         sheet.show("say-suite-saved")
+        st.rerun()
     if desk.saved:
         project = session.project
         name = session.graph if len(project.graphs) > 1 else None

@@ -46,13 +46,14 @@ def counting(done: int, total: int) -> Markup:
     )
 
 
-def forecast(coming: CheckForecast) -> Markup:
+def forecast(coming: CheckForecast, said: Sequence[str] = ()) -> Markup:
+    """`said` are the notes that the results above it already have."""
     nodes = ", ".join(f"{each.node} ×{each.tasks:,}" for each in coming.nodes)
     return tag(
         ".check-forecast",
         tag("", coming.summary, ". ", tag("b", coming.cost)),
         tag(".dim", f"Nodes: {nodes}") if nodes else None,
-        (tag(".dim", prose(each)) for each in coming.notes),
+        (tag(".dim", prose(each)) for each in coming.notes if each not in said),
         needs(coming.needs, "Tasks that call these tools will be skipped."),
     )
 
@@ -126,16 +127,25 @@ def _standing(state: CheckState, *, is_gone: bool) -> Markup | None:
 
 
 def results(
-    state: CheckState, opened: int | None = None, *, is_gone: bool = False, is_stale: bool = False
+    state: CheckState,
+    opened: int | None = None,
+    *,
+    is_gone: bool = False,
+    is_stale: bool = False,
+    choice: CheckChoice | None = None,
 ) -> Markup:
+    """`choice` is what the fields say now."""
     return tag(
         ".check-results",
+        tag("h3", "The last check, from before the fields were changed")
+        if choice not in (None, state.choice)
+        else None,
         outdated(is_gone=is_gone, is_stale=is_stale),
         _standing(state, is_gone=is_gone),
         tag("h2.tally", state.summary) if state.groups or state.status == "done" else None,
         tag("p.dim", subject(state.choice)),
         _shares(state),
-        map(note, state.notes),
+        (tag("p.dim", prose(each)) for each in state.notes),
         needs(state.needs, "Tasks were skipped for these tools."),
         (_group(each, opened, is_gone=is_gone) for each in state.groups),
         None if is_gone else more("check groups", state.hidden, "more groups"),
