@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from forkpoint.checking.outputs import Output, masked
+from forkpoint.checking.outputs import Output
 from forkpoint.checking.runner import Check
 from forkpoint.checking.verdict import Verdict
 from forkpoint.errors import ForkpointError
@@ -48,8 +48,11 @@ def threads_of(verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def _outputs(check: Check) -> dict[str, Output]:
-    different = [verdict for verdict in check.verdicts if verdict.outcome == "different"]
-    return {saved_task(check, verdict).key: masked(verdict.output, ()) for verdict in different}
+    return {
+        saved_task(check, verdict).key: verdict.output
+        for verdict in check.verdicts
+        if verdict.outcome == "different" and verdict.output is not None
+    }
 
 
 def _store_reads(check: Check, threads: Sequence[str]) -> dict[str, bytes]:

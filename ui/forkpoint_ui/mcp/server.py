@@ -9,8 +9,10 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
+from forkpoint_ui.mcp.acting_tools import ActingTools
+from forkpoint_ui.mcp.answers import Answers
+from forkpoint_ui.mcp.reading_tools import ReadingTools
 from forkpoint_ui.mcp.session import Session
-from forkpoint_ui.mcp.tools import Tools
 from forkpoint_ui.project import Project
 
 _INSTRUCTIONS = """\
@@ -37,10 +39,11 @@ class _StrictServer(MCPServer[None]):
 
 def server_of(session: Session) -> MCPServer[None]:
     server = _StrictServer("forkpoint", instructions=_INSTRUCTIONS, log_level="WARNING")
-    tools = Tools(session)
-    reading = [tools.overview, tools.threads, tools.timeline, tools.show, tools.diff]
-    reading += [tools.search, tools.blame, tools.more]
-    acting = [tools.prompt, tools.edit, tools.run, tools.answer, tools.check]
+    answers = Answers(session)
+    read, act = ReadingTools(answers), ActingTools(answers)
+    reading = [read.overview, read.threads, read.timeline, read.show, read.diff]
+    reading += [read.search, read.blame, read.more]
+    acting = [act.prompt, act.edit, act.run, act.answer, act.check]
     tool: Callable[..., object]
     for tool in (*reading, *acting):
         hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False)
