@@ -141,12 +141,15 @@ def test_the_page_has_first_results_while_it_fills(debug, saver, monkeypatch):
     request = PageThreads(3, search="status:failed")
     wait_until(lambda: service.ask(request).coverage.threads)
     page, pulse = service.ask(request), service.ask(TakePulse(None, 3))
+    without_index = service.ask(TakePulse(None, 3, with_index=False))
     assert ([thread.id for thread in page.threads], page.coverage.is_whole) == (["t11", "t10", "t9"], False)
     assert f"{page.total} of 12 threads so far" in page.coverage.text
     assert not service.ask(PageThreads(3, search="later_key:x")).threads
     may_go_on.set()
     wait_until(lambda: service.ask(request).coverage.is_whole)
-    assert (service.ask(request).total, service.ask(TakePulse(None, 3)) != pulse) == (12, True)
+    assert service.ask(request).total == 12
+    wait_until(lambda: service.ask(TakePulse(None, 3)) != pulse)
+    assert service.ask(TakePulse(None, 3, with_index=False)) == without_index
 
 
 def test_a_source_that_is_gone_is_no_empty_answer(debug, saver):

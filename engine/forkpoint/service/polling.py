@@ -3,6 +3,8 @@
 from forkpoint.opening.opened import Opened
 from forkpoint.sources.pace import Pace
 
+_INDEX_SECONDS = 2
+
 
 class Poll:
     def __init__(self, opened: Opened) -> None:
@@ -10,9 +12,10 @@ class Poll:
         self._version: object = None
         self._heads: object = None
         self._pace = Pace(rests=10)
+        self._turns, self._index_pace = 0, Pace(least_seconds=_INDEX_SECONDS)
 
     def listing(self, newest: int) -> object:
-        """Changes when the graph, one of the newest threads or the index does."""
+        """Changes when the graph or one of the newest threads does."""
         opened = self._opened
         source = opened.source
         version = source and (source.version(), newest)
@@ -22,7 +25,15 @@ class Poll:
         sign = opened.generation, opened.workspace.version(), self._heads
         if index := opened.index:
             index.keep_up(sign)
-        return sign, index and index.turns
+        return sign
+
+    def index(self) -> object:
+        """Changes when the index does, but seldom enough that redrawing leaves it time to fill."""
+        index = self._opened.index
+        if index and index.turns != self._turns and self._index_pace.is_due:
+            with self._index_pace:
+                self._turns = index.turns
+        return self._turns
 
     def thread(self, thread: str) -> object:
         """Changes when the graph or that thread does."""

@@ -98,7 +98,13 @@ class Session:
 
     @property
     def pulse(self) -> Pulse:
-        return self.recall(TakePulse(self.thread_id, THREADS_ON_A_PAGE + 1))
+        return self.recall(self.pulse_request)
+
+    @property
+    def pulse_request(self) -> TakePulse:
+        """An index that is filling redraws the page only if something in it comes from the index."""
+        with_index = bool(self.browsing.search or self.browsing.offers_filters or self.shows_overview)
+        return TakePulse(self.thread_id, THREADS_ON_A_PAGE + 1, with_index)
 
     @property
     def revision(self) -> object:

@@ -139,7 +139,7 @@ def _digest(revision: object) -> str:
 
 @handles
 def take_pulse(service: Service, request: TakePulse) -> Pulse:
-    listing = _digest(service.poll.listing(request.newest))
+    listing = _digest((service.poll.listing(request.newest), request.with_index and service.poll.index()))
     if request.thread is None:
         return Pulse(listing)
     is_running = request.thread in service.opened.runs.copy().values()

@@ -148,6 +148,8 @@ class TakePulse(Request[Pulse]):
 
     thread: str | None
     newest: int
+    with_index: bool = True
+    """Whether `Pulse.listing` changes with the index too."""
 
 
 class NameServices(Request[list[str]]):

@@ -9,10 +9,10 @@ from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.breakpoints import BreakpointList, ListBreakpoints
 from forkpoint.service.requests.runs import Follow, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, Refresh
-from forkpoint.service.requests.threads import Pulse, TakePulse
+from forkpoint.service.requests.threads import Pulse
 from forkpoint_ui.page import components
 from forkpoint_ui.page.markup import tag
-from forkpoint_ui.page.session import THREADS_ON_A_PAGE, Session
+from forkpoint_ui.page.session import Session
 
 IDLE_SECONDS, RUNNING_SECONDS = 0.5, 0.15
 _LAST_CHARACTERS = 600
@@ -34,7 +34,7 @@ def look(session: Session) -> Sighting:
     try:
         project.refresh(session.graph)
         status = session.ask(Refresh())
-        pulse = session.ask(TakePulse(session.thread_id, THREADS_ON_A_PAGE + 1))
+        pulse = session.ask(session.pulse_request)
         return Sighting((*project.graphs,), status, pulse, session.ask(ListBreakpoints()))
     except ForkpointError as error:
         return Sighting((*project.graphs,), fault=str(error))
