@@ -1,6 +1,7 @@
 """The overview of many threads: its figures, and the threads and steps that they lead to."""
 
 import dataclasses
+import threading
 import time
 
 import pytest
@@ -9,12 +10,14 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import MessagesState
 
 from forkpoint import Debugger, ForkpointError
+from forkpoint.index.reading import Reading
 from forkpoint.service.requests.diagram import DrawDiagram
-from forkpoint.service.requests.overview import Figure, FindConcern, OfferFilters
+from forkpoint.service.requests.overview import Figure, FindConcern, OfferFilters, ReadOverview
 from forkpoint.service.service import Service
 from forkpoint.survey.narrowing import narrowed
 from forkpoint.survey.periods import bounds_of
 from graphs import build
+from servers import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -187,3 +190,24 @@ def test_periods_cover_all_and_stay_few_when_the_clocks_change(days, monkeypatch
     assert bounds == sorted({*bounds})
     assert bounds[0] <= first <= first + days * 86_400 < bounds[-1]
     assert len(bounds) < 36
+
+
+def test_figures_add_up_and_grow_while_the_index_fills(app, debug, monkeypatch):
+    graph = build("start>a").compile()
+    for number in range(12):
+        app(graph, thread=f"t{number}").run({"log": []})
+    may_go_on, facts = threading.Event(), Reading.facts
+
+    def held(reading, row):
+        assert row.thread != "t0" or may_go_on.wait(60)
+        return facts(reading, row)
+
+    monkeypatch.setattr(Reading, "facts", held)
+    service = Service(debug(graph, "app.sqlite"))
+    wait_until(lambda: service.ask(ReadOverview()).threads)
+    early, offered = service.ask(ReadOverview()), service.ask(OfferFilters())
+    may_go_on.set()
+    assert (early.coverage.is_whole, offered.coverage.is_whole) == (False, False)
+    assert counts(early.statuses)["done"] == sum(p.whole.threads for p in early.periods) == early.threads < 12
+    wait_until(lambda: service.ask(ReadOverview()).coverage.is_whole)
+    assert service.ask(ReadOverview()).threads == 12

@@ -7,7 +7,7 @@ from forkpoint.index.selection import Selection
 from forkpoint.service.requests.finding import FindMention
 from forkpoint.service.requests.overview import (
     Concern,
-    FilterOffer,
+    FilterOffers,
     FindConcern,
     OfferFilters,
     ReadOverview,
@@ -32,9 +32,9 @@ def read_overview(service: Service, request: ReadOverview) -> ThreadsOverview:
 
 
 @handles
-def offer_filters(service: Service, request: OfferFilters) -> tuple[FilterOffer, ...]:
+def offer_filters(service: Service, request: OfferFilters) -> FilterOffers:
     selection = Selection(service.opened, request.search, wait=False)
-    return offers(Counting(selection, request.search, _VALUES_ON_OFFER))
+    return FilterOffers(offers(Counting(selection, request.search, _VALUES_ON_OFFER)), selection.coverage)
 
 
 @handles

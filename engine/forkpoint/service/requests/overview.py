@@ -99,7 +99,12 @@ class FilterOffer(Record):
     values: Ranking
 
 
-class OfferFilters(Request[tuple[FilterOffer, ...]]):
+class FilterOffers(Record):
+    offers: tuple[FilterOffer, ...]
+    coverage: Coverage
+
+
+class OfferFilters(Request[FilterOffers]):
     search: str = ""
 
 

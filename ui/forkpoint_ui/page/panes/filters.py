@@ -1,10 +1,10 @@
 """Under the box that searches the threads: how many match, and the filters that would narrow them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from forkpoint.service.requests.overview import FilterOffer
+from forkpoint.service.requests.overview import FilterOffer, FilterOffers
 from forkpoint.service.requests.threads import ThreadPage
 from forkpoint_ui.page.markup import Child, button, tag
 from forkpoint_ui.reports.overview import counted
@@ -53,6 +53,7 @@ def _values(offer: FilterOffer) -> Iterator[Child]:
         yield tag("small.dim", f"and {offer.values.left_out:,} more")
 
 
-def offers(known: Sequence[FilterOffer]) -> Markup:
-    kinds = ([tag("h3.cut", offer.name), tag(".line.wrap", _values(offer))] for offer in known)
-    return tag(".offers", kinds, tag("p.dim", _GRAMMAR), data_scroll="offers")
+def offers(known: FilterOffers) -> Markup:
+    kinds = ([tag("h3.cut", offer.name), tag(".line.wrap", _values(offer))] for offer in known.offers)
+    filling = None if known.coverage.is_whole else tag("p.dim", known.coverage.text)
+    return tag(".offers", filling, kinds, tag("p.dim", _GRAMMAR), data_scroll="offers")
