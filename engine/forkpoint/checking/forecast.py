@@ -1,8 +1,8 @@
 """What the recording tells of the model calls and the tools that each task will come to."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from langchain_core.language_models import BaseLanguageModel
 
@@ -11,12 +11,13 @@ from forkpoint.checking.trial import unallowed
 from forkpoint.graphs.program import Graph, Program
 from forkpoint.history import usage
 from forkpoint.history.point import History
-from forkpoint.history.tasks import runs_in, tasks_of
+from forkpoint.history.tasks import runs_in, tasks_of, with_calls
 from forkpoint.history.tokens import Tokens
 from forkpoint.history.tree import Entry
 from forkpoint.history.usage import Call
-from forkpoint.messages import calls
+from forkpoint.messages import calls, chat
 from forkpoint.pregel import layout
+from forkpoint.prompts.steps import Ran, tasks_inside
 from forkpoint.running.permission import covers
 
 _CLIENTS = ("openai", "anthropic", "litellm")
@@ -36,21 +37,42 @@ class Use:
 class Likely:
     """Of one task."""
 
-    uses: Sequence[Use] = field(default_factory=tuple)
+    uses: Sequence[Use] = ()
     is_untold: bool = False
     """Its code has a model, and the thread holds no reply of it."""
     needs: Sequence[str] = ()
-    """The tools that are not allowed, for which it will be skipped."""
+    """The tools that are not allowed, for which it will be skipped. It may call models on the way there."""
 
 
-def has_a_model(program: Program, graph: Graph, node: str) -> bool:
-    """Whether the node's own code mentions a model or a provider's client."""
-    if node not in graph.nodes or hasattr(graph.nodes[node].bound, "tools_by_name"):
+def _is_a_model(item: object) -> bool:
+    return isinstance(item, BaseLanguageModel) or type(item).__module__.partition(".")[0] in _CLIENTS
+
+
+def has_a_model(program: Program, graph: Graph, node: str, tools: Collection[str] = ()) -> bool:
+    """Whether the node's code mentions a model or a client of one. In a `ToolNode`, that of these tools."""
+    if node not in graph.nodes:
         return False
-    return any(
-        isinstance(item, BaseLanguageModel) or type(item).__module__.partition(".")[0] in _CLIENTS
-        for item in program.mentions(graph, node)
+    bound = graph.nodes[node].bound
+    known = getattr(bound, "tools_by_name", None)
+    parts = [bound] if known is None else [known[name] for name in tools if name in known]
+    return any(_is_a_model(item) for part in parts for item in program.mentioned_by(part))
+
+
+def _tools_of(ran: Ran) -> list[str]:
+    is_tool_node = calls.is_tool_node(ran.start, ran.task.node)
+    return [call.name for call in calls.due_to(*ran)] if is_tool_node else []
+
+
+def _tools_on_the_way(ran: Ran, made: Sequence[Call]) -> Iterator[str]:
+    """Those of its subgraphs' tool nodes, and those whose results it gave, as after a handoff."""
+    yield from (name for inner in tasks_inside(ran) for name in _tools_of(inner))
+    codec = ran.start.codec
+    written = calls.messages_in(
+        codec.shared(write.blob) for each in with_calls([ran.task]) for write in each.writes
     )
+    answered = {message.call_id for message, _ in written if message.call_id}
+    replies = (chat.read(codec.thaw(call.output)) for call in made)
+    yield from (call.name for reply in replies if reply for call in reply.calls if call.id in answered)
 
 
 class ThreadCalls:
@@ -90,15 +112,16 @@ class ThreadCalls:
 
     def likely(self, recorded: Recorded, allowed: frozenset[str]) -> Likely:
         _, start, task = recorded
-        due = calls.due_to(start, task) if calls.is_tool_node(start, task.node) else []
-        needs = [
-            call.name for call in due or unallowed(start, task, allowed) if not covers(allowed, call.name)
-        ]
-        if needs:
+        ran, program, graph = Ran(start, task), start.history.program, start.graph
+
+        def unmet(tools: Iterable[str]) -> list[str]:
+            return [name for name in dict.fromkeys(tools) if not covers(allowed, name)]
+
+        tools = _tools_of(ran)
+        if needs := unmet(tools or (call.name for call in unallowed(start, task, allowed))):
             return Likely(needs=needs)
+        own = self.own(recorded)
         inner = [call for ns, call in self._inner.get(start.entry.id, ()) if runs_in(task, ns)]
-        uses = [Use(c.name, c.tokens, c.provider, c.base_url) for c in (*self.own(recorded), *inner)]
-        program, graph = start.history.program, start.graph
-        return Likely(
-            uses, is_untold=bool(not uses and program and graph and has_a_model(program, graph, task.node))
-        )
+        uses = [Use(call.name, call.tokens, call.provider, call.base_url) for call in (*own, *inner)]
+        is_untold = not uses and program and graph and has_a_model(program, graph, task.node, tools)
+        return Likely(uses, bool(is_untold), unmet(_tools_on_the_way(ran, [*own, *inner])))

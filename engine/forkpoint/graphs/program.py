@@ -67,16 +67,16 @@ class Program:
         """What runs have found out about how each node has to be called."""
 
     def mentions(self, graph: Graph, node: str) -> list[Any]:
-        return self._mentioned_by(graph.nodes[node].bound)
+        return self.mentioned_by(graph.nodes[node].bound)
 
-    def _mentioned_by(self, runnable: Any) -> list[Any]:
+    def mentioned_by(self, runnable: Any) -> list[Any]:
         if id(runnable) not in self._mentions:
             self._mentions[id(runnable)] = code.mentioned(runnable)
         return self._mentions[id(runnable)]
 
     def graphs_in(self, callee: Any) -> list[Graph]:
         """The graphs that a tool or a `@task` can run."""
-        return [item for item in self._mentioned_by(callee) if isinstance(item, Pregel)]
+        return [item for item in self.mentioned_by(callee) if isinstance(item, Pregel)]
 
     def inside(self, graph: Graph, node: str, through: Collection[str] = ()) -> list[Graph]:
         """The graphs that a node can run. `through` names the tools or `@task`s that it called."""
@@ -188,7 +188,7 @@ class Program:
         return {
             name
             for name, tool in tools.items()
-            if any("interrupt" in code.names_of(item) for item in self._mentioned_by(tool))
+            if any("interrupt" in code.names_of(item) for item in self.mentioned_by(tool))
         }
 
     def names_in(self, graph: Graph, node: str) -> set[str]:
