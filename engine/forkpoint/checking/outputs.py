@@ -10,7 +10,6 @@ from forkpoint.history.tasks import Task
 from forkpoint.pregel import layout
 from forkpoint.running.step_budget import managed_keys
 from forkpoint.values.plain import essence
-from forkpoint.values.secrets import mask_known
 
 Output = dict[str, Any]
 Call = dict[str, Any]
@@ -75,11 +74,3 @@ def calls_of(output: Output) -> list[Call]:
 
 def route_of(output: Output) -> list[str]:
     return [str(each.get("node") if isinstance(each, dict) else each) for each in output.get(NEXT, ())]
-
-
-def masked(value: Any, secrets: Sequence[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: masked(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item, secrets) for item in value]
-    return mask_known(value, secrets) if isinstance(value, str) else value

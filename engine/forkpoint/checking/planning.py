@@ -16,6 +16,7 @@ from forkpoint.history.lines import counted
 from forkpoint.opening.opened import Opened
 from forkpoint.running.permission import tool_names
 from forkpoint.sources.rows import Progress
+from forkpoint.values.secrets import scrub
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,10 @@ class _Planning:
             self._likely.update(self._tasks(thread))
         except ForkpointError as error:
             self._refuse(Planned(thread, "", "", ""), error)
+        except Exception as error:  # The user's reducers and classes run here, and may raise anything.
+            refusal = ForkpointError(f"Thread `{thread}` cannot be read: {scrub(repr(error))}.")
+            refusal.__cause__ = error
+            self._refuse(Planned(thread, "", "", ""), refusal)
 
     def plan(self) -> CheckPlan:
         if self._refusal and not self._likely:

@@ -26,7 +26,7 @@ class Planned:
     """Its path among that step's tasks. Empty where a whole thread or step cannot be checked."""
     expected: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
     """An output that stands in for the recorded one."""
-    is_failed: bool = field(default=False, compare=False, repr=False)
+    is_failed: bool = field(default=False, repr=False)
     """Tells a task that failed at `step` from one of the same node that made it."""
 
 

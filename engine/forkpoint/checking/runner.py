@@ -16,6 +16,7 @@ from forkpoint.checking.verdict import Result, Verdict
 from forkpoint.errors import ForkpointError
 from forkpoint.running.execution import Execution
 from forkpoint.running.store_reads import StoreReads
+from forkpoint.values.secrets import scrub
 
 if TYPE_CHECKING:
     from forkpoint.checking.plan import CheckPlan
@@ -167,7 +168,7 @@ class Check:
         except ForkpointError as error:
             return Result(planned, "unchecked", str(error))
         except Exception as error:  # Reducers and classes of the user's run here, and may raise anything.
-            return Result(planned, "unchecked", repr(error))
+            return Result(planned, "unchecked", scrub(repr(error)))
 
     def _run(self, execution: Execution) -> None:
         with self._changed:
@@ -218,6 +219,8 @@ class Check:
         while context and number not in self.results and not self.is_over:
             context.copy().run(background.wait_for, self._news)
             self._news.clear()
+        # Another reader may have missed what this one cleared.
+        self._news.set()
 
     def wait(self) -> Self:
         self._let_run(self.total)
