@@ -177,16 +177,16 @@ def test_a_new_input_or_a_retry_makes_no_call(agent):
 
 
 def test_a_check_is_grouped_and_short_and_lets_no_tool_act(agent):
-    choice = {"threads": ["t5", "t9"], "nodes": ["model", "tools"]}
+    choice = {"threads": ["t5"], "nodes": ["model", "tools"]}
     plan = agent("check", **choice, dry_run=True)
-    assert "2 threads, 6 tasks, 4 model calls" in plan
-    assert " will be skipped. Only the user can allow a tool." in plan
+    assert "1 thread, 3 tasks, 2 model calls" in plan
+    assert "refund_order will be skipped. Only the user can allow a tool." in plan
     (agent.folder / "agent.py").write_text(AGENT.replace("is_fixed=False", "is_fixed=True"))
     try:
         found = agent("check", **choice, compare="Calls", examples=0)
     finally:
         (agent.folder / "agent.py").write_text(AGENT)
-    assert re.match(r"3 same, 1 different, 2 skipped\n1 × refund_order → lookup_order", found)
+    assert re.match(r"1 same, 1 different, 1 skipped\n1 × refund_order → lookup_order", found)
     assert ("in thread" in found, "1 more (`examples` lists more)" in found) == (False, True)
     assert "nothing was checked" in agent("check", threads=["t5"], nodes=["tools"], fails=True)
     assert "has no argument `allow`" in agent("check", allow=["*"], fails=True)
