@@ -25,7 +25,7 @@ STATE = CheckState("done", 2, 2, "2 different", CheckChoice(search=TEXT), CheckS
 
 def test_the_agents_text_stays_text():
     change = ValueChange("changed", TEXT, Excerpt(TEXT), Excerpt(TEXT))
-    found = VerdictDiff(Place("t", "s"), TEXT, "failed", TEXT, TEXT, ChangeList((change,)))
+    found = VerdictDiff(Place("t", "s"), TEXT, "different", TEXT, TEXT, ChangeList((change,)))
     for shown, times in (
         (checking.results(replace(STATE, needs=(TEXT,))), 5),
         (verdict.difference(found, "s"), 6),

@@ -95,9 +95,11 @@ class CheckDesk:
             # The other panes meet the same fault, and say so.
             with contextlib.suppress(ForkpointError):
                 self.follow(session)
-        if self.is_running:
-            return "running"
-        return self.state.summary if self.state else ""
+        if self.state is None:
+            return ""
+        if self.state.status == "done":
+            return self.state.summary
+        return "running" if self.is_running else "unfinished"
 
     def is_stale(self, session: Session) -> bool:
         """Whether the code has changed since the check ran."""

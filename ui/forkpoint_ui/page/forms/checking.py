@@ -107,8 +107,10 @@ def _forecast(session: Session, counting: Counting, said: Sequence[str]) -> Chec
     try:
         coming = counting.forecast.result()
     except ForkpointError as error:
-        lack = needs.note_on(_lack(session)) if isinstance(error, MissingSettingsError) else None
-        fields.say("check-forecast", lack or note(str(error), "error"))
+        # Values that are typed into the page serve one thread, so only the store is offered here.
+        lack = _lack(session) if isinstance(error, MissingSettingsError) else None
+        store = needs.note_on(lack) if lack and not lack.has_values else None
+        fields.say("check-forecast", store or note(str(error), "error"))
         return None
     fields.say("check-forecast", checking.forecast(coming, said))
     return coming
@@ -142,11 +144,14 @@ def _dock(session: Session, desk: CheckDesk, ignore_key: str) -> None:
 
 
 def draw(session: Session, form: Form) -> None:
+    desk = desk_of(session)
     if not session.can_start:
         reason = session.status.read_only or "A check runs your graph, and none is loaded."
         fields.say("no-check", note(reason, "warn"))
+        if desk.follow(session):
+            _results(session, desk)
         return
-    desk, offer = desk_of(session), session.ask(OfferCheck())
+    offer = session.ask(OfferCheck())
     _take_up(session, desk, offer.latest)
     ignore_key = check_fields.draw(session, desk, offer)
     desk.follow(session)

@@ -16,6 +16,7 @@ from forkpoint_ui.page.markup import button, empty, more, note, prose, tag
 
 OPENED_ROW = "opened-verdict"
 """What `sheet.show` calls the result that was last opened."""
+_NOTHING = "There is nothing to check. Pick other threads, or other nodes."
 _OUTCOMES = ("different", "failed", "skipped", "same")
 
 
@@ -51,7 +52,7 @@ def forecast(coming: CheckForecast, said: Sequence[str] = ()) -> Markup:
     nodes = ", ".join(f"{each.node} ×{each.tasks:,}" for each in coming.nodes)
     return tag(
         ".check-forecast",
-        tag("", coming.summary, ". ", tag("b", coming.cost)),
+        tag("", coming.summary, ". ", tag("b", coming.cost)) if coming.tasks else tag("b", _NOTHING),
         tag(".dim", f"Nodes: {nodes}") if nodes else None,
         (tag(".dim", prose(each)) for each in coming.notes if each not in said),
         needs(coming.needs, "Tasks that call these tools will be skipped."),
@@ -61,7 +62,13 @@ def forecast(coming: CheckForecast, said: Sequence[str] = ()) -> Markup:
 def _row(row: VerdictRow, group: VerdictGroup, opened: int | None) -> Markup:
     parts = tag("span.line", tag("b.cut", row.place.thread), tag("span.grow", row.brief))
     look = f"item.on.st-key-{OPENED_ROW}" if row.number == opened else "item"
-    return button(parts, "verdict", json.dumps([group.part, row.number]), look=look, title=row.brief)
+    return button(
+        parts,
+        "verdict",
+        json.dumps([group.part, row.number]),
+        look=look,
+        title=f"{row.place.thread}\n{row.brief}".strip(),
+    )
 
 
 def _group(group: VerdictGroup, opened: int | None, *, is_gone: bool) -> Markup:

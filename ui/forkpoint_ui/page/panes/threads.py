@@ -79,7 +79,7 @@ def _foot(session: Session) -> Iterator[Markup]:
             tag("small.cut", source or "none: new threads only"),
         ]
         yield button(text, "form", "import", look="item", title="Import an exported thread")
-    if _can_start(session):
+    if _can_start(session) or desk_of(session).state:
         yield checking.entry(desk_of(session).in_brief(session))
     yield button("Keys and help", "form", "keys", look="item", key="?")
     yield runtime(session.status)

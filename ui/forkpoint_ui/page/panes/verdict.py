@@ -42,7 +42,7 @@ def difference(found: VerdictDiff, selected: str) -> Markup:
     head = tag(
         f".line.wrap.verdict.{found.outcome}",
         tag("span.badge", found.outcome),
-        tag("b", found.label) if found.label != found.outcome else None,
+        tag("b", found.label) if found.outcome == "different" else None,
         tag("span.dim", found.node),
         button("Select its step", "jump", step, look="link") if step and step != selected else None,
     )
