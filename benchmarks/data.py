@@ -46,7 +46,7 @@ def copy_of(address):
             connection.execute(f"DROP DATABASE copy_{name} WITH (FORCE)")
 
 
-def _filled(name, fill, new_database):
+def filled(name, fill, new_database):
     if new_database:
         with saver_at(address := new_database()) as saver:
             fill(saver)
@@ -77,7 +77,7 @@ def thread_of(name, new_database=None):
         )
         graph.invoke(small, {"configurable": {"thread_id": "short"}})
 
-    return _filled(name, fill, new_database)
+    return filled(name, fill, new_database)
 
 
 def many_threads(count, new_database=None):
@@ -112,4 +112,4 @@ def many_threads(count, new_database=None):
             saver.conn.execute(f"DELETE FROM {table} WHERE thread_id = '0'")
         saver.conn.commit()
 
-    return _filled(f"threads {count}", fill, new_database)
+    return filled(f"threads {count}", fill, new_database)

@@ -12,16 +12,20 @@ from timing import seconds, steady
 HERE = Path(__file__).parent.resolve()
 
 
-def _timed(*command, folder=None):
+def _timed(*command, folder=None, code=0):
     with tempfile.TemporaryDirectory() as own:
-        settings = {"cwd": folder or own, "env": os.environ | {"PYTHONPATH": str(HERE)}}
-        return seconds(
-            lambda: subprocess.run([sys.executable, *command], capture_output=True, check=True, **settings)
-        )
+        path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+        settings = {"cwd": folder or own, "env": os.environ | {"PYTHONPATH": path}, "capture_output": True}
+
+        def run():
+            done = subprocess.run([sys.executable, *command], check=False, **settings)
+            assert done.returncode == code, done.stderr.decode()
+
+        return seconds(run)
 
 
-def command(*words, folder=None):
-    return _timed("-m", "forkpoint_ui", *words, folder=folder)
+def command(*words, folder=None, code=0):
+    return _timed("-m", "forkpoint_ui", *words, folder=folder, code=code)
 
 
 def baselines():

@@ -11,6 +11,7 @@ import bisecting
 import data
 import in_page
 import in_terminal
+import many_threads
 from browser import launched_chromium
 from page_features import Visit
 from servers import postgres_server
@@ -189,10 +190,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="every shape, on SQLite and PostgreSQL")
     parser.add_argument("--bisect", action="store_true", help="only the table of bisect")
+    parser.add_argument("--many", action="store_true", help="only the table of many threads")
+    text = f"in that table; default: {many_threads.FEW}, or {many_threads.MANY} with --all"
+    parser.add_argument("--threads", type=int, help=text)
     arguments = parser.parse_args()
     everything = arguments.all
     os.environ.update(LANGSMITH_TRACING="false", DO_NOT_TRACK="1")
-    bisecting.main()
+    # Commands and servers start in other folders, and import the tests' agents.
+    paths = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths))
+    if not arguments.many:
+        bisecting.main()
     if arguments.bisect:
         return
     # As an installed copy is. Otherwise each start could compile all of its code again.
@@ -202,6 +210,10 @@ def main():
         stores = {"SQLite": None} | (
             {"PostgreSQL": stack.enter_context(postgres_server())} if everything else {}
         )
+        count = arguments.threads or (many_threads.MANY if everything else many_threads.FEW)
+        many_threads.main(browser, stores, count)
+        if arguments.many:
+            return
         bench = Bench(browser, everything)
         heading("Work", "Store", "Baseline", "Python", "Command", "Page", "Target")
         bench.starting(data.thread_of(MAIN))
