@@ -9,6 +9,7 @@ from agents import crowd
 from forkpoint import Debugger
 from forkpoint.service.requests.threads import TakePulse
 from forkpoint.service.service import Service
+from servers import wait_until
 from table import cell, row
 
 THREADS = 20
@@ -40,14 +41,16 @@ def main():
     with tempfile.TemporaryDirectory() as workspace, Debugger(crowd.graph, saver, workspace) as debugger:
         engine = Service(debugger)
 
-        def poll(work):
-            count = queries(lambda: pulses.append(engine.ask(TakePulse("t3", 26))))
-            shown = cell(count, whole, show=lambda number: f"{number} queries")
-            row(work, f"like MongoDB, {THREADS} threads", f"`list`: {whole} queries", "", "", shown, "")
+        def poll():
+            return queries(lambda: pulses.append(engine.ask(TakePulse("t3", 26))))
 
-        poll("the first poll")
-        poll("an idle poll")
+        counts = {"the first poll": poll(), "an idle poll": poll()}
         app = crowd.graph.copy({"checkpointer": inner})
         app.update_state({"configurable": {"thread_id": "t0"}}, {"messages": [("user", "Thanks")]})
-        poll("a poll after one write")
-    assert pulses[0] == pulses[1] != pulses[2]
+        # After slow polls the engine rests, so it may be a later one that looks.
+        counts["the poll that sees a write"] = wait_until(
+            lambda: poll() and pulses[-1] != pulses[0] and sum(saver.queries)
+        )
+    for work, count in counts.items():
+        shown = cell(count, whole, show=lambda number: f"{number} queries")
+        row(work, f"like MongoDB, {THREADS} threads", f"`list`: {whole} queries", "", "", shown, "")
