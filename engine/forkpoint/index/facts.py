@@ -21,11 +21,10 @@ from forkpoint.index.routes import edges_from
 from forkpoint.index.tool_use import ToolCounts
 from forkpoint.messages import calls
 from forkpoint.opening.overview import status_at
+from forkpoint.opening.thread_metadata import users_values
 from forkpoint.pregel import layout
-from forkpoint.travel.settings import scalars
-from forkpoint.values.secrets import is_secret, scrub
 
-LONGEST_ERROR, LONGEST_VALUE = 2000, 200
+LONGEST_ERROR = 2000
 
 
 class Error(NamedTuple):
@@ -123,13 +122,7 @@ class _Reading:
         entries = [*filter(self._counts, ledger.ordered())]
         ledger.read_metadata(entries)
         self._facts.started = seconds_of(entries[0].id)
-        given = {
-            (name, str(value))
-            for entry in entries
-            for name, value in scalars(ledger.metadata(entry)).items()
-            if not is_secret(name, value)
-        }
-        self._facts.metadata = {(name, scrub(text)) for name, text in given if len(text) <= LONGEST_VALUE}
+        self._facts.metadata = users_values(map(ledger.metadata, entries))
 
     def _timeline(self) -> None:
         ledger = self._history.ledger

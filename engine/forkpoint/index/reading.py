@@ -12,6 +12,7 @@ from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History
 from forkpoint.history.tree import Entry
 from forkpoint.index.facts import Facts, facts_of
+from forkpoint.opening import listing
 from forkpoint.opening.opened import Opened
 from forkpoint.opening.overview import overview_of
 from forkpoint.workspace.database import Database
@@ -38,6 +39,7 @@ class Reading:
         self._opened, source = opened, opened.source
         theirs = [row.thread for row in rows if row.is_in_source and row.due >= 0]
         self._batch = source.batch(theirs) if source and theirs else source
+        listing.read_ahead(opened, {row.thread: row.head for row in rows if row.is_in_source})
         self._nothing = Workspace(empty, "", "", opened.workspace.codec)
 
     def is_other(self, row: Row) -> bool:
