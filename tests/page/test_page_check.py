@@ -132,6 +132,8 @@ def test_a_variant_an_ignored_path_an_allowed_tool_and_stop(providers, open_page
     screen.fill("Samples", "1")
     screen.click("Sample")
     screen.shows("1 lookup", screen.form)
+    summary = screen.form.locator(".variant b.grow")
+    assert summary.evaluate("(b) => (b.append(', 1 other'.repeat(30)), b.scrollWidth <= b.clientWidth)")
     screen.click("Try on many threads")
     start(screen, 8)
     screen.shows("3 × refund → lookup", screen.form)
