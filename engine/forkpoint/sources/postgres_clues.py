@@ -40,9 +40,13 @@ _UNEXPLAINED = """
         WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns)"""
 _BLOBS = f"""SELECT DISTINCT thread_id FROM checkpoint_blobs
     WHERE thread_id = ANY(%s) AND ({_OPAQUE} OR {{passes}})"""
-_LABELS = f"""SELECT thread_id, labels FROM (
-    SELECT DISTINCT thread_id, metadata - 'step' - '{layout.DELTA_COUNTERS}' AS labels FROM checkpoints
-    WHERE thread_id = ANY(%s) AND checkpoint_ns = '' AND jsonb_typeof(metadata) = 'object' OFFSET 0) c
+# Without what changes at each step, most checkpoints have equal metadata, which is then searched once.
+_LABELS = f"""
+    SELECT DISTINCT unnest(threads), labels FROM (
+        SELECT array_agg(thread_id) AS threads,
+            metadata - ARRAY['step', 'source', '{layout.DELTA_COUNTERS}'] AS labels
+        FROM checkpoints WHERE thread_id = ANY(%s) AND checkpoint_ns = ''
+        AND jsonb_typeof(metadata) = 'object' GROUP BY labels OFFSET 0) c
     WHERE {{passes}}"""
 _INLINE = "SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id = ANY(%s) AND {passes}"
 _INLINE_BYTES = f"convert_to(replace(checkpoint ->> '{VALUES}', 'null', 'none null'), 'UTF8')"
