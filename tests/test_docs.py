@@ -1,7 +1,14 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from agents import crowd
 
 ROOT = Path(__file__).parents[1]
 
@@ -15,6 +22,32 @@ def test_the_python_example():
     names = {}
     exec(example("python.md", "python"), names)
     assert names["end"].values["lnode"] == "node_2"
+
+
+def test_the_story_from_a_complaint_to_a_suite():
+    text = (ROOT / "docs" / "finding-a-bug.md").read_text(encoding="utf-8")
+    threads, log, overview, check, save, in_ci, export = re.findall(r"(?m)^forkpoint (.*)", text)
+
+    def run(command, graph):
+        imports = f"import sys\nsys.path.append({str(ROOT / 'tests')!r})\nfrom agents import crowd\n"
+        Path("agent.py").write_text(f"{imports}graph = crowd.{graph}\n")
+        ran = subprocess.run(
+            [sys.executable, "-m", "forkpoint_ui", *shlex.split(command)], capture_output=True, text=True
+        )
+        return f"{ran.stdout}{ran.stderr}exit {ran.returncode}"
+
+    with SqliteSaver.from_conn_string("shop.sqlite") as saver:
+        crowd.write(saver, 10)
+    assert re.findall(r"(?m)^t\d+", run(threads, "graph")) == ["t1"]
+    assert "→ refund_order" in run(log, "graph")
+    assert "tool:refund_order" in run(overview, "graph")
+    assert "3 × refund_order → lookup_order" in run(check, "fixed")
+    assert run(save, "fixed").endswith("exit 0")
+    assert "Wrote bob.html" in run(export, "fixed")
+    Path("shop.sqlite").unlink()
+    assert run(in_ci, "fixed").endswith("exit 0")
+    assert run(in_ci, "graph").endswith("exit 1")
+    assert Path("report.xml").read_text().count("<failure") == 3
 
 
 def test_links_lead_to_files_and_headings():
