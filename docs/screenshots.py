@@ -51,7 +51,7 @@ def shop(browser, folder):
     found = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with served("agents.crowd:fixed", "--db", "shop.sqlite", cwd=folder, env=found) as server:
         screen = Screen(browser, server, "?form=overview", viewport={"width": 1440, "height": 900})
-        screen.shows("200threads")
+        screen.shows("200", screen.page.locator(".overview .tile").first)
         take(screen, "overview")
         screen.fill("Search threads", "tool:refund_order")
         screen.click("Check these", screen.threads)

@@ -15,6 +15,7 @@ from forkpoint_ui.mcp.reading_tools import ReadingTools
 from forkpoint_ui.mcp.session import Session
 from forkpoint_ui.project import Project
 
+_Tool = Callable[..., object]
 _INSTRUCTIONS = """\
 Forkpoint is a time-travel debugger for this project's LangGraph agent, opened on its checkpoint store.
 Find a thread with `overview` and `threads`, and read it with `timeline`, `show`, `diff` and `prompt`.
@@ -41,10 +42,9 @@ def server_of(session: Session) -> MCPServer[None]:
     server = _StrictServer("forkpoint", instructions=_INSTRUCTIONS, log_level="WARNING")
     answers = Answers(session)
     read, act = ReadingTools(answers), ActingTools(answers)
-    reading = [read.overview, read.threads, read.timeline, read.show, read.diff]
+    reading: list[_Tool] = [read.overview, read.threads, read.timeline, read.show, read.diff]
     reading += [read.search, read.blame, read.more]
-    acting = [act.prompt, act.edit, act.run, act.answer, act.check]
-    tool: Callable[..., object]
+    acting: list[_Tool] = [act.prompt, act.edit, act.run, act.answer, act.check]
     for tool in (*reading, *acting):
         hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False)
         server.add_tool(tool, description=inspect.getdoc(tool), annotations=hints, structured_output=False)

@@ -140,11 +140,14 @@ def _in_its_format(answer: Any, question: Question) -> Any:
 def answer_unattended(service: Service, request: AnswerUnattended) -> RunState:
     thread = service.debugger.thread(request.thread)
     asking = _meant(thread.snapshot(request.snapshot), request.question)
-    given = {asking.question.id: _in_its_format(_json("answer", request.answer), asking.question)}
+    answer = _in_its_format(_json("answer", request.answer), asking.question)
     # Only a run from inside a subagent enters the call that encloses it.
     start = thread.snapshot(asking.point.entry.id)
     return state_of(
-        service, start.launch(None, options_of(request.setup), answers={**given}, _is_unattended=True)
+        service,
+        start.launch(
+            None, options_of(request.setup), answers={asking.question.id: answer}, _is_unattended=True
+        ),
     )
 
 
