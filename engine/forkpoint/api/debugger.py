@@ -1,26 +1,17 @@
 """The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
 
 import itertools
-import logging
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from forkpoint import background
-from forkpoint.api import picking
-from forkpoint.api.request import Variant
+from forkpoint.api.checker import Checker
 from forkpoint.api.thread import Run, Snapshot, Thread
-from forkpoint.checking.comparing import EVERYTHING
-from forkpoint.checking.plan import CheckPlan
-from forkpoint.checking.planning import Selection, make_plan
-from forkpoint.checking.runner import AT_ONCE
-from forkpoint.checking.verdict import Verdict
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import modules
-from forkpoint.index import selection
-from forkpoint.opening import importing, listing
+from forkpoint.opening import importing
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
 from forkpoint.opening.opened import Opened
@@ -28,17 +19,14 @@ from forkpoint.running.execution import Execution
 from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import tool_names
 from forkpoint.running.starting import Order
-from forkpoint.service.requests.overview import ThreadsOverview
 from forkpoint.sources.rows import Progress
-from forkpoint.suites import file, saving
 from forkpoint.suites.threads import open_suite
-from forkpoint.survey import summing
 from forkpoint.travel.settings import Settings
 
 LONGEST_ID = 1000
 
 
-class Debugger:
+class Debugger(Checker):
     """Opens a graph, a checkpoint store, or both. Only `Application.confirm` ever writes to the store."""
 
     def __init__(
@@ -103,33 +91,6 @@ class Debugger:
     def accept_empty_store(self) -> None:
         """Let this graph's runs go on without the app's long-term store. The workspace remembers it."""
         self._opened.accept_empty_store()
-
-    def threads(
-        self, search: str = "", *, offset: int = 0, limit: int | None = None, others: bool = False
-    ) -> list[Thread]:
-        """This graph's threads, newest first; with `others`, those of other graphs in the same store.
-
-        `search` takes text, and filters such as `status:failed,paused since:1d user_id:bob`.
-        """
-        found = selection.find(self._opened, search, offset=offset, limit=limit, others=others)
-        return [Thread(self._opened, thread, head) for thread, head in found]
-
-    def overview(self, search: str = "", *, rows: int | None = 8) -> ThreadsOverview:
-        """The threads that match `search`, summed up. `rows` is the length of each ranking."""
-        return summing.overview(selection.Selection(self._opened, search), search, rows)
-
-    def thread(self, id: object) -> Thread:
-        for candidate in dict.fromkeys((str(id), str(id).strip())):
-            if self._exists(candidate):
-                return Thread(self._opened, candidate)
-        meant = str(id).strip().casefold()
-        close = [head.thread for head in listing.heads(self._opened) if head.thread.casefold() == meant]
-        if len(close) == 1:
-            return Thread(self._opened, close[0])
-        raise ForkpointError(f"There is no thread `{id}`. List them with `forkpoint threads` or threads().")
-
-    def _exists(self, thread: str) -> bool:
-        return bool(self._opened.history(thread, is_urgent=True).ledger.entries())
 
     def _claim(self, prefix: str = "") -> str:
         """The next free id. Beside a source it has a prefix, since the app may use any plain number."""
@@ -215,71 +176,3 @@ class Debugger:
 
     def disallow_tools(self, names: str | Iterable[str]) -> None:
         self._opened.set_allowed_tools(self._opened.allowed_tools() - tool_names(names))
-
-    def plan_check(
-        self,
-        nodes: str | Iterable[str] | None = None,
-        threads: Iterable[object] | None = None,
-        *,
-        search: str = "",
-        limit: int | None = None,
-        allow: str | Iterable[str] = (),
-        with_failed: bool = False,
-        variant: Variant | None = None,
-    ) -> CheckPlan:
-        """The recorded tasks of these nodes, or else those that called a model. Nothing runs.
-
-        `search` and `limit` are those of `threads()`. A playground `variant` has its own node.
-        """
-        ids = picking.thread_ids(self, threads, search, limit)
-        return make_plan(self._opened, Selection(ids, nodes, allow, with_failed, picking.carried(variant)))
-
-    def check(
-        self,
-        nodes: str | Iterable[str] | None = None,
-        threads: Iterable[object] | None = None,
-        *,
-        compare: str = EVERYTHING,
-        ignore: str | Iterable[str] = (),
-        at_once: int = AT_ONCE,
-        **selection: Any,
-    ) -> Iterator[Verdict]:
-        """Run the tasks of `plan_check` again with today's code, several at once. Nothing is saved.
-
-        A task that comes to a tool which is not allowed is skipped.
-        """
-        check = self.plan_check(nodes, threads, **selection).run(compare, ignore, at_once)
-        yield from check
-        for note in check.notes:
-            warnings.warn(note, stacklevel=2)
-
-    def save_suite(
-        self,
-        path: str | os.PathLike[str],
-        nodes: str | Iterable[str] | None = None,
-        threads: Iterable[object] | None = None,
-        *,
-        accept: bool = False,
-        encrypt: bool | None = None,
-        compare: str = EVERYTHING,
-        ignore: str | Iterable[str] = (),
-        at_once: int = AT_ONCE,
-        **selection: Any,
-    ) -> Path:
-        """Do a `check`, and save the tasks that ran as a file for `Suite`, failed ones included.
-
-        With `accept`, the suite expects today's output in place of the recorded one.
-        """
-        target = Path(path).expanduser().absolute()
-        file.refuse_other_file(target)
-        plan = self.plan_check(nodes, threads, **{"with_failed": True, **selection})
-        check = plan.run(compare, ignore, at_once).wait()
-        saved = saving.save(check, target, self._suite_export(encrypt), accept=accept, encrypt=encrypt)
-        for note in (*check.notes, *saved.notes):
-            logging.getLogger("forkpoint").warning(note)
-        return target
-
-    def _suite_export(self, encrypt: bool | None) -> saving.Export:
-        return lambda thread, path: Thread(self._opened, thread)._export(
-            path, lambda done, total: None, encrypt, masks_state=True
-        )

@@ -1,8 +1,8 @@
 """Turns the threads and the variant that a user names for a check into what its planning takes."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from forkpoint.api.finder import Finder
 from forkpoint.api.request import Variant
 from forkpoint.api.thread import Thread
 from forkpoint.checking.variant import Carried
@@ -10,12 +10,9 @@ from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.history.timeline import agents_of
 from forkpoint.prompts import difference, steps, variants
 
-if TYPE_CHECKING:
-    from forkpoint.api.debugger import Debugger
-
 
 def thread_ids(
-    debugger: "Debugger", threads: Iterable[object] | None, search: str, limit: int | None
+    debugger: Finder, threads: Iterable[object] | None, search: str, limit: int | None
 ) -> list[str]:
     """Those that match, newest first, or those of the given ones that do, in their order."""
     if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):

@@ -1,0 +1,89 @@
+"""The part of `Debugger` that tries today's code on recorded tasks, and saves them as a suite."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from forkpoint.api import picking
+from forkpoint.api.finder import Finder
+from forkpoint.api.request import Variant
+from forkpoint.api.thread import Thread
+from forkpoint.checking.comparing import EVERYTHING
+from forkpoint.checking.plan import CheckPlan
+from forkpoint.checking.planning import Selection, make_plan
+from forkpoint.checking.runner import AT_ONCE
+from forkpoint.checking.verdict import Verdict
+from forkpoint.suites import file, saving
+
+
+class Checker(Finder):
+    def plan_check(
+        self,
+        nodes: str | Iterable[str] | None = None,
+        threads: Iterable[object] | None = None,
+        *,
+        search: str = "",
+        limit: int | None = None,
+        allow: str | Iterable[str] = (),
+        with_failed: bool = False,
+        variant: Variant | None = None,
+    ) -> CheckPlan:
+        """The recorded tasks of these nodes, or else those that called a model. Nothing runs.
+
+        `search` and `limit` are those of `threads()`. A playground `variant` has its own node.
+        """
+        ids = picking.thread_ids(self, threads, search, limit)
+        return make_plan(self._opened, Selection(ids, nodes, allow, with_failed, picking.carried(variant)))
+
+    def check(
+        self,
+        nodes: str | Iterable[str] | None = None,
+        threads: Iterable[object] | None = None,
+        *,
+        compare: str = EVERYTHING,
+        ignore: str | Iterable[str] = (),
+        at_once: int = AT_ONCE,
+        **selection: Any,
+    ) -> Iterator[Verdict]:
+        """Run the tasks of `plan_check` again with today's code, several at once. Nothing is saved.
+
+        A task that comes to a tool which is not allowed is skipped.
+        """
+        check = self.plan_check(nodes, threads, **selection).run(compare, ignore, at_once)
+        yield from check
+        for note in check.notes:
+            warnings.warn(note, stacklevel=2)
+
+    def save_suite(
+        self,
+        path: str | os.PathLike[str],
+        nodes: str | Iterable[str] | None = None,
+        threads: Iterable[object] | None = None,
+        *,
+        accept: bool = False,
+        encrypt: bool | None = None,
+        compare: str = EVERYTHING,
+        ignore: str | Iterable[str] = (),
+        at_once: int = AT_ONCE,
+        **selection: Any,
+    ) -> Path:
+        """Do a `check`, and save the tasks that ran as a file for `Suite`, failed ones included.
+
+        With `accept`, the suite expects today's output in place of the recorded one.
+        """
+        target = Path(path).expanduser().absolute()
+        file.refuse_other_file(target)
+        plan = self.plan_check(nodes, threads, **{"with_failed": True, **selection})
+        check = plan.run(compare, ignore, at_once).wait()
+        saved = saving.save(check, target, self._suite_export(encrypt), accept=accept, encrypt=encrypt)
+        for note in (*check.notes, *saved.notes):
+            logging.getLogger("forkpoint").warning(note)
+        return target
+
+    def _suite_export(self, encrypt: bool | None) -> saving.Export:
+        return lambda thread, path: Thread(self._opened, thread)._export(
+            path, lambda done, total: None, encrypt, masks_state=True
+        )
