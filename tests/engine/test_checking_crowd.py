@@ -94,6 +94,23 @@ def test_threads_are_picked_by_filter_id_and_number(debug, sqlite_shop):
             plan(**wrong)
 
 
+def test_a_plan_says_that_its_limit_left_threads_out(debug, sqlite_shop):
+    plan = debug(crowd.graph, sqlite_shop).plan_check
+    assert plan(limit=2).notes == ["Left out: the other threads that match. The limit is 2."]
+    assert plan(limit=7).notes == []
+    assert plan(threads=["t0", "t1", "t2"], limit=2).notes == ["Left out: 1 more thread. The limit is 2."]
+    assert plan(search="status:done,failed,paused").notes == []
+    assert plan(search="user_id:ann", limit=1).notes == ["Left out: 2 more threads. The limit is 1."]
+    assert plan(limit=2).notes == ["Left out: 5 more threads. The limit is 2."]
+
+
+def test_a_task_that_is_the_same_says_what_it_did(debug, sqlite_shop):
+    assert [each.brief for each in debug(crowd.graph, sqlite_shop).check(threads="t0")] == [
+        'lookup_order("98700")',
+        '"Here is what I found: order 98700 has shipped"',
+    ]
+
+
 def test_a_task_that_runs_a_subagent_counts_its_calls_only_if_it_may(debug, sqlite_shop):
     plan = debug(crowd.graph, sqlite_shop).plan_check
     assert [plan("tools", ["t4"], with_failed=True, allow=a).model_calls for a in ("", "task")] == [0, 1]

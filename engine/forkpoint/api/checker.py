@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from forkpoint.api.request import Variant
 from forkpoint.api.thread import Thread
 from forkpoint.checking.comparing import EVERYTHING
 from forkpoint.checking.plan import CheckPlan
-from forkpoint.checking.planning import Selection, make_plan
+from forkpoint.checking.planning import make_plan
 from forkpoint.checking.runner import AT_ONCE
 from forkpoint.checking.verdict import Verdict
 from forkpoint.suites import file, saving
@@ -35,8 +36,10 @@ class Checker(Finder):
 
         `search` and `limit` are those of `threads()`. A playground `variant` has its own node.
         """
-        ids = picking.thread_ids(self, threads, search, limit)
-        return make_plan(self._opened, Selection(ids, nodes, allow, with_failed, picking.carried(variant)))
+        picked, carried = picking.picked(self, threads, search, limit), picking.carried(variant)
+        return make_plan(
+            self._opened, replace(picked, nodes=nodes, allow=allow, with_failed=with_failed, variant=carried)
+        )
 
     def check(
         self,

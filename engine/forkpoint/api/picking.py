@@ -5,24 +5,35 @@ from collections.abc import Iterable
 from forkpoint.api.finder import Finder
 from forkpoint.api.request import Variant
 from forkpoint.api.thread import Thread
+from forkpoint.checking.planning import Selection
 from forkpoint.checking.variant import Carried
 from forkpoint.errors import ForkpointError, GoneError
+from forkpoint.history.lines import counted
 from forkpoint.history.timeline import agents_of
+from forkpoint.index.selection import quick_count
 from forkpoint.prompts import difference, steps, variants
 
 
-def thread_ids(
-    debugger: Finder, threads: Iterable[object] | None, search: str, limit: int | None
-) -> list[str]:
+def picked(finder: Finder, threads: Iterable[object] | None, search: str, limit: int | None) -> Selection:
     """Those that match, newest first, or those of the given ones that do, in their order."""
     if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):
         raise ForkpointError(f"The most threads to check is a number from 1 up, not {limit!r}.")
     if threads is None:
-        return [thread.id for thread in debugger.threads(search, limit=limit)]
-    given = [threads] if isinstance(threads, str) or not isinstance(threads, Iterable) else threads
-    ids = dict.fromkeys((each if isinstance(each, Thread) else debugger.thread(each)).id for each in given)
-    matching = {thread.id for thread in debugger.threads(search)} if search.strip() else ids
-    return [each for each in ids if each in matching][:limit]
+        ids = [thread.id for thread in finder.threads(search, limit=limit and limit + 1)]
+    else:
+        given = [threads] if isinstance(threads, str) or not isinstance(threads, Iterable) else threads
+        named = dict.fromkeys(
+            (each if isinstance(each, Thread) else finder.thread(each)).id for each in given
+        )
+        matching = {thread.id for thread in finder.threads(search)} if search.strip() else named
+        ids = [each for each in named if each in matching]
+    if limit is None or len(ids) <= limit:
+        return Selection(ids)
+    total = quick_count(finder._opened, search) if threads is None else len(ids)
+    rest = (
+        counted(total - limit, "more thread") if total and total > limit else "the other threads that match"
+    )
+    return Selection(ids[:limit], notes=[f"Left out: {rest}. The limit is {limit:,}."])
 
 
 def carried(variant: Variant | None) -> Carried | None:

@@ -54,7 +54,7 @@ class Comparison:
             name, detail = naming.of_fix(result.error_then), f"It had failed with {result.error_then}"
             return replace(found, outcome="different", detail=detail, **name._asdict())
         if not changes:
-            return replace(found, kind="same", label="same")
+            return replace(found, **naming.of_same(result.after)._asdict())
         if result.doubt:
             return self.verdict(Result(planned, "skipped", result.doubt))
         return replace(found, outcome="different", **naming.of_change(before, after, changes)._asdict())

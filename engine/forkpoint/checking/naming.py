@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from forkpoint.checking.ignoring import for_every_item
-from forkpoint.checking.outputs import Call, Output, calls_of, route_of
+from forkpoint.checking.outputs import NEXT, Call, Output, calls_of, route_of
 from forkpoint.checking.verdict import Result
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.messages.chat import ToolCall
@@ -47,6 +47,14 @@ def of_ending(result: Result) -> Name:
     elif result.error_then:
         label = f"{'still fails' if _cause(result.error_then) == label else 'fails in another way'}: {label}"
     return Name(result.ending, label, shorten(result.detail, _WIDTH))
+
+
+def of_same(output: Output) -> Name:
+    """Told by its last message, or else its update, or else its route."""
+    update = {key: value for key, value in output.items() if key != NEXT}
+    messages = update.get("messages")
+    shown = messages[-1] if isinstance(messages, list) and messages else update
+    return Name("same", "same", brief(shown) if update else f"route {_tallied(route_of(output), 'end')}")
 
 
 def of_fix(error: str) -> Name:

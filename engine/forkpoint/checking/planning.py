@@ -29,6 +29,8 @@ class Selection:
     with_failed: bool = False
     """Also the tasks that failed when they were recorded."""
     variant: Carried | None = None
+    notes: Sequence[str] = ()
+    """On how the threads were picked."""
 
 
 class _Planning:
@@ -108,6 +110,7 @@ class _Planning:
 
     def _notes(self) -> Iterator[str]:
         threads, faulty = {*self._selection.threads}, {each.planned.thread for each in self._unchecked}
+        yield from self._selection.notes
         if not threads:
             yield "No thread matches."
         if idle := threads - faulty - {task.thread for task in self._likely}:

@@ -172,3 +172,11 @@ def find(
             "If the source is encrypted, give its key."
         )
     return selection.heads(offset, limit)
+
+
+def quick_count(opened: Opened, search: str) -> int | None:
+    """How many threads match, if an index that is open and whole can tell without reading them."""
+    if opened.index is None:
+        return None
+    selection = Selection(opened, search, wait=False)
+    return selection.count() if selection.coverage.is_whole and selection.is_counted_quickly else None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forkpoint.api import picking
 from forkpoint.checking.grouping import Group, grouped
@@ -61,8 +61,8 @@ def _carried(service: Service, place: VariantPlace) -> Carried | None:
 
 
 def selection_of(service: Service, choice: CheckChoice) -> Selection:
-    return Selection(
-        picking.thread_ids(service.debugger, choice.threads, choice.search, choice.limit),
+    return replace(
+        picking.picked(service.debugger, choice.threads, choice.search, choice.limit),
         nodes=None if choice.variant else choice.nodes or None,
         allow=choice.allow,
         with_failed=choice.with_failed,
