@@ -12,6 +12,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from agents.catalog import AGENTS, REQUEST
 from forkpoint import ForkpointError
@@ -275,3 +276,41 @@ def test_an_agent_server(debug, request):
     waiting = type(agent)(agent.reference).run_on_server(agents_url, "approval")
     found = ids(debugger, f"status:paused waits:* {REQUEST['messages'][0]['content']}")
     assert (waiting in found, done in found) == (True, False)
+
+
+class Order(BaseModel):
+    number: int
+
+
+def quoting(state):
+    said = state["messages"][0].text
+    if said.startswith("Parse"):
+        Order(number=said)
+    if said.startswith("Long"):
+        raise ValueError("x " * 2000 + "at last")
+    raise ValueError(f"no intent in {said!r}")
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+def test_what_an_error_quotes_of_a_message_is_found_but_not_kept(debug, app, durability):
+    graph = build("start>route", {"route": quoting}, MessagesState).compile()
+    said = {
+        "lines": "My diagnosis\nis gout, says Dr. Müller",
+        "word": "swordfish",
+        "han": "我的密码是芝麻开门",
+        "cut": "Parse my salary please, and then, when you find the time, send it on to Elm Street",
+        "long": "Long",
+    }
+    for thread, text in said.items():
+        with pytest.raises(ValueError, match=r"."):
+            app(graph, thread=thread).run({"messages": [("user", text)]}, durability=durability)
+    for _ in range(2):
+        with debug(graph, "app.sqlite") as debugger:
+            assert ids(debugger, 'error:"says dr. MÜLLER"') == ["lines"]
+            assert ids(debugger, "error:swordfish,芝麻 where:len(messages) == 1") == ["han", "word"]
+            assert ids(debugger, 'error:"at last"') == ["long"]
+            assert ids(debugger, "-error:salary,last", limit=1) == ["han"]
+            assert ids(debugger, "error:time") == []
+            assert debugger.overview().errors.figures[0].threads == 3
+    words = "diagnosis", "gout", "ller", "swordfish", "芝麻", "salary", "street", "no intent"
+    assert [word for word in words if word.encode() in stored().lower()] == ["no intent"]

@@ -19,7 +19,7 @@ _LAYERS = 3
 _BEFORE, _WIDTH = 30, 100
 
 
-def _readings(text: str) -> Iterator[str]:
+def readings(text: str) -> Iterator[str]:
     """The text, and then what it says with each layer of JSON's escapes undone."""
     yield text
     for _ in range(_LAYERS):
@@ -44,7 +44,7 @@ class Needle:
     def is_in(self, text: str) -> bool:
         if "\\" not in text:
             return bool(self._pattern.search(folded(text)))
-        return any(self._pattern.search(folded(reading)) for reading in _readings(text))
+        return any(self._pattern.search(folded(reading)) for reading in readings(text))
 
     def equals(self, text: str) -> bool:
         return " ".join(folded(text).split()) == self.text
@@ -73,7 +73,7 @@ class Needle:
 
     def excerpt(self, text: str) -> str:
         """One line around its first place in a text that holds it, with escapes undone."""
-        for reading in reversed([*_readings(text)]):
+        for reading in reversed([*readings(text)]):
             if found := self._pattern.search(folded(reading)):
                 start = max(found.start() - _BEFORE, 0)
                 line = shorten(reading[start:], _WIDTH).encode(errors="replace").decode()

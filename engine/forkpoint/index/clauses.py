@@ -1,13 +1,13 @@
 """What each filter asks of a row of `threads`, as SQL. What was typed travels only in parameters."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from forkpoint.errors import ForkpointError
 from forkpoint.history.conditions import Condition
 from forkpoint.history.evaluation import choices
-from forkpoint.index.filters import METADATA, Term, digest, normal
+from forkpoint.index.filters import METADATA, ErrorText, Term, digest, normal
 from forkpoint.index.tables import Tables
 from forkpoint.index.times import moment
 
@@ -34,6 +34,9 @@ _TABLES = {
 }
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
+Question = Condition | ErrorText
+"""What only reading a thread again can answer."""
+
 
 class Clause(NamedTuple):
     sql: str
@@ -53,6 +56,10 @@ def among(column: str, values: Iterable[object]) -> Clause:
 def _having(table: str, *clauses: Clause) -> Clause:
     sql, parameters = joined("AND", clauses)
     return Clause(f"key IN (SELECT thread FROM {table} WHERE {sql})", parameters)
+
+
+def _judged(question: Question, *, holds: bool) -> Clause:
+    return _having("verdicts", Clause("condition = ? AND holds = ?", (digest(question.text), holds)))
 
 
 def _refusal(term: Term, value: str, remedy: str) -> ForkpointError:
@@ -99,7 +106,8 @@ def _asked(tables: Tables, term: Term) -> Clause:
         return _time(term)
     if term.name == "error":
         texts = (Clause("instr(folded, ?)", (normal(value),)) for value in term.values)
-        return _having("errors", unless_any(joined("OR", texts)))
+        held = _having("errors", unless_any(joined("OR", texts)))
+        return joined("OR", [held, _judged(ErrorText(term.values), holds=True)])
     if term.name.startswith(METADATA):
         values = among("folded", map(normal, term.values))
         return _having("metadata", _named(tables, "metadata", [term.key]), unless_any(values))
@@ -112,8 +120,7 @@ def clause_of(tables: Tables, term: Term) -> Clause:
     """For any filter but `sort`."""
     if term.name == "where":
         # Where a condition cannot be worked out, neither it nor its opposite holds.
-        asked = digest(Condition(term.values[0]).text), not term.is_negated
-        return _having("verdicts", Clause("condition = ? AND holds = ?", asked))
+        return _judged(Condition(term.values[0]), holds=not term.is_negated)
     sql, parameters = _asked(tables, term)
     return Clause(f"NOT ({sql})" if term.is_negated else sql, parameters)
 
@@ -124,9 +131,23 @@ def all_of(tables: Tables, terms: Iterable[Term], *, others: bool) -> Clause:
     return joined("AND", [Clause("other = ?", (others,)), *asked])
 
 
-def unjudged(condition: Condition, scope: Clause) -> Clause:
+def questions(tables: Tables, terms: Sequence[Term], *, others: bool) -> list[tuple[Question, Clause]]:
+    """Each with the threads to ask it of, in the order in which they narrow one another."""
+    conditions, errors = ([term for term in terms if term.name == name] for name in ("where", "error"))
+    rest = [term for term in terms if term.name not in ("where", "error")]
+    found: list[tuple[Question, Clause]] = []
+    for term in errors:
+        unmatched = all_of(tables, [*rest, term._replace(is_negated=True)], others=others)
+        found.append(
+            (ErrorText(term.values), joined("AND", [_having("errors", Clause("abridged")), unmatched]))
+        )
+    scope = all_of(tables, [*rest, *errors], others=others)
+    return found + [(Condition(term.values[0]), scope) for term in conditions]
+
+
+def unjudged(question: Question, scope: Clause) -> Clause:
     sql = f"({scope.sql}) AND NOT EXISTS (SELECT 1 FROM verdicts WHERE condition = ? AND thread = key)"
-    return Clause(sql, (*scope.parameters, digest(condition.text)))
+    return Clause(sql, (*scope.parameters, digest(question.text)))
 
 
 def count(tables: Tables, clause: Clause) -> int:

@@ -18,6 +18,9 @@ def is_enough(tables: Tables, search: Search, wanted: int | None, *, others: boo
         return True
     if wanted is None or meaning.text or any(term.name in ("sort", "where") for term in meaning.terms):
         return False
+    if any(term.name == "error" and term.is_negated for term in meaning.terms):
+        # An abridged error may yet rule out some of the matches.
+        return False
     is_newer = Clause("head > (SELECT max(head) FROM threads WHERE due)")
     matching = clauses.all_of(tables, meaning.terms, others=others)
     return clauses.count(tables, joined("AND", [is_newer, matching])) >= wanted

@@ -1,6 +1,6 @@
 """What the index keeps of one thread. It is read with the code that shows the thread, so the two agree.
 
-Of a thread that the app wrote, only the app's steps count. Nothing here holds a message's text or a secret.
+Of a thread that the app wrote, only the app's steps count. Nothing here holds a secret.
 """
 
 from collections import Counter
@@ -17,6 +17,7 @@ from forkpoint.history.questions import Asking
 from forkpoint.history.timeline import Step, agents_of, gist_of
 from forkpoint.history.tree import Entry
 from forkpoint.history.visits import box_of
+from forkpoint.index.quotes import said_in, without_quotes
 from forkpoint.index.routes import edges_from
 from forkpoint.index.tool_use import ToolCounts
 from forkpoint.messages import calls
@@ -29,6 +30,8 @@ LONGEST_ERROR = 2000
 
 class Error(NamedTuple):
     text: str
+    kept: str
+    """What may be stored: its start, without what it quotes."""
     node: str
     tool: str
     step: str
@@ -186,13 +189,19 @@ class _Reading:
         for failure in found.values():
             point, (tool, is_call, _) = failure.point, failure.subject.partition("(")
             node, step = _full_name(point, failure.node), point.entry.id
-            facts.errors.append(Error(failure.error[:LONGEST_ERROR], node, tool if is_call else "", step))
+            self._add_error(failure.error, node, tool if is_call else "", step)
             self._ran(agents_of(history, point.entry), failure.node)
             if is_call:
                 facts.tools.use(tool, step).fail(step)
         # A run here can fail outside any node.
         if facts.status == "failed" and not found and (text := status.error(history.at(self._head))):
-            facts.errors.append(Error(text[:LONGEST_ERROR], "", "", self._head.id))
+            self._add_error(text, "", "", self._head.id)
+
+    def _add_error(self, text: str, node: str, tool: str, step: str) -> None:
+        """Later messages may quote the error, so only earlier ones are looked at."""
+        said = said_in(self._history, (each for each in self._steps if each.id <= step))
+        kept = without_quotes(text[:LONGEST_ERROR], said)
+        self._facts.errors.append(Error(text, kept, node, tool, step))
 
     def _waits(self) -> None:
         askings = questions.askings(self._history.at(self._head)) if self._facts.status == "paused" else []

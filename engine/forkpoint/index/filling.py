@@ -13,9 +13,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.likeness import tool_names
-from forkpoint.history.conditions import Condition
 from forkpoint.index import following
-from forkpoint.index.clauses import Clause, any_meets, unjudged
+from forkpoint.index.clauses import Clause, Question, any_meets, unjudged
 from forkpoint.index.filters import digest
 from forkpoint.index.reading import COLUMNS, Reading, Row
 from forkpoint.index.storing import store
@@ -64,7 +63,7 @@ class Index:
         self._is_wanted = self._is_listed = self._is_behind = False
         self._sign: object = None
         self._unprompted = Pace(least_seconds=_UNPROMPTED_SECONDS)
-        self._questions: list[tuple[Condition, Clause]] = []
+        self._questions: list[tuple[Question, Clause]] = []
         self._fault = ""
         self._opening = 0
         self._source_version: Hashable = None
@@ -134,19 +133,19 @@ class Index:
 
         return self._take(Clause("due"), work)
 
-    def _judge(self, condition: Condition, scope: Clause) -> bool:
+    def _judge(self, question: Question, scope: Clause) -> bool:
         def work(reading: Reading, rows: list[Row]) -> None:
-            verdicts = [(name, reading.verdict(row, condition), row.key, row.head) for row in rows]
+            verdicts = [(name, reading.verdict(row, question), row.key, row.head) for row in rows]
             sql = "REPLACE INTO verdicts SELECT key, ?, ? FROM threads WHERE key = ? AND head = ?"
             with self.tables.transaction():
                 self.tables.many(sql, verdicts)
 
-        name = digest(condition.text)
-        return self._take(unjudged(condition, scope), work)
+        name = digest(question.text)
+        return self._take(unjudged(question, scope), work)
 
-    def _remember(self, condition: Condition) -> None:
+    def _remember(self, question: Question) -> None:
         """Only the verdicts on the latest conditions are kept."""
-        name, tables = digest(condition.text), self.tables
+        name, tables = digest(question.text), self.tables
         if name not in (kept := (tables.note("conditions") or "").split()):
             with tables.transaction():
                 tables.many("DELETE FROM verdicts WHERE condition = ?", zip(kept[_CONDITIONS_KEPT:]))
@@ -167,15 +166,15 @@ class Index:
                 progress(coverage.read, coverage.threads or 0)
         self._fault = ""
 
-    def judge(self, conditions: list[Condition], scope: Clause, *, waits: bool) -> None:
-        """Work out conditions on the newest states of the threads in `scope`."""
-        for condition in conditions:
-            self._remember(condition)
-            while waits and self._judge(condition, scope):
+    def judge(self, questions: list[tuple[Question, Clause]], *, waits: bool) -> None:
+        """Ask each question of the threads that meet its clause."""
+        for question, scope in questions:
+            self._remember(question)
+            while waits and self._judge(question, scope):
                 pass
         if not waits:
-            self._questions = [(condition, scope) for condition in conditions]
-            self.nudge(PATIENCE_SECONDS if conditions else 0)
+            self._questions = questions
+            self.nudge(PATIENCE_SECONDS)
 
     def nudge(self, patience: float = 0) -> None:
         """Have it catch up in the background. One who finds it idle waits so long for that."""

@@ -56,6 +56,19 @@ class Term(NamedTuple):
         return self.name.removeprefix(METADATA)
 
 
+class ErrorText(NamedTuple):
+    """What an `error` filter asks of the errors that the index does not hold whole."""
+
+    values: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return f"error:{sorted(map(normal, self.values))}"
+
+    def is_in(self, error: str) -> bool:
+        return any(normal(value) in normal(error) for value in self.values)
+
+
 def normal(text: str) -> str:
     """Equal for texts that differ only in letter case and spaces."""
     return storable(" ".join(folded(text.replace("\ufeff", "")).split()))

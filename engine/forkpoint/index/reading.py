@@ -7,11 +7,12 @@ from typing import NamedTuple
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import state
-from forkpoint.history.conditions import Condition
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History
 from forkpoint.history.tree import Entry
+from forkpoint.index.clauses import Question
 from forkpoint.index.facts import Facts, facts_of
+from forkpoint.index.filters import ErrorText
 from forkpoint.opening import listing
 from forkpoint.opening.opened import Opened
 from forkpoint.opening.overview import overview_of
@@ -81,12 +82,14 @@ class Reading:
             facts.status = glance[0]
         return facts
 
-    def verdict(self, row: Row, condition: Condition) -> bool | None:
-        """None if the newest state cannot be read, or lacks what the condition asks about."""
+    def verdict(self, row: Row, question: Question) -> bool | None:
+        """None if the newest state cannot be read, or lacks what a condition asks about."""
+        if isinstance(question, ErrorText):
+            return any(question.is_in(error.text) for error in self.facts(row).errors)
         try:
             history, head = self.newest(row)
             values = state.keyed(history.at(head), history.codec.shared) if head else {}
         except ForkpointError:
             self._insist_on_source()
             return None
-        return condition.holds(values) or (None if condition.value(values) is NOTHING else False)
+        return question.holds(values) or (None if question.value(values) is NOTHING else False)

@@ -63,16 +63,14 @@ class Selection:
                 raise ForkpointError(doubt.complaint)
 
     def _judge(self, wait: bool) -> None:
-        asked = [term for term in self.terms if term.name == "where"]
-        conditions = [Condition(term.values[0]) for term in asked]
-        scope = clauses.all_of(
-            self.tables, (term for term in self.terms if term not in asked), others=self._others
-        )
-        if conditions:
-            self._index.judge(conditions, scope, waits=wait)
-        if left := max((clauses.count(self.tables, unjudged(each, scope)) for each in conditions), default=0):
+        questions = clauses.questions(self.tables, self.terms, others=self._others)
+        if questions:
+            self._index.judge(questions, waits=wait)
+        if left := max((clauses.count(self.tables, unjudged(*each)) for each in questions), default=0):
             self.coverage = dataclasses.replace(self.coverage, read=max(self.coverage.read - left, 0))
-        for term, condition in zip(asked, conditions, strict=True):
+        asked = [term for term in self.terms if term.name == "where"]
+        conditions = [(each, scope) for each, scope in questions if isinstance(each, Condition)]
+        for term, (condition, scope) in zip(asked, conditions, strict=True):
             if (wait or self.coverage.is_whole) and term not in self._meaning.prose:
                 self._refuse_a_mistake(condition, scope)
 

@@ -22,7 +22,7 @@ def _details(tables: Tables, facts: Facts) -> dict[str, Iterable[Sequence[Any]]]
     edges = Counter[tuple[str, str, str, str]]()
     for (box, agents, start, end), times in facts.edges.items():
         edges[":".join([*agents, f"{start}>{end}"]), box, start, end] += times
-    causes = [_first_spelling(tables, cause_of(error.text)) for error in facts.errors]
+    causes = [_first_spelling(tables, cause_of(error.kept)) for error in facts.errors]
     return {
         "metadata": ((name, value, normal(value)) for name, value in sorted(facts.metadata)),
         "nodes": facts.nodes.items(),
@@ -31,7 +31,15 @@ def _details(tables: Tables, facts: Facts) -> dict[str, Iterable[Sequence[Any]]]
         "loops": ((name, *loop) for name, loop in facts.loops.items()),
         "waits": ((name, *wait) for name, wait in facts.waits.items()),
         "errors": (
-            (normal(cause), cause, error.text, normal(error.text), error.node, error.tool, error.step)
+            (
+                normal(cause),
+                cause,
+                normal(error.kept),
+                error.kept != error.text,
+                error.node,
+                error.tool,
+                error.step,
+            )
             for cause, error in zip(causes, facts.errors, strict=True)
         ),
     }

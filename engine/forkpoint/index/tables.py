@@ -14,7 +14,7 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 
-FORMAT = 1
+FORMAT = 2
 
 _OF_A_THREAD = "thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE"
 _TABLES = f"""
@@ -63,12 +63,13 @@ CREATE TABLE IF NOT EXISTS waits (
     {_OF_A_THREAD}, name TEXT, node TEXT, since REAL, step TEXT, PRIMARY KEY (name, thread)
 ) WITHOUT ROWID;
 -- `cause` is the text without its numbers and ids, and `name` is that folded.
--- `tool` is empty if none is known to have failed.
+-- `folded` is `abridged` if it lacks a quote or its end. `tool` is empty if none is known to have failed.
 CREATE TABLE IF NOT EXISTS errors (
-    {_OF_A_THREAD}, name TEXT, cause TEXT, text TEXT, folded TEXT, node TEXT, tool TEXT, step TEXT
+    {_OF_A_THREAD}, name TEXT, cause TEXT, folded TEXT, abridged INTEGER, node TEXT, tool TEXT, step TEXT
 );
 CREATE INDEX IF NOT EXISTS causes ON errors (name);
--- Whether a condition, known by its digest, holds in the newest state. NULL if that cannot be told.
+-- Whether a condition holds in the newest state, or an abridged error has a text. NULL if that cannot be
+-- told. Both are known by their digests.
 CREATE TABLE IF NOT EXISTS verdicts (
     {_OF_A_THREAD}, condition TEXT, holds INTEGER, PRIMARY KEY (condition, thread)
 ) WITHOUT ROWID;

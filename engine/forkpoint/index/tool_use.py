@@ -30,8 +30,11 @@ def _messages(value: Any, codec: Codec) -> Iterator[chat.Message]:
     return filter(None, (chat.read(codec.thaw(item)) for item in items))
 
 
-def _brought(history: History, step: Step) -> Iterable[Any]:
-    """The values that a step wrote. Where it left no writes, as with `durability="exit"`, its state."""
+def brought(history: History, step: Step, mark: bytes = b"") -> Iterable[Any]:
+    """The values that a step wrote. Where it left no writes, as with `durability="exit"`, its state.
+
+    Writes whose bytes lack the `mark` are not decoded.
+    """
     ledger, entry = history.ledger, history.entry(step.id, step.ns)
     parent = ledger.parent(entry)
     if parent is None or not made_of(history, step.id).task_ids or len(ledger.children(parent)) > 1:
@@ -40,7 +43,7 @@ def _brought(history: History, step: Step) -> Iterable[Any]:
         one_of_many(history.codec.packed, write.blob)
         for write in ledger.writes(parent)
         if (layout.is_state(write.channel) or write.channel == layout.RETURN)
-        and (b"_call" in write.blob[1] or write.blob[0] != "msgpack")
+        and (mark in write.blob[1] or write.blob[0] != "msgpack")
     ]
 
 
@@ -55,7 +58,7 @@ class ToolCounts:
 
     def add(self, history: History, step: Step) -> None:
         """Steps come oldest first. What comes with an input was not called in this thread."""
-        for value in _brought(history, step) if step.kind == "loop" else ():
+        for value in brought(history, step, b"_call") if step.kind == "loop" else ():
             for message in _messages(value, history.codec):
                 if (message.calls or message.failed) and self._is_new(message):
                     self._names |= {call.id: call.name for call in message.calls}
