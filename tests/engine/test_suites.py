@@ -1,6 +1,7 @@
 """A suite holds what its tasks need, and then holds the code to their outputs without the source."""
 
 import base64
+import gc
 import importlib
 import json
 import operator
@@ -173,7 +174,14 @@ class Context:
     api_key: str
 
 
-def test_the_context_is_carried_and_its_secret_is_asked_for(recorded):
+def test_a_suite_that_is_only_iterated_over_runs_to_its_end(recorded):
+    recorded(says("old"), says("old")).save_suite(FILE, "step")
+    verdicts = Suite(FILE, says("new")).check()
+    gc.collect()
+    assert [verdict.outcome for verdict in verdicts] == ["different"]
+
+
+def test_the_context_is_carried_and_its_secret_is_asked_for(recorded, caplog):
     def greet(state, runtime: Runtime[Context]):
         return {"text": f"{runtime.context.user} {runtime.context.api_key}"}
 
@@ -181,6 +189,7 @@ def test_the_context_is_carried_and_its_secret_is_asked_for(recorded):
     debugger = recorded(graph_of(lambda state: {}, context=Context), graph, context=Context("ann", KEY))
     debugger.save_suite(FILE, "step", accept=True)
     assert KEY not in all_of_the_file()
+    assert "It does not hold `api_key`" in caplog.text
     with pytest.raises(MissingSettingsError, match="api_key"):
         failure(graph)
     assert outcomes(graph) == ["failed"]

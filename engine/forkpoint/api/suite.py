@@ -128,7 +128,8 @@ class Suite:
 
     def check(self, *, at_once: int = AT_ONCE) -> Iterator[Verdict]:
         """Run all its tasks. The verdicts come in the order of `tasks`, and only `same` passes."""
-        return iter(self._check(at_once))
+        # As a generator it keeps the suite alive, whose closing would end the check in silence.
+        yield from self._check(at_once)
 
     def accept(self, *, at_once: int = AT_ONCE) -> list[Verdict]:
         """Run all its tasks, and expect their outputs from now on. Gives the verdicts that it accepted."""

@@ -11,9 +11,11 @@ from forkpoint.checking.runner import Check
 from forkpoint.checking.verdict import Verdict
 from forkpoint.errors import ForkpointError
 from forkpoint.history.lines import counted
+from forkpoint.opening.opened import Opened
 from forkpoint.sources.rows import Progress
 from forkpoint.suites import file, store
 from forkpoint.suites.file import SavedTask, SuiteFile, Values
+from forkpoint.travel.settings import Settings
 
 Export = Callable[[str, Path], object]
 """Writes a thread to a file, without its secrets."""
@@ -55,12 +57,16 @@ def _outputs(check: Check) -> dict[str, Output]:
     }
 
 
-def _store_reads(check: Check, threads: Sequence[str]) -> dict[str, bytes]:
-    opened, secrets = check.plan.opened, set[str]()
-    for thread in threads if check.store_reads.answers else ():
-        history = opened.history(thread)
-        secrets.update(opened.settings(thread, history.at(history.ledger.ordered()[-1])).secrets)
-    return store.packed(check.store_reads, opened.workspace.codec, [*secrets])
+def _settings(opened: Opened, thread: str) -> Settings:
+    history = opened.history(thread)
+    return opened.settings(thread, history.at(history.ledger.ordered()[-1]))
+
+
+def _to_give_again(settings: Sequence[Settings]) -> list[str]:
+    names = sorted({name for each in settings for name in each.storable().get("left_out", ())})
+    listed = ", ".join(f"`{name}`" for name in names)
+    advice = "--context or --configurable, or with context= or configurable= on Suite"
+    return [f"It does not hold {listed}. To run it, give that with {advice}."] if names else []
 
 
 def _notes(verdicts: Sequence[Verdict], is_accepted: bool) -> list[str]:
@@ -97,11 +103,15 @@ def save(
     accept: bool,
     encrypt: bool | None,
 ) -> Saved:
-    verdicts, cipher = savable(check), check.plan.opened.workspace.codec.cipher
+    verdicts, opened = savable(check), check.plan.opened
+    cipher = opened.workspace.codec.cipher
     file.refuse_other_file(path)
     threads = threads_of(verdicts)
     exports = _exports(threads, export, progress)
-    values = Values(accepted=_outputs(check) if accept else {}, store=_store_reads(check, threads))
+    settings = [_settings(opened, thread) for thread in threads]
+    secrets = {secret for each in settings for secret in each.secrets}
+    reads = store.packed(check.store_reads, opened.workspace.codec, [*secrets])
+    values = Values(accepted=_outputs(check) if accept else {}, store=reads)
     nodes = ", ".join(sorted({verdict.node for verdict in verdicts}))
     suite = SuiteFile(
         selection=f"{nodes} in {counted(len(threads), 'thread')}",
@@ -113,7 +123,7 @@ def save(
         threads=exports,
     )
     file.write(suite, path)
-    notes = _notes(verdicts, accept)
+    notes = [*_notes(verdicts, accept), *_to_give_again(settings)]
     if left_out := check.total - len(verdicts):
         notes.append(f"It leaves out {counted(left_out, 'task')} that did not run.")
     if suite.allow:
