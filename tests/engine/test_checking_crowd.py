@@ -81,6 +81,22 @@ def test_a_fix_shows_as_one_group_and_a_subagents_failure_as_another(debug, shop
     assert debugger._opened.workspace.threads() == []
 
 
+def test_postgresql_is_asked_for_a_threads_metadata_at_once(debug, new_database, monkeypatch):
+    postgres, address = pytest.importorskip("langgraph.checkpoint.postgres"), new_database()
+    with postgres.PostgresSaver.from_conn_string(address) as saver:
+        saver.setup()
+        crowd.write(saver, 1)
+    debugger, asked = debug(crowd.graph, address), []
+    plan, source = debugger.plan_check(), debugger._opened.source
+    read = source.metadata
+    monkeypatch.setattr(source, "metadata", lambda *given: asked.append(given) or read(*given))
+    for work in (debugger.plan_check, lambda: plan.run(at_once=1).wait()):
+        debugger._opened.forget("t0")
+        asked.clear()
+        work()
+        assert len(asked) <= 3
+
+
 def test_threads_are_picked_by_filter_id_and_number(debug, sqlite_shop):
     plan = debug(crowd.graph, sqlite_shop).plan_check
     assert plan(search="user_id:BOB").threads == ["t4", "t1"]

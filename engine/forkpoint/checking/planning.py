@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from forkpoint.checking.forecast import Likely, ThreadCalls, has_a_model
 from forkpoint.checking.plan import CheckPlan
-from forkpoint.checking.recorded import Damage, Planned, Recorded, recorded_tasks
+from forkpoint.checking.recorded import Damage, Planned, Recorded, read_ahead, recorded_tasks
 from forkpoint.checking.trial import ready
 from forkpoint.checking.variant import Carried
 from forkpoint.checking.verdict import Result
@@ -68,7 +68,7 @@ class _Planning:
         return found
 
     def _tasks(self, thread: str) -> Iterator[tuple[Planned, Likely]]:
-        program, history = self._opened.program_of(thread), self._opened.history(thread)
+        program, history = self._opened.program_of(thread), read_ahead(self._opened.history(thread))
         made = ThreadCalls(history)
         names = self._names(program, made)
         for found in recorded_tasks(history, names.__contains__, with_failed=self._selection.with_failed):

@@ -46,11 +46,19 @@ class Damage(NamedTuple):
     cause: str
 
 
+def read_ahead(history: History) -> History:
+    """A check comes to most of a thread's metadata, which would otherwise take a query for each step."""
+    ledger = history.ledger
+    entries = (entry for ns in ledger.namespaces() for entry in ledger.entries(ns).values())
+    history.derived("metadata is read", lambda: ledger.read_metadata(entries))
+    return history
+
+
 def recorded_tasks(
     history: History, is_wanted: Callable[[str], bool], *, with_failed: bool
 ) -> Iterator[Recorded | Damage]:
     """The tasks that really ran, of the nodes that are wanted: the root graph's first, each oldest first."""
-    history.refresh()
+    history.refresh(unless_recent=True)
     ledger = history.ledger
     replayed = {event.task_id for event in ledger.layers[0].events(ledger.thread, ["recorded"])}
     for ns in ledger.namespaces():
@@ -85,7 +93,7 @@ def _failed(step: Step, start: Point) -> list[Recorded]:
 
 def locate(opened: Opened, planned: Planned) -> tuple[Point, Task]:
     """The task, and the snapshot that it ran from."""
-    history = opened.history(planned.thread)
+    history = read_ahead(opened.history(planned.thread))
     own = history.at(history.entry(planned.step))
 
     def at(start: Point | None) -> list[tuple[Point, Task]]:

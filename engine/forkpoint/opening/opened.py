@@ -183,7 +183,7 @@ class Opened(Connected):
         if checked != known.checked:
             if self.source:
                 histories.separate(self.workspace, self.source, thread)
-                history.refresh()
+                history.refresh(unless_recent=True)
             program = None if self._other_graph(history) else self._newest_program(history)
             if program is not history.program:
                 known.history = History(history.ledger, program)
@@ -223,7 +223,7 @@ class Opened(Connected):
         return self._other_graph(self.history(thread))
 
     def _newest_program(self, history: History, own: Settings | None = None) -> Program | None:
-        history.refresh()
+        history.refresh(unless_recent=True)
         is_unused = not history.ledger.entries() and not self.workspace.stamp(history.ledger.thread)
         if self.loaded.factory is None or is_unused:
             return self.loaded.program
@@ -235,7 +235,6 @@ class Opened(Connected):
             yield self._newest_program(self._without_graph(thread), own)
 
     def _layered(self, history: History, own: Settings | None = None) -> Settings:
-        history.refresh()
         head = self.head(history)
         recorded = restoring.recorded(history, head) if head else None
         return self.thread_settings.layered(history.ledger.thread, recorded, own)
