@@ -11,7 +11,7 @@ import queue
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -161,9 +161,39 @@ def wait_for(done: threading.Event) -> None:
         asyncio._set_running_loop(blocked)
 
 
+def _in_executor(
+    loop: asyncio.AbstractEventLoop, executor: Executor | None, call: Callable[..., T], *args: Any
+) -> asyncio.Future[T]:
+    """asyncio may hand on a thread's `TimeoutError` as a copy, without its frames and its cause."""
+    if not isinstance(executor, ThreadPoolExecutor | None):
+        return type(loop).run_in_executor(loop, executor, call, *args)
+    raised: list[TimeoutError] = []
+
+    def noting() -> T:
+        try:
+            return call(*args)
+        except TimeoutError as error:
+            raised.append(error)
+            raise
+
+    def settle(_: object) -> None:
+        if inner.cancelled() or outer.cancelled():
+            outer.cancel()
+        elif (error := inner.exception()) is not None:
+            outer.set_exception(raised.pop() if raised else error)
+        else:
+            outer.set_result(inner.result())
+
+    inner, outer = type(loop).run_in_executor(loop, executor, noting), loop.create_future()
+    inner.add_done_callback(settle)
+    outer.add_done_callback(lambda _: inner.cancel())
+    return outer
+
+
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    vars(loop).update(run_in_executor=functools.partial(_in_executor, loop))
     loop.set_default_executor(_HomeFirst(_SYNC_NODES_AT_ONCE, "forkpoint-node"))
 
     def serve() -> None:

@@ -52,7 +52,6 @@ class Console(pdb.Pdb):
         self._model_call: FrameType | None = None
         self._turn = threading.RLock()
         self._is_evaluating = False
-        self._raised: BaseException | None = None
         self.has_stopped = False
         self.reset()
         self.botframe = sys._getframe()
@@ -61,11 +60,6 @@ class Console(pdb.Pdb):
         """Stop at the first line of the user's that a task runs, and at each `breakpoint()`."""
         background.trace(self._on_call)
         sys.breakpointhook = lambda *args, **kwargs: self.set_step()
-
-    def as_raised(self, error: BaseException) -> BaseException:
-        """asyncio hands on a thread's `TimeoutError` as a copy, without the frames that raised it."""
-        own = self._raised
-        return own if own and type(own) is type(error) and own.args == error.args else error
 
     def post_mortem(self, traceback: TracebackType | None) -> None:
         self.reset()
@@ -98,8 +92,6 @@ class Console(pdb.Pdb):
         return self.trace_dispatch if is_wanted else None
 
     def trace_dispatch(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if event == "exception" and isinstance(arg[1], TimeoutError):
-            self._raised = self.as_raised(arg[1])
         with self._turn:
             return super().trace_dispatch(frame, event, arg)
 

@@ -67,7 +67,6 @@ class PdbSession:
             self._console.watch()
             self.result = run_alone(self.point, self.task, settings, allow, script=failures, **more)
             if (error := failures.last) and not self.result.task.finished and not self.result.holds:
-                error = self._console.as_raised(error)
                 self._terminal.write(settings.scrub(users_traceback(error)))
                 self._terminal.write("Post-mortem: the node has failed, and `c` or `q` ends the session.\n")
                 self._console.post_mortem(error.__traceback__)
