@@ -4,11 +4,13 @@ import json
 import re
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from agents import crowd
+from agents.model import Scripted, call
 from forkpoint_ui.cli import invocation, main
 from forkpoint_ui.project import Project
 
@@ -140,3 +142,31 @@ def test_a_thread_started_here_and_a_router_make_no_call_either(terminal, debug)
     edited = forkpoint("edit", "t", step(forkpoint, "user"), "--set", "messages[0].content=bob", "--json")
     assert 'needs pay("bob")' in forkpoint("run", "t", edited["snapshot"])
     assert paid == ["ann"]
+
+
+@pytest.mark.parametrize("way", ["--allow", "kept"])
+def test_a_tool_around_a_subagent_is_entered_again_only_if_allowed(terminal, app, debug, way):
+    acted = []
+    asker = StateGraph(MessagesState).add_node("ask", lambda _: {"messages": [interrupt("Where to?")]})
+    asker = asker.add_edge(START, "ask").compile()
+
+    @tool
+    def book() -> str:
+        """Book a trip."""
+        acted.append("charged")
+        return "booked " + asker.invoke({"messages": []})["messages"][-1].text
+
+    graph = create_agent(Scripted(role="lead", turns=[[call("book")], "Done"]), [book])
+    own = app(graph)
+    own.run({"messages": ["go"]})
+    own.run(Command(resume="Rome"))
+    acted.clear()
+    forkpoint = terminal(graph, own.path)
+    inner = next(each["parent_id"] for each in forkpoint("log", "t", "--json") if each["nodes"] == ["ask"])
+    assert forkpoint("run", "t", inner, "--json")["detail"] == "needs book()"
+    assert forkpoint("answer", "t", "Oslo", inner, "--json")["detail"] == "needs book()"
+    assert acted == []
+    if way == "kept":
+        debug(graph, own.path, workspace="ws").allow_tools("book")
+    assert "Done: booked Oslo" in forkpoint("run", "t", *(["--allow", "book"] if way == "--allow" else []))
+    assert acted == ["charged"]

@@ -181,6 +181,7 @@ class Snapshot(SnapshotView):
         answers: Mapping[str | None, Any] | None = None,
         _is_unattended: bool = False,
         _is_apart: bool = False,
+        _enters_any: bool = True,
     ) -> Run:
         """Run from here in the background. `answers` gives values by interrupt id."""
         point, settings = self._ready()
@@ -191,7 +192,7 @@ class Snapshot(SnapshotView):
         program, allowed = point.history.program or opened.program, opened.allowed_tools()
         order = Order(point.history, program, point, input, options, settings, fork, allowed)
         order = replace(order, is_unattended=_is_unattended, is_apart=_is_apart, kept=opened.breakpoints)
-        return self.thread._run(order)
+        return self.thread._run(replace(order, enters_any=_enters_any))
 
     def run(
         self,

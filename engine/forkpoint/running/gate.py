@@ -133,7 +133,8 @@ class Gate:
             result = found[n] if found and not real[n] else None
             earlier = self._rulings.get((scope.task.id, signature, turn))
             ruling = Ruling(call, turn, earlier.result if earlier else result)
-            rulings.append((ruling, bool(earlier or real[n] or result)))
+            may_act = real[n] and (permission.overrides(call) or permission.lets_enter(requests[n].tool))
+            rulings.append((ruling, bool(earlier or may_act or result)))
         return rulings
 
     def _from_recording(

@@ -46,6 +46,8 @@ class Permission:
     """The ids of listed calls that are to run although they are recorded."""
     enters: bool = True
     """Whether a call whose subagent is under way is entered again."""
+    enters_any: bool = True
+    """Otherwise a tool with code of its own around the subagent has to be allowed for that."""
     trusts_answers: bool = False
     """Whether a call that an answer approves may run."""
     approved: set[str] = field(default_factory=set)
@@ -54,6 +56,9 @@ class Permission:
     def overrides(self, call: ToolCall) -> bool:
         """Whether the call runs whatever the recording has."""
         return covers(self.always, call.name) or (call.id in self.chosen and self._listing(call) is not None)
+
+    def lets_enter(self, tool: BaseTool | None) -> bool:
+        return self.enters_any or _module_of(tool).startswith("deepagents.")
 
     def lets_run(self, call: ToolCall, tool: BaseTool | None, *, is_answered: bool) -> bool:
         """For a call that the recording does not answer. `is_answered`: its own task has an answer."""
@@ -91,8 +96,12 @@ class Permission:
         return next(iter(own or [each for each in equal if each.held or call.id is None]), None)
 
 
+def _module_of(tool: BaseTool | None) -> str:
+    return str(getattr(code.function_of(tool), "__module__", ""))
+
+
 def _is_a_demos(tool: BaseTool | None) -> bool:
-    return str(getattr(code.function_of(tool), "__module__", "")).startswith("forkpoint.demos.")
+    return _module_of(tool).startswith("forkpoint.demos.")
 
 
 def _leaves(value: Any) -> Iterator[str]:

@@ -49,6 +49,8 @@ class Order:
     """The tools that the user has allowed for this graph."""
     is_unattended: bool = False
     """One of many, whose calls nobody looks at."""
+    enters_any: bool = True
+    """See `Permission`."""
     is_apart: bool = False
     """It gets a branch of its own, even from a tip."""
     stands_for: Point | None = None
@@ -113,7 +115,8 @@ def _permission(order: Order) -> Permission:
     point, options = order.point, order.options
     always = tool_names(options.allow)
     if order.is_unattended:
-        return Permission(always, order.allowed, enters=bool(point and point.entry.ns))
+        is_inside = bool(point and point.entry.ns)
+        return Permission(always, order.allowed, enters=is_inside, enters_any=order.enters_any)
     if point is None or not is_apps(point):
         return Permission(frozenset({EVERY_TOOL}))
     is_needed = order.input is None and EVERY_TOOL not in always

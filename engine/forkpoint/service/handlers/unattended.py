@@ -23,7 +23,7 @@ from forkpoint.service.handlers.focus import focused
 from forkpoint.service.handlers.reported_steps import log_row
 from forkpoint.service.handlers.runs import options_of, state_of
 from forkpoint.service.requests.boxes import Typed
-from forkpoint.service.requests.runs import RunState
+from forkpoint.service.requests.runs import RunSetup, RunState
 from forkpoint.service.requests.unattended import (
     AnswerUnattended,
     Assignment,
@@ -93,6 +93,17 @@ def make_edit(service: Service, request: MakeEdit) -> EditReport:
     )
 
 
+def _launched(
+    service: Service,
+    start: Snapshot,
+    setup: RunSetup,
+    input: Any = None,
+    answers: dict[str | None, Any] | None = None,
+) -> RunState:
+    run = start.launch(input, options_of(setup), answers=answers, _is_unattended=True, _enters_any=False)
+    return state_of(service, run)
+
+
 @handles
 def launch_unattended(service: Service, request: LaunchUnattended) -> RunState:
     start = service.debugger.thread(request.thread).snapshot(request.snapshot)
@@ -103,7 +114,7 @@ def launch_unattended(service: Service, request: LaunchUnattended) -> RunState:
         )
     if input is None and request.snapshot is None:
         start = focused(start)
-    return state_of(service, start.launch(input, options_of(request.setup), _is_unattended=True))
+    return _launched(service, start, request.setup, input)
 
 
 def _meant(snapshot: Snapshot, question_id: str) -> Asking:
@@ -143,12 +154,7 @@ def answer_unattended(service: Service, request: AnswerUnattended) -> RunState:
     answer = _in_its_format(_json("answer", request.answer), asking.question)
     # Only a run from inside a subagent enters the call that encloses it.
     start = thread.snapshot(asking.point.entry.id)
-    return state_of(
-        service,
-        start.launch(
-            None, options_of(request.setup), answers={asking.question.id: answer}, _is_unattended=True
-        ),
-    )
+    return _launched(service, start, request.setup, answers={asking.question.id: answer})
 
 
 def _made_since(end: Snapshot, start_id: str) -> Iterator[Line]:
