@@ -1,6 +1,8 @@
 """How two outputs of a task are compared, and what their difference is called."""
 
 import pytest
+from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage
+from langgraph.graph import START, MessagesState, StateGraph
 
 from forkpoint import ForkpointError
 from forkpoint.checking.comparing import Comparison
@@ -107,3 +109,25 @@ def test_failures_are_grouped_by_cause_and_skips_by_the_tool():
         "1 × Error code: 500",
         "3 × needs refund",
     ]
+
+
+@pytest.mark.parametrize(
+    ("then", "today", "path"),
+    [
+        (RemoveMessage("a"), RemoveMessage("b"), "messages[0].removes"),
+        (
+            ToolMessage("No", tool_call_id="1"),
+            ToolMessage("No", tool_call_id="1", status="error"),
+            "messages[0].status",
+        ),
+    ],
+)
+def test_messages_with_the_same_text_may_differ_in_their_effect(app, debug, then, today, path):
+    def writing(message):
+        builder = StateGraph(MessagesState).add_node("step", lambda state: {"messages": [message]})
+        return builder.add_edge(START, "step").compile()
+
+    own = app(writing(then))
+    own.run({"messages": [HumanMessage("One", id="a"), HumanMessage("Two", id="b")]})
+    found = [next(debug(writing(each), own.path).check("step")).changes for each in (then, today)]
+    assert [[change.path for change in changes] for changes in found] == [[], [path]]

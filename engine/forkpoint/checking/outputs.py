@@ -22,7 +22,7 @@ CALLS = "tool_calls"
 
 def outcome_of(point: Point, task: Task) -> Output:
     """A finished task's update and its successors."""
-    found: Output = essence(status.report(point, task).output)
+    found: Output = essence(status.report(point, task).output, with_effects=True)
     sends = essence([point.codec.shared(w.blob) for w in task.output if w.channel == layout.TASKS])
     onward = sorted({target for write in task.output if (target := layout.target(write.channel))})
     unstored = {*managed_keys(point.graph), *untracked_keys(point.graph)} if point.graph else set()

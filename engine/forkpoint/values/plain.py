@@ -89,11 +89,20 @@ def plain(value: Any, thaw: Thaw = untouched, depth: int = 0) -> Any:
     return plain(value.data, thaw, depth) if isinstance(value, Inert) else text_of(value)
 
 
-def essence(value: Any, thaw: Thaw = untouched) -> Any:
-    """The value without what differs between any two runs: message ids, call ids, usage and timing."""
+def _effects(message: chat.Message) -> dict[str, Any]:
+    removes = {"removes": message.id} if message.role == "remove" else {}
+    return removes | ({"status": "error"} if message.failed else {})
+
+
+def essence(value: Any, thaw: Thaw = untouched, *, with_effects: bool = False) -> Any:
+    """The value without what differs between any two runs: message ids, call ids, usage and timing.
+
+    `with_effects` keeps that a tool's result is an error, and which message a `RemoveMessage` removes.
+    """
     value = thaw(value)
     if message := chat.read(value):
         found: dict[str, Any] = {"role": message.role, "content": message.text}
+        found |= _effects(message) if with_effects else {}
         found |= (
             {"tool_calls": [{"name": c.name, "args": plain(c.args)} for c in message.calls]}
             if message.calls
@@ -104,13 +113,17 @@ def essence(value: Any, thaw: Thaw = untouched) -> Any:
         )
     parts = parts_of(value)
     if isinstance(parts, list):
-        return [essence(item, thaw) for item in parts]
+        return [essence(item, thaw, with_effects=with_effects) for item in parts]
     if parts is None:
         return plain(value)
     is_call = parts.get("type") == "tool_call" if isinstance(parts.get("type"), str) else False
     is_file = parts.keys() - {"encoding"} == {"content", *_FILE_TIMES}
     skipped = ("id",) if is_call else _FILE_TIMES if is_file else ()
-    return {text_of(key): essence(item, thaw) for key, item in parts.items() if key not in skipped}
+    return {
+        text_of(key): essence(item, thaw, with_effects=with_effects)
+        for key, item in parts.items()
+        if key not in skipped
+    }
 
 
 def shorten(text: str, width: int) -> str:
