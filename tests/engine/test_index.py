@@ -314,3 +314,12 @@ def test_what_an_error_quotes_of_a_message_is_found_but_not_kept(debug, app, dur
             assert debugger.overview().errors.figures[0].threads == 3
     words = "diagnosis", "gout", "ller", "swordfish", "芝麻", "salary", "street", "no intent"
     assert [word for word in words if word.encode() in stored().lower()] == ["no intent"]
+
+
+def test_steps_that_were_not_stored_give_no_edges_and_are_told_of(debug, app):
+    graph = build("start>a a>b b>c").compile()
+    for _ in range(2):
+        app(graph, thread="ends").run({"x": 1}, durability="exit")
+    overview = debug(graph, "app.sqlite").overview()
+    assert {edge.name: edge.times for edge in overview.edges} == {"c>__end__": 2}
+    assert "1 stored only some steps" in overview.coverage.text

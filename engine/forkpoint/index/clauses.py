@@ -1,15 +1,18 @@
 """What each filter asks of a row of `threads`, as SQL. What was typed travels only in parameters."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from forkpoint.errors import ForkpointError
+from forkpoint.graphs.middleware import hook_of
 from forkpoint.history.conditions import Condition
 from forkpoint.history.evaluation import choices
 from forkpoint.index.filters import METADATA, ErrorText, Term, digest, normal
 from forkpoint.index.tables import Tables
 from forkpoint.index.times import moment
+from forkpoint.pregel.layout import END, START
 
 STATUSES = ("done", "failed", "paused", "unfinished", "running", "stopped", "limit", "ready", "damaged")
 _OTHER_WORDS = {"waiting": "paused", "interrupted": "paused", "error": "failed"}
@@ -85,15 +88,23 @@ def _time(term: Term) -> Clause:
     return Clause("updated >= ?" if term.name == "since" else "updated < ?", (seconds,))
 
 
+def _edge_names(name: str) -> set[str]:
+    """Its own, and the one that the diagram gives it, where middleware is folded and `__end__` is `end`."""
+
+    def drawn(found: re.Match[str]) -> str:
+        node = hook.wrapped if (hook := hook_of(found[0])) else found[0]
+        return node.strip("_") if node in (START, END) else node
+
+    return {normal(each).replace(" ", "") for each in (name, re.sub(r"[^:>]+", drawn, name))}
+
+
 def _named(tables: Tables, table: str, wanted: Iterable[str]) -> Clause:
-    """An edge's arrow may be `>`, `->` or `→`."""
-
-    def plain(name: str) -> str:
-        name = normal(name)
-        return name.replace(" ", "").replace("->", ">").replace("→", ">") if table == "edges" else name
-
-    meant = {*map(plain, wanted)}
-    return among("name", (name for name in tables.names(table) if plain(name) in meant))
+    if table == "edges":
+        # The arrow may also be `->` or `→`.
+        meant = {normal(name).replace(" ", "").replace("->", ">").replace("→", ">") for name in wanted}
+        return among("name", (name for name in tables.names(table) if meant & _edge_names(name)))
+    meant = {*map(normal, wanted)}
+    return among("name", (name for name in tables.names(table) if normal(name) in meant))
 
 
 def _asked(tables: Tables, term: Term) -> Clause:

@@ -18,7 +18,7 @@ from forkpoint.history.timeline import Step, agents_of, gist_of
 from forkpoint.history.tree import Entry
 from forkpoint.history.visits import box_of
 from forkpoint.index.quotes import said_in, without_quotes
-from forkpoint.index.routes import edges_from
+from forkpoint.index.routes import edges_from, follows_a_gap
 from forkpoint.index.tool_use import ToolCounts
 from forkpoint.messages import calls
 from forkpoint.opening.overview import status_at
@@ -55,6 +55,8 @@ class Facts:
     status: str = "damaged"
     is_damaged: bool = False
     """Some of the thread could not be read, so the rest of these may lack something."""
+    has_gaps: bool = False
+    """Some steps are not stored, so its nodes, edges, loops and length lack them."""
     started: float | None = None
     steps: int = 0
     model_calls: int = 0
@@ -133,6 +135,7 @@ class _Reading:
         self._steps = sorted(timeline.steps(self._history, entries), key=lambda step: step.id)
         self._facts.steps = len(self._steps)
         self._facts.is_damaged |= any(step.mark == "damaged" for step in self._steps)
+        self._facts.has_gaps = any(follows_a_gap(self._history, step) for step in self._steps)
         for step in self._steps:
             self._children.setdefault(step.parent_id, []).append(step)
 

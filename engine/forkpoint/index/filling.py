@@ -218,11 +218,11 @@ class Index:
                 self._closed.wait((now - began) * _RESTS)
 
     def coverage(self) -> Coverage:
-        [(threads, due, damaged)] = self.tables.rows(
+        [(threads, due, damaged, gaps)] = self.tables.rows(
             """SELECT (SELECT count(*) FROM threads), (SELECT count(*) FROM threads WHERE due),
-            (SELECT count(*) FROM threads WHERE damaged)"""
+            (SELECT count(*) FROM threads WHERE damaged), (SELECT count(*) FROM threads WHERE gaps)"""
         )
-        return Coverage(threads - due, threads if self._is_listed else None, damaged, self._fault)
+        return Coverage(threads - due, threads if self._is_listed else None, damaged, self._fault, gaps)
 
     def has_other_graphs(self) -> bool:
         return bool(self.tables.rows("SELECT 1 FROM threads WHERE other LIMIT 1"))

@@ -151,10 +151,14 @@ class Search:
     def as_typed(self, term: Term) -> str:
         return self.typed[slice(*term.span)].strip()
 
+    def around(self, terms: Iterable[Term]) -> list[str]:
+        """What stands before each of them, and after the last."""
+        ends = [0, *(end for span in sorted(term.span for term in terms) for end in span), len(self.typed)]
+        return [self.typed[start:end].strip() for start, end in zip(ends[::2], ends[1::2], strict=True)]
+
     def text_without(self, terms: Iterable[Term]) -> str:
         """Quotes around all of it are dropped. They let text pass that would be read as a filter."""
-        text = self.typed
-        for start, end in sorted((term.span for term in terms), reverse=True):
-            text = f"{text[:start]} {text[end:]}"
-        text = text.strip()
+        parts = self.around(terms)
+        parts[1:-1] = [part for part in parts[1:-1] if part.lower() != "and"]
+        text = " ".join(filter(None, parts))
         return (text.startswith('"') and _unquoted(text).strip()) or text

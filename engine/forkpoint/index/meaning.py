@@ -11,6 +11,7 @@ from forkpoint.index.filters import METADATA, NAMES, Search, Term, metadata_name
 from forkpoint.index.tables import Tables
 
 _WITH_FIXED_VALUES = ("status", "since", "until", "sort")
+_OPERATORS = ("or", "not", "and not", "-")
 
 
 class Doubt(NamedTuple):
@@ -67,6 +68,16 @@ def _is_met(tables: Tables, term: Term) -> bool:
     return clauses.any_meets(tables, clauses.clause_of(tables, term))
 
 
+def _refuse_operators(search: Search, terms: list[Term]) -> None:
+    """Taken for text, they would give an answer to another question."""
+    for word in search.around(term for term in terms if not term.is_loose)[:-1]:
+        if word.lower() in _OPERATORS:
+            raise ForkpointError(
+                f"`{word}` does not join filters. Part alternatives with commas (`status:failed,paused`), "
+                "and negate with a `-` right before the name. To look for it as text, put it in quotes."
+            )
+
+
 def meaning_of(search: Search, tables: Tables) -> Meaning:
     keys, meaning = tables.names("metadata"), Meaning()
     known = {*NAMES, *(METADATA + normal(key) for key in keys)}
@@ -80,6 +91,7 @@ def meaning_of(search: Search, tables: Tables) -> Meaning:
             meaning.terms.append(term)
             if term.is_loose and (term.name == "error" or not _is_met(tables, term)):
                 meaning.prose.append(term)
+    _refuse_operators(search, meaning.terms)
     meaning.text = search.text_without(meaning.terms)
     meaning.text_with_prose = search.text_without(t for t in meaning.terms if t not in meaning.prose)
     return meaning

@@ -23,18 +23,26 @@ def _may_go_on(point: Point, step: Step) -> bool:
     return not writes or any(each.channel == layout.TASKS or layout.target(each.channel) for each in writes)
 
 
+def follows_a_gap(history: History, step: Step) -> bool:
+    """The steps before it were pruned, or never stored, as with `durability="exit"`."""
+    ledger, entry = history.ledger, history.entry(step.id, step.ns)
+    parent = ledger.parent(entry)
+    return step.kind == "loop" and (parent is None or ledger.step(entry) > ledger.step(parent) + 1)
+
+
 def edges_from(history: History, step: Step, children: Sequence[Step]) -> set[tuple[str, str]]:
     """`history` need have no state. An edge to a node that then failed or waits was taken too."""
     point = history.at(history.entry(step.id, step.ns))
-    if len(step.nodes) > 1 and (parent := point.parent):
+    if len(step.nodes) > 1:
+        parent = None if follows_a_gap(history, step) else point.parent
         # Of nodes that ran side by side, only their writes tell which led where.
         return {
             (task.node, end)
-            for task in tasks_of(parent)
+            for task in (tasks_of(parent) if parent else ())
             if task.finished
             for end in [*filter(None, _targets(history, task))] or [layout.END]
         }
-    ends = [node for child in children for node in child.nodes]
-    if not ends and _may_go_on(point, step):
+    ends = [node for child in children if not follows_a_gap(history, child) for node in child.nodes]
+    if not ends and (follows_a_gap(history, step) or _may_go_on(point, step)):
         ends = [*status.next_nodes(point)]
     return {(start, end) for start in step.nodes for end in ends or [layout.END]}

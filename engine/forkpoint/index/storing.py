@@ -48,11 +48,11 @@ def _details(tables: Tables, facts: Facts) -> dict[str, Iterable[Sequence[Any]]]
 def store(tables: Tables, key: int, due: int, facts: Facts, *, is_other: bool) -> None:
     """Call within a transaction. A thread that has changed since `due` was read stays due."""
     sql = """UPDATE threads SET due = CASE due WHEN ? THEN 0 ELSE due END, status = ?, other = ?, damaged = ?,
-        started = ?, steps = ?, model_calls = ?, tokens = ?, dollars = ?, unpriced = ?
+        gaps = ?, started = ?, steps = ?, model_calls = ?, tokens = ?, dollars = ?, unpriced = ?
         WHERE key = ? AND due RETURNING key"""
     tokens = facts.tokens and min(facts.tokens, _LARGEST)
     figures = facts.started, facts.steps, facts.model_calls, tokens, facts.dollars, facts.unpriced
-    if not tables.rows(sql, due, facts.status, is_other, facts.is_damaged, *figures, key):
+    if not tables.rows(sql, due, facts.status, is_other, facts.is_damaged, facts.has_gaps, *figures, key):
         return
     for table in DETAILS:
         tables.rows(f"DELETE FROM {table} WHERE thread = ?", key)

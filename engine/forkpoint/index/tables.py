@@ -14,7 +14,7 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 
-FORMAT = 2
+FORMAT = 3
 
 _OF_A_THREAD = "thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE"
 _TABLES = f"""
@@ -30,6 +30,7 @@ CREATE TABLE IF NOT EXISTS threads (
     status TEXT,                        -- NULL until it has been read
     other INTEGER,                      -- whether it is another graph's
     damaged INTEGER,                    -- whether some of it could not be read
+    gaps INTEGER,                       -- whether some of its steps are not stored
     started REAL, updated REAL,
     steps INTEGER, model_calls INTEGER,
     tokens INTEGER, dollars REAL,       -- NULL if unknown
@@ -41,6 +42,7 @@ CREATE INDEX IF NOT EXISTS ours ON threads (stamp) WHERE stamp IS NOT NULL;
 CREATE INDEX IF NOT EXISTS only_ours ON threads (key) WHERE listed IS NULL;
 CREATE INDEX IF NOT EXISTS others ON threads (key) WHERE other;
 CREATE INDEX IF NOT EXISTS unreadable ON threads (key) WHERE damaged;
+CREATE INDEX IF NOT EXISTS with_gaps ON threads (key) WHERE gaps;
 CREATE TABLE IF NOT EXISTS metadata (
     {_OF_A_THREAD}, name TEXT, value TEXT, folded TEXT, PRIMARY KEY (name, folded, thread)
 ) WITHOUT ROWID;

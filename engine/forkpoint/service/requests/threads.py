@@ -75,6 +75,8 @@ class Coverage(Record):
     """Of those read, how many only in part."""
     fault: str = ""
     """Why reading has stopped."""
+    with_gaps: int = 0
+    """Of those read, how many lack steps that were pruned or never stored."""
 
     @property
     def is_whole(self) -> bool:
@@ -89,6 +91,8 @@ class Coverage(Record):
             said = f"The index covers {self.read:,} of {total} so far, newest first."
         if self.damaged:
             said += f" {self.damaged:,} could not be read in full."
+        if self.with_gaps:
+            said += f" {self.with_gaps:,} stored only some steps, so nodes, edges and loops are undercounted."
         return f"{said} It has stopped: {self.fault}" if self.fault else said
 
 
