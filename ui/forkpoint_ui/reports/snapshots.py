@@ -106,6 +106,6 @@ def run_lines(report: RunReport, once_allowed: str, room: Room | None = None) ->
     yield from _facts([("ended at", ended), *_standing(now, room), ("raised at", report.raised_at)])
     if report.is_held:
         remedy = f"To make it, run from snapshot {short(now.inside or now.snapshot)} {once_allowed}."
-        yield f"That call is neither recorded nor allowed, so it was not made. {remedy}"
+        yield f"That call is not allowed, and no recorded result fits, so it was not made. {remedy}"
     yield from report.traceback.splitlines()[-_TRACEBACK_LINES:]
     yield from ["", *log_lines(report.rows)] if report.rows else ()
