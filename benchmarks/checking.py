@@ -39,7 +39,7 @@ def _page(browser, address):
     return took
 
 
-def main(browser, script, count=crowds.ORIGINALS):
+def main(browser, script, count=30):
     address = crowds.crowd_of(count)
     (eight, tasks), (one, _) = _python(address, 8), _python(address, 1)
     row(

@@ -8,10 +8,11 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 import data
 from agents import crowd
 
-ORIGINALS = len(crowd.KINDS) * len(crowd.USERS)
+ORIGINALS = 300
+"""Copies share their original's times. With few originals, the newest threads would all be of one kind."""
 LAST_ORDER = 99_999
 """Orders count down from here, so that each keeps its five digits and the stored lengths stay right."""
-_ORDER = re.compile(rb"(?<![\da-f.])987[0-2]\d(?![\da-f])")
+_ORDER = re.compile(rb"(?<![\da-f.])98[7-9]\d\d(?![\da-f])")
 
 
 def _copies(rows, count):
@@ -48,7 +49,7 @@ def _copy_in_postgres(connection, count):
 
 def crowd_of(count, new_database=None):
     def fill(saver):
-        crowd.write(saver, ORIGINALS)
+        crowd.write(saver, min(count, ORIGINALS))
         (_copy_in_sqlite if isinstance(saver, SqliteSaver) else _copy_in_postgres)(saver.conn, count)
 
-    return data.filled(f"crowd {count}", fill, new_database)
+    return data.filled(f"crowd {count} of {ORIGINALS}", fill, new_database)

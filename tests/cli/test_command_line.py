@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,11 @@ if __name__ == "__main__":
 """
 
 
+def without_progress(errors):
+    """A slow machine prints some."""
+    return re.sub(r"[A-Z][a-z ]+: \d+ of \d+ \(\d+ s\)\n", "", errors)
+
+
 @pytest.fixture
 def forkpoint(capsys):
     Path("echo.py").write_text(AGENT)
@@ -39,7 +45,7 @@ def forkpoint(capsys):
         capsys.readouterr()
         assert main([*words, *["--db", "app.sqlite"] * ("--db" not in words)]) == code
         out, errors = capsys.readouterr()
-        return errors if code == 2 else json.loads(out) if "--json" in words else out
+        return without_progress(errors) if code == 2 else json.loads(out) if "--json" in words else out
 
     return run
 
@@ -117,7 +123,7 @@ def test_what_the_users_code_prints_stays_out_of_the_json(forkpoint):
     Path("noisy.py").write_text(f"import os\nos.write(1, b'from C')\n{AGENT}")
     command = [sys.executable, "-m", "forkpoint_ui", "threads", "noisy.py", "--db", "app.sqlite", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (len(json.loads(done.stdout)), done.stderr) == (2, "from Cloading\n")
+    assert (len(json.loads(done.stdout)), without_progress(done.stderr)) == (2, "from Cloading\n")
 
 
 def test_the_engine_never_imports_streamlit():

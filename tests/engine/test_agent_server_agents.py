@@ -1,5 +1,6 @@
 """A thread on an Agent Server reads, replays and checks as the same thread does from SQLite."""
 
+import datetime
 import re
 
 import pytest
@@ -228,8 +229,11 @@ def test_check_skips_what_it_cannot_rerun_or_compare(served, debug, url):
 
 
 def test_a_history_that_the_server_itself_cannot_read_is_not_shown_as_empty(served):
-    with pytest.raises(ForkpointError, match=r"fails to read this thread's history .* due"):
-        served("dated", COUNT).snapshot()
+    # Only older servers fail on a date in a Pydantic state.
+    try:
+        assert served("dated", COUNT).snapshot().values["due"] == datetime.date(2027, 1, 2)
+    except ForkpointError as error:
+        assert re.search(r"fails to read this thread's history .* due", str(error))
 
 
 def test_a_failure_shows_on_its_step(served):

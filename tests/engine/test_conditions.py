@@ -10,8 +10,8 @@ from forkpoint import ForkpointError
 from forkpoint.demos import support
 from forkpoint.history.conditions import Condition
 from forkpoint.service.records import Place
-from forkpoint.service.requests.commands import ReportLog
 from forkpoint.service.requests.finding import CheckCondition, ClassifySearch, FindBecameTrue, SearchSteps
+from forkpoint.service.requests.reported_steps import ReportSteps, StepChoice
 from forkpoint.service.service import LocalEngine
 from graphs import before, build
 
@@ -181,7 +181,7 @@ def test_became_true_from_inside_a_subgraph(refund):
 
 
 def test_the_log_lists_subgraph_steps(refund):
-    rows = refund.ask(ReportLog("t", where="order.total == -1380")).rows
+    rows = refund.ask(ReportSteps(StepChoice("t", where="order.total == -1380")))
     assert [(*row.step.agents, *row.step.nodes) for row in rows] == [("pricing", "subtract_coupon")]
 
 

@@ -157,4 +157,6 @@ def server_digest(url, thread):
     """All that a server tells of a thread, to show that nothing has changed it."""
     with get_sync_client(url=url, api_key=None) as client:
         told = client.threads.get(thread), client.threads.get_history(thread, limit=1000)
-        return json.dumps([*told, client.runs.list(thread), client.store.search_items([], limit=1000)])
+        return json.dumps(
+            [*told, client.runs.list(thread), client.store.search_items([], limit=1000)], sort_keys=True
+        )
