@@ -182,7 +182,7 @@ def test_became_true_from_inside_a_subgraph(refund):
 
 def test_the_log_lists_subgraph_steps(refund):
     rows = refund.ask(ReportSteps(StepChoice("t", where="order.total == -1380")))
-    assert [(*row.step.agents, *row.step.nodes) for row in rows] == [("pricing", "subtract_coupon")]
+    assert [(*row.agents, *row.nodes) for row in rows] == [("pricing", "subtract_coupon")]
 
 
 def test_a_breakpoint_on_a_mistyped_key_is_refused(refund):

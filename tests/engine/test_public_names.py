@@ -8,7 +8,8 @@ import pytest
 import forkpoint
 from forkpoint.demos import memory
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "python.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["Debugger", "Thread", "Snapshot"])
@@ -16,6 +17,11 @@ def test_each_public_member_is_in_the_manual(name):
     section = re.search(rf"(?ms)^## {name}$(.*?)^## ", MANUAL)[1]
     public = {member for member in dir(getattr(forkpoint, name)) if not member.startswith("_")}
     assert public - {*re.findall(r"[`.](\w+)", section)} == set()
+
+
+def test_each_exported_name_is_in_the_manual():
+    named = {*re.findall(r"`(\w+)", "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md")))}
+    assert {*forkpoint.__all__} - named == set()
 
 
 def test_each_exported_name_can_be_imported():
