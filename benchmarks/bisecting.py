@@ -18,7 +18,7 @@ from forkpoint.running.bisect import BUDGET
 from planted import WRONG, Dice, chain
 from table import heading, row
 
-STEPS, CASES, REAL_CASES, SWEEP = 20, 100, 10, 16
+STEPS, SWEEP = 20, 16
 
 
 class Kind(NamedTuple):
@@ -112,12 +112,12 @@ def _row(text, outcomes, ours, theirs):
     )
 
 
-def main():
+def main(stage):
     columns = ["Bisect: right", "Runs", "Mean confidence", "Out of budget", "Sweep: right", "Runs"]
     heading("Planted case", "Outcomes", *columns)
-    seeds = [f"bench {n}" for n in range(CASES)]
+    seeds = [f"bench {n}" for n in range(stage.sizes.planted_cases)]
     for kind in KINDS:
         sweeps = ([*simulated(method, kind, seeds)] for method in (sweep_by_posterior, sweep_by_last_rescue))
         better = max(sweeps, key=lambda found: sum(right for right, _ in found))
         _row(kind.text, "simulated", [*simulated(bisect, kind, seeds)], better)
-    _row(KINDS[0].text, "real graph runs", [*map(on_a_graph, seeds[:REAL_CASES])], None)
+    _row(KINDS[0].text, "real graph runs", [*map(on_a_graph, seeds[: max(len(seeds) // 10, 1)])], None)

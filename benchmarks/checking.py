@@ -6,6 +6,7 @@ import crowds
 import in_page
 import in_terminal
 from browser import Screen, served
+from failures import FAILED, attempt
 from forkpoint import Debugger
 from searching import GRAPH
 from table import cell, duration, less, row
@@ -30,6 +31,7 @@ def _command(address):
 def _page(browser, address):
     with tempfile.TemporaryDirectory() as folder, served(SLOW, "--db", address, cwd=folder) as server:
         screen = Screen(browser, server)
+        screen.page.wait_for_function(in_page.INSPECTED)
         screen.press(",")
         start = screen.page.locator(".st-key-start button:enabled")
         start.wait_for()
@@ -39,15 +41,17 @@ def _page(browser, address):
     return took
 
 
-def main(browser, script, count=30):
-    address = crowds.crowd_of(count)
-    (eight, tasks), (one, _) = _python(address, 8), _python(address, 1)
-    row(
-        f"`check` {tasks} tasks, 8 at once",
-        "SQLite",
-        f"1 at once: {duration(one)}",
-        cell(eight, one, less(6)),
-        cell(_command(address), script + one),
-        cell(_page(browser, address), one),
-        "Python 1/6",
-    )
+def main(stage):
+    count = stage.sizes.checked_threads
+    one, tasks = attempt(_python, crowds.crowd_of(count), 1, otherwise=(FAILED, "the"))
+    for store, new_database in (("SQLite", None), ("PostgreSQL", stage.new_database)):
+        address = crowds.crowd_of(count, new_database)
+        row(
+            f"`check` {tasks} tasks, 8 at once",
+            store,
+            f"1 at once, on SQLite: {duration(one)}",
+            cell(attempt(lambda address=address: _python(address, 8)[0]), one, less(6)),
+            cell(attempt(_command, address), stage.deep_script + one),
+            cell(attempt(_page, stage.browser, address), one),
+            "Python 1/6",
+        )

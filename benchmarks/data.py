@@ -1,6 +1,7 @@
 """Fills the databases. SQLite files are kept in .benchmarks/, because the long ones take minutes to write."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -22,6 +23,9 @@ def saver_at(address):
         Saver = SqliteSaver
     with Saver.from_conn_string(address) as saver:
         saver.setup()
+        if Saver is SqliteSaver:
+            # As Forkpoint's workspace is written. By default each commit would wait for the disk.
+            saver.conn.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
         yield saver
 
 
@@ -46,6 +50,14 @@ def copy_of(address):
             connection.execute(f"DROP DATABASE copy_{name} WITH (FORCE)")
 
 
+@functools.cache
+def _bring_into_cache(path):
+    """Otherwise the side that goes first would read the disk for both."""
+    with path.open("rb") as file:
+        while file.read(2**24):
+            pass
+
+
 def filled(name, fill, new_database):
     if new_database:
         with saver_at(address := new_database()) as saver:
@@ -60,6 +72,7 @@ def filled(name, fill, new_database):
         with saver_at(str(unfinished)) as saver:
             fill(saver)
         unfinished.rename(path)
+    _bring_into_cache(path)
     return str(path)
 
 

@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 PRESSES = 20
 MINIMAL = """
 import streamlit as st
-import shapes
+import graphs
 
 st.session_state["n"] = st.session_state.get("n", 0) + st.button("Next", shortcut="Down")
 st.text(f"count {st.session_state['n']}")
@@ -43,6 +43,7 @@ WATCH = """(conditions) => { window.timing = new Promise((done, fail) => {
 }) }"""
 SELECTED = "document.querySelector('.row[aria-selected=true]')?.dataset.id"
 INSPECTED = "document.querySelector('[data-snapshot]')?.dataset.snapshot"
+FORM = ".st-key-form"
 PREVIEWED = "document.querySelector('.preview h3')"
 
 
@@ -66,10 +67,10 @@ def changed(page):
 
 
 @contextlib.contextmanager
-def _minimal(browser):
+def _minimal(browser, file):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(HERE.parent / ".streamlit", f"{folder}/.streamlit")
-        shutil.copy(HERE / "shapes.py", folder)
+        shutil.copy(HERE / file, f"{folder}/graphs.py")
         Path(folder, "app.py").write_text(MINIMAL)
         port, page = free_port(), browser.new_page()
         began = time.perf_counter()
@@ -78,52 +79,57 @@ def _minimal(browser):
             try:
                 wait_until(process.net_connections)
                 page.goto(f"http://127.0.0.1:{port}", wait_until="commit")
-                page.wait_for_function("document.body?.innerText.includes('count 0')")
+                page.wait_for_function("document.body?.innerText.includes('count 0')", timeout=60_000)
                 yield page, time.perf_counter() - began
             finally:
                 page.close()
                 process.kill()
 
 
-def baselines(browser):
+def baselines(browser, samples, file="shapes.py"):
     starts, reruns = [], []
-    for _ in range(3):
-        with _minimal(browser) as (page, start):
+    for _ in range(samples):
+        with _minimal(browser, file) as (page, start):
             starts.append(start)
-            for n in range(PRESSES):
+            for n in range(PRESSES // 2):
                 shown = shows(f"count {n + 1}", "[data-testid=stText]")
                 reruns += timed(page, lambda: page.keyboard.press("ArrowDown"), shown)
     return {"rerun": statistics.median(reruns), "start": statistics.median(starts)}
 
 
 @contextlib.contextmanager
-def _served(name, address):
+def served_copy(graph, address, ending=""):
     """On a copy of the graph's file, which is given too."""
+    source, _, name = graph.partition(":")
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(shutil.copy(HERE / "shapes.py", folder))
-        with served(f"{file}:{SHAPES[name].graph}", "--db", address, cwd=folder) as server:
+        file = Path(folder, f"own_{source}")
+        file.write_text((HERE / source).read_text() + ending)
+        with served(f"{file}:{name}", "--db", address, cwd=folder) as server:
             yield server, file
 
 
 @contextlib.contextmanager
 def opened(browser, name, address):
-    with _served(name, address) as (server, file):
+    with served_copy(SHAPES[name].reference, address) as (server, file):
         screen = Screen(browser, server)
-        screen.page.wait_for_timeout(1500)
-        yield screen, file
-        screen.page.context.close()
+        with screen.page.context:
+            screen.page.wait_for_function(f"{SELECTED} && {INSPECTED}")
+            screen.page.wait_for_timeout(1500)
+            yield screen, file
 
 
-def start(browser, name, address):
-    times = []
-    for _ in range(3):
-        page, began = browser.new_page(), time.perf_counter()
-        with _served(name, address) as (server, _):
-            page.goto(server.address, wait_until="commit")
-            page.wait_for_function(f"{SELECTED} && {INSPECTED}")
-            times.append(time.perf_counter() - began)
-            page.close()
-    return statistics.median(times)
+def open_long(screen):
+    (click,) = timed(screen.page, screen.threads.locator("[data-arg=long]").click, changed(screen.page)[1])
+    screen.settle()
+    return click
+
+
+def totals(screen):
+    screen.page.locator("summary", has_text="Thread").click()
+    button = screen.page.get_by_role("button", name="Tokens and cost", exact=True).first
+    (took,) = timed(screen.page, button.click, f"document.querySelector('{FORM} :is(.totals, .empty)')")
+    screen.settle()
+    return took
 
 
 def looking(screen):
@@ -133,7 +139,7 @@ def looking(screen):
     def press(key, *conditions):
         return timed(page, lambda: page.keyboard.press(key), *conditions)
 
-    (click,) = timed(page, screen.threads.locator("[data-arg=long]").click, changed(page)[1])
+    click = open_long(screen)
     count = min(screen.rows.count() - 1, 10)
     keys = itertools.islice(itertools.cycle(["ArrowUp"] * count + ["ArrowDown"] * count), PRESSES)
     screen.press("End")

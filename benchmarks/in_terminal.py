@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from failures import attempt
 from shapes import SHAPES
-from timing import seconds, steady
+from timing import PATIENCE, seconds
 
 HERE = Path(__file__).parent.resolve()
 
@@ -18,7 +19,7 @@ def _timed(*command, folder=None, code=0):
         settings = {"cwd": folder or own, "env": os.environ | {"PYTHONPATH": path}, "capture_output": True}
 
         def run():
-            done = subprocess.run([sys.executable, *command], check=False, **settings)
+            done = subprocess.run([sys.executable, *command], check=False, timeout=PATIENCE, **settings)
             assert done.returncode == code, done.stderr.decode()
 
         return seconds(run)
@@ -28,11 +29,8 @@ def command(*words, folder=None, code=0):
     return _timed("-m", "forkpoint_ui", *words, folder=folder, code=code)
 
 
-def baselines():
-    return {
-        "python": steady(lambda: _timed("-c", "pass")),
-        "script": steady(lambda: _timed("-c", "import data")),
-    }
+def script(code):
+    return _timed("-c", code)
 
 
 def measure(name, address, works):
@@ -49,9 +47,13 @@ def measure(name, address, works):
         "first_page": ["threads"],
         "search_threads": ["threads", "--search", "nowhere"],
     }
-    opening = ["--graph", f"{HERE}/shapes.py:{SHAPES[name].graph}", "--db", address]
+    opening = ["--graph", str(HERE / SHAPES[name].reference), "--db", address]
     with tempfile.TemporaryDirectory() as folder:
-        found = {work: command(*lines[work], *opening, folder=folder) for work in works if work in lines}
+        found = {
+            work: attempt(command, *lines[work], *opening, folder=folder) for work in works if work in lines
+        }
         if "import_" in works:
-            found["import_"] = command("import", "long.forkpoint", "--graph", opening[1], folder=folder)
+            found["import_"] = attempt(
+                command, "import", "long.forkpoint", "--graph", opening[1], folder=folder
+            )
     return found

@@ -2,20 +2,18 @@
 
 import checking
 import crowds
-import in_terminal
 import polling
 from searching import Searching
 from table import heading
 
-FEW, MANY = 5000, 50_000
 
-
-def main(browser, stores, count):
-    script = in_terminal.baselines()["script"]
+def searches(stage):
+    count = stage.sizes.searched_threads
     heading(f"Work, on {count:,} threads", "Store", "Baseline", "Python", "Command", "Page", "Target")
-    for store, new_database in stores.items():
-        searching = Searching(browser, store, crowds.crowd_of(count, new_database), script)
-        searching.texts(count)
-        searching.filters()
-    checking.main(browser, script)
-    polling.main()
+    for store, new_database in stage.stores.items():
+        searching = Searching(stage.browser, store, crowds.crowd_of(count, new_database), stage.deep_script)
+        searching.without_index()
+        searching.with_index()
+
+
+PARTS = [searches, checking.main, polling.main]

@@ -6,24 +6,24 @@ import sys
 import tempfile
 
 import data
-from in_page import INSPECTED, PREVIEWED, SELECTED, changed, shows, timed, until
-from shapes import ASKING, MAIN, REPEATS, SHAPES, THREAD
-
-FORM = ".st-key-form"
+from failures import attempt
+from in_page import FORM, INSPECTED, PREVIEWED, SELECTED, changed, shows, timed, totals, until
+from shapes import ASKING, REPEATS, THREAD
 
 
 class Visit:
     """Its methods go in the order of `figures`. It writes to the source, so give it a copy."""
 
-    def __init__(self, screen, file, address):
+    def __init__(self, screen, file, shape, address):
         self.screen, self.page, self.file, self.address = screen, screen.page, file, address
-        self.found = {}
+        self.shape, self.found = shape, {}
         screen.press("End")
         self.tip = self.page.evaluate(SELECTED)
 
     def figures(self):
         for part in (self.find, self.run, self.change, self.share, self.follow):
-            part()
+            attempt(part)
+            attempt(self.screen.press, "Escape", "Escape", "1")
         return self.found
 
     def _time(self, name, act, condition):
@@ -56,11 +56,12 @@ class Visit:
     def _to_tip(self):
         """The source's newest snapshot. A branch that goes on from it takes over the last rows."""
         self.screen.press("End")
-        while self.page.evaluate(SELECTED) != self.tip:
+        while (selected := self.page.evaluate(SELECTED)) != self.tip:
             self.screen.press("ArrowLeft")
+            assert self.page.evaluate(SELECTED) != selected, "the source's tip is not on this branch"
 
     def find(self):
-        screen, questions = self.screen, SHAPES[MAIN].questions
+        screen, questions = self.screen, self.shape.questions
         box = self.page.get_by_label("Search this thread")
         screen.press("End")
         for name, text, heading in (
@@ -76,9 +77,7 @@ class Visit:
         screen.press("Escape", "End", "2")
         self._click("blame", "blame", shows("The steps that wrote"), screen.inspector)
         screen.press("Escape", "1")
-        self._menu(
-            "totals", "Tokens and cost", f"document.querySelector('{FORM} :is(.totals, .empty)')", "Thread"
-        )
+        self.found["totals"] = totals(screen)
         screen.press("Escape")
 
     def run(self):
@@ -115,7 +114,7 @@ class Visit:
 
     def _allow_the_tool(self):
         """After the answer comes a new call, before which the run would pause."""
-        graph = f"{self.file}:{SHAPES[MAIN].graph}"
+        graph = f"{self.file}:{self.shape.graph}"
         program = f"import forkpoint; forkpoint.Debugger({graph!r}, {self.address!r}).allow_tools('look')"
         subprocess.run([sys.executable, "-c", program], cwd=self.file.parent, check=True)
 
@@ -167,19 +166,15 @@ class Visit:
         screen.settle()
 
     def follow(self):
-        """From the end of a write by the app, or of a change to the graph's file, until the page shows it."""
-        page, code, delays = self.page, self.file.read_text(), {"live": [], "reload": []}
+        """From the end of a write by the app until the page shows it."""
+        page, delays = self.page, []
         height = "document.querySelector('.timeline .space').offsetHeight"
         with data.saver_at(self.address) as saver:
-            graph = SHAPES[MAIN].compiled.copy({"checkpointer": saver})
+            graph = self.shape.compiled.copy({"checkpointer": saver})
             for number in range(5):
                 # Writes fall at different moments between two polls.
                 page.wait_for_timeout(500 + 100 * number)
                 before = page.evaluate(height)
                 graph.update_state(THREAD, {"messages": [("ai", "Later")]}, "agent")
-                delays["live"].append(until(page, f"{height} > {before}"))
-        for number in range(5):
-            page.wait_for_timeout(500 + 100 * number)
-            self.file.write_text(code + f"\nraise ValueError('version {number}')")
-            delays["reload"].append(until(page, shows(f"version {number}")))
-        self.found |= {name: max(times) for name, times in delays.items()}
+                delays.append(until(page, f"{height} > {before}"))
+        self.found["live"] = max(delays)

@@ -28,7 +28,7 @@ class LikeMongo(BaseCheckpointSaver):
         return iter(rows)
 
 
-def main():
+def main(stage):
     crowd.write(inner := InMemorySaver(), THREADS)
     saver, pulses = LikeMongo(inner), []
 

@@ -89,6 +89,9 @@ def _chain(length):
 
 chat, delta, fan_out = _chat(MessagesState), _chat(Deltas), _fanning()
 loop, table = _looping(lambda s: {"n": s["n"] + 1}), _looping(_change_one_row)
+subgraphs = _looping(
+    StateGraph(Counting).add_node("inc", lambda s: {"n": s["n"] + 1}).add_edge(START, "inc").compile()
+)
 chain10, chain100 = _chain(10), _chain(100)
 
 
@@ -145,6 +148,10 @@ class Shape:
         return globals()[self.graph]
 
     @property
+    def reference(self):
+        return f"shapes.py:{self.graph}"
+
+    @property
     def questions(self):
         if self.is_chat:
             return Questions(
@@ -168,6 +175,8 @@ SHAPES = {
     "chat, 3,000": Shape("chat", _talk(3000)),
     "loop, 1,000": Shape("loop", _once({"n": 0, "goal": 1000})),
     "loop, 10,000": Shape("loop", _once({"n": 0, "goal": 10_000})),
+    "subgraph runs, 20": Shape("subgraphs", _once({"n": 0, "goal": 20})),
+    "subgraph runs, 5,000": Shape("subgraphs", _once({"n": 0, "goal": 5000})),
     "state, 0.5 MB": Shape("table", _rows(1000)),
     "state, 5 MB": Shape("table", _rows(10_000)),
     "branches, 20": Shape("chat", _branch(20)),
@@ -179,4 +188,3 @@ SHAPES = {
     "nodes, 10": Shape("chain10", _once({"n": 0})),
     "nodes, 100": Shape("chain100", _once({"n": 0})),
 }
-MAIN = "chat, 1,000"

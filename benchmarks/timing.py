@@ -10,7 +10,11 @@ import sys
 import time
 from pathlib import Path
 
+from failures import attempt, attempt_all
+
 SAMPLES = 9
+PATIENCE = 400
+"""Seconds after which a process counts as stuck."""
 
 
 def seconds(work):
@@ -21,6 +25,10 @@ def seconds(work):
 
 def median(work, items):
     return statistics.median(seconds(lambda item=item: work(item)) for item in items)
+
+
+def median_of(count, measure):
+    return statistics.median(measure() for _ in range(count))
 
 
 def steady(measure):
@@ -44,17 +52,23 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def in_own_process(side, name, address, works):
-    """The figure of each of these methods of the `Side` in that module."""
-    command = [sys.executable, __file__, side, name, address, *works]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+def in_own_process(side, name, address, works, *more):
+    """The figure of each of these methods of the `Side` in that module, which also gets `more`."""
+
+    def measure():
+        command = [sys.executable, __file__, json.dumps([side, works, name, address, *more])]
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=False, timeout=PATIENCE)
+        return dict(map(json.loads, done.stdout.splitlines()))
+
+    return attempt_all(works, measure)
 
 
-def _main(side, name, address, *works):
-    measured = importlib.import_module(side).Side(name, address)
+def _main(side, works, *arguments):
+    measured = importlib.import_module(side).Side(*arguments)
     with measured.resources:
-        print(json.dumps({work: getattr(measured, work)() for work in works}))
+        for work in works:
+            print(json.dumps([work, attempt(getattr(measured, work))]), flush=True)
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _main(*json.loads(sys.argv[1]))

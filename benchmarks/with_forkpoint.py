@@ -68,7 +68,9 @@ class Side:
         return self._cold(lambda thread: thread.totals())
 
     def compare(self):
-        return self._at_turns(lambda snapshot: snapshot.compare(snapshot.thread.snapshot()))
+        with self._debugger() as debugger:
+            turn = self._last_turn(debugger.thread("long")).id
+        return self._cold(lambda thread: thread.snapshot(turn).compare(thread.snapshot()))
 
     def step(self):
         return self._at_steps(lambda snapshot: [(c.before, c.after) for c in snapshot.diff()])
