@@ -4,6 +4,7 @@ Nothing here needs the graph, so it also serves databases opened without one.
 """
 
 import binascii
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -42,6 +43,8 @@ _TO = "branch:to:"
 _PULL, _PUSH = f"~{names.PULL}, ", f"~{names.PUSH}, "
 _GREGORIAN = datetime(1582, 10, 15, tzinfo=UTC)
 _TASK_IDS = re.compile(r":[^|]*")
+_CHANNELS_REMEMBERED = 4096
+"""A timeline asks about the same few names several times for each write."""
 
 
 def trigger(node: str) -> str:
@@ -49,6 +52,7 @@ def trigger(node: str) -> str:
     return _TO + node
 
 
+@functools.lru_cache(_CHANNELS_REMEMBERED)
 def target(channel: str) -> str | None:
     """The node that a trigger or join channel leads to."""
     return channel.rpartition(":")[2] if channel.startswith(("branch:", "join:", "start:")) else None
@@ -67,12 +71,14 @@ def joined(channel: str) -> set[str]:
     return {*channel.split(":")[1].split("+")}
 
 
+@functools.lru_cache(_CHANNELS_REMEMBERED)
 def is_state(channel: str) -> bool:
     if channel.startswith("__"):
         return channel in (ROOT, END, PREVIOUS)
     return target(channel) is None
 
 
+@functools.lru_cache(_CHANNELS_REMEMBERED)
 def state_key(channel: str) -> str:
     """The name under which users see a channel."""
     return {ROOT: "messages", END: "result", PREVIOUS: "previous"}.get(channel, channel)
