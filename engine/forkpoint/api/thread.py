@@ -149,12 +149,13 @@ class Snapshot(SnapshotView):
         update: Any = None,
         *,
         task: str | None = None,
-        goto: Sequence[str] | None = None,
+        goto: str | Sequence[str] | None = None,
         preview: bool = False,
     ) -> "Snapshot":
         """Hand in a node's output. `task` picks one of several `Send`s; `goto` is that of a `Command`."""
         point, settings = self._ready(preview=preview)
-        update = update if goto is None else Command(update=update, goto=[*goto])
+        if goto is not None:
+            update = Command(update=update, goto=[goto] if isinstance(goto, str) else [*goto])
         return self._made(actions.act_as(point, node, update, task, settings), preview)
 
     def goto(self, node: str, *, preview: bool = False) -> "Snapshot":

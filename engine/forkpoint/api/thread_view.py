@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.ownership import OtherGraph
+from forkpoint.graphs.program import meant
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.history import branches, condition_search, lanes, search, timeline, totals
 from forkpoint.history.conditions import Condition
@@ -82,7 +83,9 @@ class ThreadView:
 
     def steps_of(self, node: str) -> list[Step]:
         """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
-        history, (*path, name) = self._history, node.split(":")
+        history = self._history
+        known = history.program.nodes if history.program else []
+        *path, name = (meant(node, known) or node.strip()).split(":")
         places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
         calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
         steps = timeline.steps(history, [entry for entries in calls for entry in entries])
@@ -137,7 +140,7 @@ class ThreadView:
 
     def totals(self, by: str = "node") -> "pandas.DataFrame":
         """Calls, tokens, seconds and dollars by `node`, `step`, `subagent`, `branch` or `thread`."""
-        way = next((each for each in totals.WAYS if each == by), None)
+        way = next((each for each in totals.WAYS if each == str(by).strip().lower()), None)
         if way is None:
             raise ForkpointError(f"Totals go by node, step, subagent, branch or thread, not by {by!r}.")
         return totals.totals_table(totals.totals(self._history, way, self.branch_names), way)

@@ -35,13 +35,20 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ForkpointError:
     return ForkpointError(f"The graph has no {kind} `{name}`. It has: {choices}.")
 
 
-def pick(kind: str, name: object, known: Iterable[str]) -> str:
+def meant(name: object, known: Collection[str]) -> str | None:
     """The known name that was meant, whatever the letter case and stray spaces."""
-    known = [*known]
+    if name in known:
+        return str(name)
     close = [choice for choice in known if choice.casefold() == str(name).strip().casefold()]
-    if name in known or len(close) == 1:
-        return str(name) if name in known else close[0]
-    raise unknown(kind, name, known)
+    return close[0] if len(close) == 1 else None
+
+
+def pick(kind: str, name: object, known: Iterable[str]) -> str:
+    """As `meant`, but a name that is not known is refused."""
+    known = [*known]
+    if (found := meant(name, known)) is None:
+        raise unknown(kind, name, known)
+    return found
 
 
 def agent_name(graph: Graph) -> str | None:
