@@ -168,3 +168,12 @@ def calling(name, **args):
 )
 def test_replies_are_counted_by_what_they_decide(replies, summary):
     assert decisions.summary(decisions.named(replies)) == summary
+
+
+@pytest.mark.parametrize("kind", ["file", "image"])
+def test_another_attachment_is_another_request(kind):
+    one, other = (
+        changed(PROMPT, messages=[HumanMessage([{"type": kind, "file_id": name}])]) for name in ("a", "b")
+    )
+    assert difference.summary(difference.between(one, other)) == "messages"
+    assert difference.fingerprint(one) != difference.fingerprint(other)

@@ -6,8 +6,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from forkpoint.prompts import showing
+from forkpoint.prompts.difference import Item, item_by_item
 from forkpoint.prompts.prompt import Prompt, Tool
-from forkpoint.prompts.showing import Difference
 
 LOOKUP = Tool("lookup", "Find an order.", {"type": "object", "properties": {"id": {"type": "string"}}})
 ASKS = AIMessage("", tool_calls=[{"name": "lookup", "args": {"id": "7"}, "id": "a"}])
@@ -56,12 +56,12 @@ def test_what_the_model_is_not_sent_weighs_nothing():
 
 def test_messages_that_differ_only_in_their_ids_are_the_same():
     renamed = [message.model_copy(update={"id": "other"}) for message in CHAT]
-    assert [*showing.differences(PROMPT, replace(PROMPT, messages=renamed))] == []
+    assert [*item_by_item(PROMPT, replace(PROMPT, messages=renamed))] == []
 
 
 def test_each_part_that_differs_is_named():
     later = Prompt("large", (SystemMessage("Be kind."), *CHAT[1:]), (), {"type": "json_object"}, {"top_p": 1})
-    found = [(d.part, d.name, d.before is None, d.after is None) for d in showing.differences(PROMPT, later)]
+    found = [(d.part, d.name, d.before is None, d.after is None) for d in item_by_item(PROMPT, later)]
     assert found == [
         ("model", "", False, False),
         ("system", "", False, False),
@@ -74,8 +74,8 @@ def test_each_part_that_differs_is_named():
 
 def test_a_cleared_result_is_a_change_and_a_trimmed_message_a_removal():
     later = (CHAT[0], ASKS, ToolMessage("[cleared]", tool_call_id="a"), HumanMessage("And now?"))
-    assert [*showing.differences(PROMPT, replace(PROMPT, messages=later))] == [
-        Difference("message", "human", "Where is it?", None),
-        Difference("message", "tool", "x" * 400, "[cleared]", 2),
-        Difference("message", "human", None, "And now?", 3),
+    assert [*item_by_item(PROMPT, replace(PROMPT, messages=later))] == [
+        Item("message", "human", "Where is it?", None),
+        Item("message", "tool", "x" * 400, "[cleared]", 2),
+        Item("message", "human", None, "And now?", 3),
     ]

@@ -1,16 +1,15 @@
-"""What a reader wants to know of a prompt: where its tokens go, and how it differs from an earlier one."""
+"""A prompt's messages and tools as text for a reader, and where its tokens go."""
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from forkpoint.messages import chat
 from forkpoint.prompts.prompt import Prompt, Tool
 from forkpoint.values import images
-from forkpoint.values.diff import matched
 from forkpoint.values.plain import plain
 
 _BYTES_IN_A_TOKEN = 4
@@ -39,17 +38,6 @@ class Shares(NamedTuple):
     @property
     def total(self) -> int:
         return sum(self.messages) + sum(self.tools) + self.response_format
-
-
-class Difference(NamedTuple):
-    part: Literal["model", "system", "message", "tool", "response format", "parameter"]
-    name: str
-    """The tool's or parameter's name, or the message's role."""
-    before: str | None
-    after: str | None
-    """As text. None on the side that lacks it."""
-    position: int | None = None
-    """A message's, in the later prompt."""
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
@@ -129,64 +117,3 @@ def shares(prompt: Prompt, reported: int | None = None) -> Shares:
     ends = [round(end * (scale or 1)) for end in itertools.accumulate(sizes, initial=0.0)]
     whole, count = [end - start for start, end in itertools.pairwise(ends)], len(prompt.messages)
     return Shares(tuple(whole[:count]), tuple(whole[count:-1]), whole[-1], is_scaled=scale is not None)
-
-
-def _by_name(
-    before: Mapping[str, str], after: Mapping[str, str]
-) -> Iterator[tuple[str, str | None, str | None]]:
-    for name in {**before, **after}:
-        if before.get(name) != after.get(name):
-            yield name, before.get(name), after.get(name)
-
-
-def _system(prompt: Prompt) -> str | None:
-    return "\n".join(map(text_of, prompt.messages[: system_count(prompt)])) or None
-
-
-def _tools(prompt: Prompt) -> dict[str, str]:
-    return {tool.name: f"{tool.description}\n{as_json(definition_of(tool), 2)}" for tool in prompt.tools}
-
-
-def _parameters(prompt: Prompt) -> dict[str, str]:
-    return {name: as_json(value) for name, value in prompt.parameters.items()}
-
-
-def _format(prompt: Prompt) -> str | None:
-    return None if prompt.response_format is None else as_json(prompt.response_format, 2)
-
-
-def _said(prompt: Prompt) -> Sequence[tuple[str, str]]:
-    return [(role_of(message), text_of(message)) for message in prompt.messages[system_count(prompt) :]]
-
-
-def _message_differences(before: Prompt, after: Prompt) -> Iterator[Difference]:
-    """A message that gives way to one of its own role counts as changed."""
-    old, new, first = _said(before), _said(after), system_count(after)
-    for differs, group in itertools.groupby(matched(old, new), lambda pair: None in pair):
-        pairs = [*group] if differs else []
-        gone = [old[pair.old] for pair in pairs if pair.old is not None]
-        come = [pair.new for pair in pairs if pair.new is not None]
-        changed = 0
-        for (role, text), position in zip(gone, come, strict=False):
-            if role != new[position][0]:
-                break
-            changed += 1
-            yield Difference("message", role, text, new[position][1], first + position)
-        for role, text in gone[changed:]:
-            yield Difference("message", role, text, None)
-        for position in come[changed:]:
-            yield Difference("message", new[position][0], None, new[position][1], first + position)
-
-
-def differences(before: Prompt, after: Prompt) -> Iterator[Difference]:
-    if before.model != after.model:
-        yield Difference("model", "", before.model, after.model)
-    if _system(before) != _system(after):
-        yield Difference("system", "", _system(before), _system(after))
-    for name, old, new in _by_name(_tools(before), _tools(after)):
-        yield Difference("tool", name, old, new)
-    if _format(before) != _format(after):
-        yield Difference("response format", "", _format(before), _format(after))
-    for name, old, new in _by_name(_parameters(before), _parameters(after)):
-        yield Difference("parameter", name, old, new)
-    yield from _message_differences(before, after)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from langchain_core.messages import BaseMessage
 
 from forkpoint.prompts import showing
+from forkpoint.prompts.difference import Item, item_by_item
 from forkpoint.prompts.prompt import ModelCall, Prompt, Tool
 from forkpoint.prompts.providers.chat_completions import ROLE
-from forkpoint.prompts.showing import Difference, Shares
+from forkpoint.prompts.showing import Shares
 from forkpoint.prompts.storing import storable
 from forkpoint.service.handlers import listings
 from forkpoint.service.handlers.listings import excerpt
@@ -96,7 +97,7 @@ def _tokens(folds: Folds, prompt: Prompt, shares: Shares) -> TokenShares:
     return replace(found, largest=largest, hidden=len(every) - len(largest))
 
 
-def _change(folds: Folds, part: str, difference: Difference) -> PromptChange:
+def _change(folds: Folds, part: str, difference: Item) -> PromptChange:
     before, after, position = difference.before, difference.after, difference.position
     names = {
         "system": "system prompt",
@@ -114,7 +115,7 @@ def _change(folds: Folds, part: str, difference: Difference) -> PromptChange:
     return PromptChange(what, "changed", view=View(part, listings.word_diff(folds, part, before, after)))
 
 
-def _since(folds: Folds, since: SincePrevious, found: Sequence[Difference], length: int) -> SincePrevious:
+def _since(folds: Folds, since: SincePrevious, found: Sequence[Item], length: int) -> SincePrevious:
     """Messages added at the end are what every turn brings, so they are only counted."""
     rest, appended = [*found], 0
     while rest and rest[-1].before is None and rest[-1].position == length - appended - 1:
@@ -136,7 +137,7 @@ def shown_prompt(
 ) -> ShownPrompt:
     prompt, viewer = storable(call.prompt), Viewer(folds)
     shares = showing.shares(prompt, showing.reported_tokens(call.reply))
-    found = [*showing.differences(storable(previous.prompt), prompt)] if previous else []
+    found = [*item_by_item(storable(previous.prompt), prompt)] if previous else []
     marks = {each.position: "added" if each.before is None else "changed" for each in found}
     first, length = showing.system_count(prompt), len(prompt.messages)
     start = max(length - folds.window("prompt messages", _MESSAGES), first)
