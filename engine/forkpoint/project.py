@@ -56,7 +56,7 @@ class Target:
 
 def targets(text: str | os.PathLike[str]) -> list[Target]:
     given = os.fspath(text).strip().strip("\"'")
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     if path.is_dir() and not (path / CONFIG).is_file():
         raise ForkpointError(f"{path} has no {CONFIG}. {_FORMS}")
     if path.is_dir() or path.suffix.lower() == ".json":
@@ -112,7 +112,7 @@ def _reference(text: str, folder: Path) -> Reference:
     named = re.fullmatch(r"(.+?)\s*:\s*([^\W\d][\w.]*)", text.strip())
     module, variable = (named[1], named[2]) if named else (text.strip(), None)
     if module.lower().endswith(".py") or "/" in module or "\\" in module:
-        file = (folder / Path(module.replace("\\", "/")).expanduser()).resolve()
+        file = (folder / Path(os.path.expanduser(module.replace("\\", "/")))).resolve()
         if not file.is_file():
             raise ForkpointError(f"There is no file at {file}. Check the path of the graph.")
         return Reference(file, variable)

@@ -42,3 +42,10 @@ def test_totals_in_any_letter_case(thread):
     assert thread.totals(" Node ").index.name == "node"
     with pytest.raises(ForkpointError, match="not by 'nodes'"):
         thread.totals("nodes")
+
+
+def test_a_path_in_the_home_of_no_user_is_only_a_missing_file(debug):
+    with pytest.raises(ForkpointError, match="no file"):
+        debug("~no-such-user/agent.py:graph")
+    with pytest.raises(ForkpointError, match="no file"):
+        debug(db="~no-such-user/app.sqlite")

@@ -91,7 +91,7 @@ class Suite:
         **settings: Any,
     ) -> None:
         """`name` picks one of a project's graphs. `settings` are `context`, `configurable` and `key`."""
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         self.tasks = [SuiteTask(self, saved) for saved in file.read(self.path).tasks]
         # Found now, since a test may run in another folder.
         if isinstance(graph, str | os.PathLike):

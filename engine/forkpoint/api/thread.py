@@ -313,7 +313,7 @@ class Snapshot(SnapshotView):
         return pytest_file(point, recipe, settings, Path(folder).absolute(), allowed)
 
     def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
-        file = Path(os.fspath(path).strip()).expanduser()
+        file = Path(os.path.expanduser(os.fspath(path).strip()))
         text = self._as_test(file.parent, allow=allow)
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

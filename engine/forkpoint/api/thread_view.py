@@ -179,7 +179,7 @@ class ThreadView:
 
         For an encrypted thread, `encrypt` must say whether the file is encrypted too, with the same key.
         """
-        file = self._export(Path(path).expanduser(), progress, encrypt)
+        file = self._export(Path(os.path.expanduser(path)), progress, encrypt)
         if lack := exporting.lack_of(self._history):
             logging.getLogger("forkpoint").warning(lack)
         return file

@@ -124,7 +124,7 @@ def _needs_postgres(address: str) -> bool:
 def _file(address: str, remedy: str) -> Path:
     if "://" in address and not address.startswith("sqlite:///"):
         raise ForkpointError(f"Forkpoint reads no {address.partition('://')[0]} address. {remedy}")
-    return Path(address.removeprefix("sqlite:///")).expanduser()
+    return Path(os.path.expanduser(address.removeprefix("sqlite:///")))
 
 
 def open_source(
