@@ -22,7 +22,7 @@ def _key(screen, key, condition):
 def search(screen):
     box = screen.page.get_by_label("Search this thread")
     box.fill(TEXT)
-    return timed(screen.page, lambda: box.press("Enter"), shows("it in"))
+    return timed(screen.page, lambda: box.press("Enter"), shows("that bring it in"))
 
 
 def blame(screen):
@@ -58,11 +58,7 @@ def run(screen):
 def save_suite(screen):
     """From the start of the check, without the time that the form takes to open."""
     screen.press(",")
-    screen.fill("Threads", "")
-    limit = screen.form.locator("input[type=number]").first
-    limit.fill(str(len(SUITE)))
-    limit.blur()
-    screen.settle()
+    screen.fill("Newest, at most", str(len(SUITE)))
     has_ended = f"{shows(' same', FORM)} && !document.querySelector('.st-key-cancel')"
     (checking,) = timed(screen.page, screen.page.locator(".st-key-start button:enabled").click, has_ended)
     screen.click("Save as a suite")

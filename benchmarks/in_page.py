@@ -13,13 +13,14 @@ from pathlib import Path
 
 import psutil
 
-from browser import Screen, served
+from browser import PATIENCE, Screen, served
 from servers import free_port, wait_until
 from shapes import SHAPES
 from timing import seconds
 
 HERE = Path(__file__).parent
 PRESSES = 20
+TIMEOUT = max(PATIENCE, 60_000)
 MINIMAL = """
 import streamlit as st
 import graphs
@@ -28,7 +29,7 @@ st.session_state["n"] = st.session_state.get("n", 0) + st.button("Next", shortcu
 st.text(f"count {st.session_state['n']}")
 """
 # Resolves with the time from the user's next key or click until the frame after each condition came true.
-WATCH = """(conditions) => { window.timing = new Promise((done, fail) => {
+WATCH = """([conditions, timeout]) => { window.timing = new Promise((done, fail) => {
     const listening = new AbortController();
     const start = (event) => Promise.all(conditions.map((source) => new Promise((met) => {
         const holds = new Function(`return ${source}`);
@@ -39,7 +40,7 @@ WATCH = """(conditions) => { window.timing = new Promise((done, fail) => {
     }))).then(done);
     const options = { capture: true, signal: listening.signal };
     for (const kind of ["keydown", "click"]) addEventListener(kind, (e) => e.isTrusted && start(e), options);
-    setTimeout(() => fail(new Error(`never true: ${conditions}`)), 60000);
+    setTimeout(() => fail(new Error(`never true: ${conditions}`)), timeout);
 }) }"""
 SELECTED = "document.querySelector('.row[aria-selected=true]')?.dataset.id"
 INSPECTED = "document.querySelector('[data-snapshot]')?.dataset.snapshot"
@@ -55,7 +56,7 @@ def timed(page, act, *conditions):
     page.wait_for_timeout(130)
     for condition in conditions:
         assert not page.evaluate(f"!!({condition})"), f"true before the key or click: {condition}"
-    page.evaluate(WATCH, conditions)
+    page.evaluate(WATCH, [conditions, TIMEOUT])
     act()
     return [milliseconds / 1000 for milliseconds in page.evaluate("window.timing")]
 
@@ -77,9 +78,9 @@ def _minimal(browser, file):
         command = [sys.executable, "-m", "streamlit", "run", "app.py", "--server.port", str(port)]
         with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
             try:
-                wait_until(process.net_connections)
+                wait_until(process.net_connections, TIMEOUT / 1000)
                 page.goto(f"http://127.0.0.1:{port}", wait_until="commit")
-                page.wait_for_function("document.body?.innerText.includes('count 0')", timeout=60_000)
+                page.wait_for_function("document.body?.innerText.includes('count 0')", timeout=TIMEOUT)
                 yield page, time.perf_counter() - began
             finally:
                 page.close()
@@ -187,4 +188,4 @@ def thread_list(screen):
 
 def until(page, condition):
     """For what happens without a key or a click."""
-    return seconds(lambda: page.wait_for_function(condition, timeout=60_000))
+    return seconds(lambda: page.wait_for_function(condition, timeout=TIMEOUT))

@@ -7,7 +7,7 @@ from pathlib import Path
 import in_page
 from browser import Screen
 from failures import FAILED, attempt, attempt_all
-from in_page import INSPECTED, SELECTED
+from in_page import INSPECTED, SELECTED, TIMEOUT
 from table import cell, duration, row, within
 
 PAINT, RELOAD = within(0.9), within(1.2)
@@ -22,9 +22,9 @@ def _first_paint(browser, graph, address):
         began = time.time()
         with in_page.served_copy(graph, address, _STAMP) as (server, file):
             page.goto(server.address, wait_until="commit")
-            page.wait_for_function("document.querySelector('.fp')", timeout=60_000)
+            page.wait_for_function("document.querySelector('.fp')", timeout=TIMEOUT)
             frame = time.time() - began
-            page.wait_for_function(f"{SELECTED} && {INSPECTED}", timeout=60_000)
+            page.wait_for_function(f"{SELECTED} && {INSPECTED}", timeout=TIMEOUT)
             painted = time.time() - began
             loaded = Path(file.parent, "loaded").stat().st_mtime - began
     return {"frame": frame, "loaded": loaded, "painted": painted}
