@@ -13,13 +13,13 @@ from forkpoint.errors import ForkpointError
 from forkpoint.project import Target, demo_targets, targets
 from forkpoint.service.records import Engine
 from forkpoint.service.requests.lessons import CheckLesson, Lesson
-from forkpoint.service.requests.opening import Opening
+from forkpoint.service.requests.opening import Loading, Opening
 from forkpoint.service.requests.settings import UseServices
 from forkpoint_ui.engines import interpreter
 from forkpoint_ui.engines.editor_port import EditorPort
 from forkpoint_ui.engines.process import EngineProcess
+from forkpoint_ui.engines.spare import Spare
 from forkpoint_ui.engines.supervisor import Supervisor
-from forkpoint_ui.lessons.files import bundled, read_lesson
 
 
 @dataclass
@@ -36,7 +36,6 @@ class Project:
     python: str | None = None
     is_local: bool = False
     """Its engines run in this process, as they must for a graph that is an object."""
-    lessons: dict[str, Lesson] = field(default_factory=dict)
     first_lesson: str = ""
     debug_port: int | None = None
     debugged: str | None = None
@@ -46,6 +45,7 @@ class Project:
     )
     """Keys and the model typed into the page, for the demos. Only ever held here."""
     _engines: dict[str, Engine] = field(default_factory=dict)
+    _spares: dict[str, Spare] = field(default_factory=dict)
     _editor_port: EditorPort | None = None
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -66,8 +66,7 @@ class Project:
             graphs = {target.name: target for target in (targets(given) if given else demo_targets())}
         else:
             graphs = {"no graph" if graph is None else getattr(graph, "name", "graph"): graph}
-        lessons = bundled() if are_demos else {}
-        project = cls(graphs, db, workspace, settings, are_demos, "", given, python, is_local, lessons)
+        project = cls(graphs, db, workspace, settings, are_demos, "", given, python, is_local)
         project.first = project.named(name) if name else next(iter(graphs))
         return project
 
@@ -83,7 +82,18 @@ class Project:
         self.debug_port, self.debugged = port, self.first
         self._editor_port.lead_to(self.engine(self.first))
 
+    @functools.cached_property
+    def lessons(self) -> dict[str, Lesson]:
+        if not self.are_demos:
+            return {}
+        # Reading one needs pydantic, which would delay the engine's start.
+        from forkpoint_ui.lessons.files import bundled
+
+        return bundled()
+
     def add_lesson(self, path: Path) -> None:
+        from forkpoint_ui.lessons.files import read_lesson
+
         lesson = read_lesson(path)
         try:
             self.first = self.graph_of(lesson)
@@ -114,12 +124,25 @@ class Project:
             for request in kept:
                 local.ask(request)
             return local
+        if self.given:
+            opening = replace(self._opening(name), is_spare=True)
+            self._spares[name] = Spare(lambda: EngineProcess(opening, self._interpreter))
         history_only = replace(self._opening(name), graph=None, name="", takes_editor=False)
         start_reader = functools.partial(EngineProcess, history_only) if self.db else None
         return Supervisor(functools.partial(self.process, name), start_reader, kept)
 
     def process(self, name: str) -> EngineProcess:
-        return EngineProcess(self._opening(name), self._interpreter)
+        spare = self._spares[name].take() if name in self._spares else None
+        return spare or EngineProcess(self._opening(name), self._interpreter)
+
+    def prepare_reload(self, name: str) -> None:
+        """For a front that keeps polling for changes to the graph's code."""
+        if name in self._spares:
+            self._spares[name].prepare()
+
+    def loading(self, name: str) -> Loading | None:
+        engine = self.engine(name)
+        return engine.loading if isinstance(engine, Supervisor) else None
 
     def _opening(self, name: str) -> Opening:
         settings = self.settings
@@ -164,6 +187,8 @@ class Project:
     def close(self) -> None:
         if self._editor_port:
             self._editor_port.close()
+        for spare in self._spares.values():
+            spare.close()
         for engine in self._engines.values():
             engine.close()
 

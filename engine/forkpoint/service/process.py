@@ -8,19 +8,20 @@ import os
 import pkgutil
 import select
 import signal
+import site
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError, UnfitError
-from forkpoint.service import requests
+from forkpoint.service import loading_reports, requests
 from forkpoint.service.channel import Channel
-from forkpoint.service.requests.opening import Answered, Asked, Opening, Progressed, Refused
+from forkpoint.service.requests.opening import Answered, Asked, Libraries, Opening, Progressed, Refused
 from forkpoint.stepping import breakpoint_calls, editor
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _REQUESTS_AT_ONCE = 32
 _CLOSING_SECONDS = 3
+_FIRST_HANDLERS = ("opening", "status", "threads", "runs", "breakpoints", "timeline", "diagram", "inspector")
 
 
 def main() -> None:
@@ -37,9 +39,14 @@ def main() -> None:
         importlib.import_module(f"{requests.__name__}.{module.name}")
     records, service = iter(channel), Future["Service"]()
     opening = next(records, None)
-    threading.Thread(target=_listen, args=(channel, records, service), daemon=True).start()
+    is_asked = threading.Event()
+    threading.Thread(target=_listen, args=(channel, records, service, is_asked), daemon=True).start()
     try:
-        service.set_result(_opened(opening))
+        assert isinstance(opening, Opening)
+        if opening.is_spare:
+            _import_ahead(channel)
+            is_asked.wait()
+        service.set_result(_opened(opening, channel))
     except Exception as error:
         service.set_exception(error)
     # The graph was imported on this thread, so its sync nodes run here.
@@ -77,8 +84,7 @@ def _private_channel() -> Channel:
     return channel
 
 
-def _opened(opening: Any) -> "Service":
-    assert isinstance(opening, Opening)
+def _opened(opening: Opening, channel: Channel) -> "Service":
     if opening.takes_editor:
         editor.listen()
     breakpoint_calls.install()
@@ -90,16 +96,34 @@ def _opened(opening: Any) -> "Service":
             from forkpoint.service.service import Service
         except ImportError as error:
             raise UnfitError(f"The engine cannot run in {sys.executable}: {error}.") from error
-        return Service(debugger_for(opening))
+        with loading_reports.sent_on(channel) if opening.name else contextlib.nullcontext():
+            return Service(debugger_for(opening))
     finally:
         gc.freeze()
         gc.enable()
 
 
-def _listen(channel: Channel, records: Iterator[Asked], service: "Future[Service]") -> None:
+def _import_ahead(channel: Channel) -> None:
+    """LangGraph, which any process imports before it reads the project's `.env`, and the page's handlers.
+
+    The agent's other libraries must wait, since they may read that file's variables as they are imported.
+    """
+    channel.send(Libraries.now_in([*site.getsitepackages(), site.getusersitepackages()]))
+    gc.disable()
+    # Opening meets the same fault, and explains it.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("forkpoint.graphs.loading")
+        for name in _FIRST_HANDLERS:
+            importlib.import_module(f"forkpoint.service.handlers.{name}")
+
+
+def _listen(
+    channel: Channel, records: Iterator[Asked], service: "Future[Service]", is_asked: threading.Event
+) -> None:
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "forkpoint-request")
     try:
         for asked in records:
+            is_asked.set()
             pool.submit(_answer, channel, service, asked)
         pool.submit(_close, service).exception(_CLOSING_SECONDS)
     finally:

@@ -17,7 +17,15 @@ from forkpoint import errors
 from forkpoint.errors import EngineEndedError, ForkpointError
 from forkpoint.service.channel import Channel
 from forkpoint.service.records import Progress, Reply, Request
-from forkpoint.service.requests.opening import Answered, Asked, Opening, Progressed, Refused
+from forkpoint.service.requests.opening import (
+    Answered,
+    Asked,
+    Libraries,
+    Loading,
+    Opening,
+    Progressed,
+    Refused,
+)
 from forkpoint_ui.engines import interpreter
 
 LENT = ("cachetools", "dotenv", "genai_prices", "graphviz", "simpleeval")
@@ -70,6 +78,8 @@ class EngineProcess:
         self._waiting: dict[int, queue.SimpleQueue[Any]] = {}
         self.ending = ""
         """How it ended, such as `exited with code 3`. Empty while it lives."""
+        self.loading = Loading("")
+        self._libraries: Libraries | None = None
         with contextlib.suppress(OSError):
             self._channel.send(opening)
         self._reader = threading.Thread(target=self._read, name="forkpoint-engine", daemon=True)
@@ -84,6 +94,11 @@ class EngineProcess:
     @property
     def is_alive(self) -> bool:
         return not self.ending
+
+    @property
+    def has_todays_libraries(self) -> bool:
+        """Whether no package has been installed or removed since this spare process started."""
+        return self._libraries is not None and self._libraries == Libraries.now_in(self._libraries.stamps)
 
     def ask(self, request: Request[Reply], progress: Progress | None = None) -> Reply:
         with self._lock:
@@ -123,7 +138,11 @@ class EngineProcess:
         try:
             sys.stderr.write(self._channel.await_greeting().decode(errors="replace").removesuffix("\n"))
             for record in self._channel:
-                if replies := self._waiting.get(record.number):
+                if isinstance(record, Loading):
+                    self.loading = record
+                elif isinstance(record, Libraries):
+                    self._libraries = record
+                elif replies := self._waiting.get(record.number):
                     replies.put(record)
         except Exception:
             # Nothing more that it says can be trusted, and those who wait must hear of that.

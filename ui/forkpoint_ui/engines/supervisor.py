@@ -11,7 +11,7 @@ from typing import Any
 
 from forkpoint.errors import EngineEndedError, ForkpointError, UnfitError
 from forkpoint.service.records import Progress, Reply, Request
-from forkpoint.service.requests.opening import Ready
+from forkpoint.service.requests.opening import Loading, Ready
 from forkpoint.service.requests.runs import Follow, RecordEnding, RunsOf, RunState, Stop
 from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStatus, Handover, Refresh
 from forkpoint_ui.engines.process import EngineProcess
@@ -99,6 +99,11 @@ class Supervisor:
         else:
             reply = self._ask(request, progress)
         return typing.cast(Reply, reply)
+
+    @property
+    def loading(self) -> Loading | None:
+        """What a request would wait for, if the graph has yet to load. This itself never waits."""
+        return None if self._life.identity or self._failure else self._life.process.loading
 
     def refresh(self) -> EngineStatus:
         """Take a new process if the user's files have changed, or if a stopped node goes on."""

@@ -1,5 +1,7 @@
 """What a new engine process is told first, and the envelopes in which all else passes."""
 
+import os
+from collections.abc import Iterable
 from typing import Any
 
 from forkpoint.service.records import Record, Request
@@ -23,6 +25,28 @@ class Opening(Record):
     tolerant: bool = False
     takes_editor: bool = False
     """It starts debugpy, whose port its status gives."""
+    is_spare: bool = False
+    """It imports the engine, and reads nothing of the user's until its first request."""
+
+
+class Libraries(Record):
+    """A spare process sends this before it imports any. It may be used only while they stand like this."""
+
+    stamps: dict[str, int]
+    """When a package last came or went, in each folder that holds them."""
+
+    @classmethod
+    def now_in(cls, folders: Iterable[str]) -> "Libraries":
+        return cls(
+            {folder: os.stat(folder).st_mtime_ns if os.path.isdir(folder) else 0 for folder in folders}
+        )
+
+
+class Loading(Record):
+    """Sent now and then while the graph loads."""
+
+    place: str
+    """The line of the user's code that is running, as in `agent.py, line 3`. Empty if none is."""
 
 
 class Ready(Request[None]):
