@@ -173,3 +173,19 @@ def test_a_damaged_row_spoils_only_its_own_step(debug, app):
     assert len(steps) == 5
     assert any("corrupt" in step["state"] for step in steps)
     assert any("log[2]" in step["changes"] for step in steps)
+
+
+def test_no_start_of_a_secret_is_left_where_several_were_cut_short(debug):
+    @dataclass
+    class Context:
+        api_key: str
+        password: str
+
+    def fail(state, runtime):
+        raise ValueError(f"refused {runtime.context.api_key[:12]}… and {runtime.context.password[:12]}…")
+
+    builder = StateGraph(Log, context_schema=Context).add_node(fail).add_edge("__start__", "fail")
+    debugger = debug(builder.compile())
+    debugger.start({"log": []}, context=Context("first-of-the-secrets", "other-of-the-secrets"))
+    text = exported(debugger)
+    assert "refused" in text and "first-of" not in text and "other-of" not in text

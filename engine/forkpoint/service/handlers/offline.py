@@ -24,17 +24,23 @@ from forkpoint.service.service import Service, handles
 from forkpoint.values.secrets import MASK, mask_known, secrets_in
 from forkpoint.workspace import exporting
 
+_SHORTEST_START = 4
+
+
+def _without_cut_ones(text: str, secrets: Sequence[str]) -> str:
+    """A text that was shortened may end within a secret, and several such texts may have been joined."""
+    for secret in secrets if "…" in text else ():
+        for length in range(len(secret), _SHORTEST_START - 1, -1):
+            text = text.replace(f"{secret[:length]}…", f"{MASK}…")
+    return text
+
 
 def _masked(shown: Any, secrets: Sequence[str]) -> Any:
     """A record, or a tuple of its fields, without these texts."""
     if not secrets:
         return shown
     if isinstance(shown, str):
-        text = mask_known(shown, secrets)
-        # A text that was shortened may end within a secret.
-        starts = (f"{secret[:n]}…" for secret in secrets for n in range(len(secret), 3, -1))
-        cut = next((start for start in starts if start in text), None) if "…" in text else None
-        return text.replace(cut, f"{MASK}…") if cut else text
+        return _without_cut_ones(mask_known(shown, secrets), secrets)
     if isinstance(shown, tuple | list):
         return tuple(_masked(item, secrets) for item in shown)
     if isinstance(shown, Record):
