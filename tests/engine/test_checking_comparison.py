@@ -9,6 +9,7 @@ from forkpoint.checking.comparing import Comparison
 from forkpoint.checking.grouping import grouped
 from forkpoint.checking.recorded import Planned
 from forkpoint.checking.verdict import Result
+from forkpoint.index.causes import cause_of
 
 TASK = Planned("t", "step", "model", "path")
 
@@ -131,3 +132,17 @@ def test_messages_with_the_same_text_may_differ_in_their_effect(app, debug, then
     own.run({"messages": [HumanMessage("One", id="a"), HumanMessage("Two", id="b")]})
     found = [next(debug(writing(each), own.path).check("step")).changes for each in (then, today)]
     assert [[change.path for change in changes] for changes in found] == [[], [path]]
+
+
+@pytest.mark.parametrize(
+    ("error", "particulars"),
+    [
+        ("KeyError('There is no order {}')", ("77", "404", "A-77123", "ORD1234")),
+        ("LookupError('{} has no account')", ("ann@example.com", "bob@example.org")),
+        ("APIError('Error code: 529, request {}')", ("req_011CSHoEeqs5C35K2", "req_011CXk9TzzAb7Q1Lm")),
+    ],
+)
+def test_a_check_and_the_overview_find_the_same_causes(error, particulars):
+    errors = [*map(error.format, particulars)]
+    [group] = grouped(Comparison().verdict(Result(TASK, "failed", each)) for each in errors)
+    assert {*map(cause_of, errors)} == {group.label.replace("…", "#")}

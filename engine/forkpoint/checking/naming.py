@@ -10,6 +10,7 @@ from forkpoint.checking.ignoring import for_every_item
 from forkpoint.checking.outputs import NEXT, Call, Output, calls_of, route_of
 from forkpoint.checking.verdict import Result
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.index.causes import cause_of
 from forkpoint.messages.chat import ToolCall
 from forkpoint.values import diff
 from forkpoint.values.diff import Change
@@ -17,11 +18,7 @@ from forkpoint.values.plain import brief, brief_call, shorten
 
 _WIDTH, _NAMED, _LEAD = 160, 4, 15
 _NEEDED = re.compile(r"(?:^|, )needs ([^\s(]+)\(")
-_PARTICULAR = re.compile(
-    r"(?<=hread )`[^`]*`|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-    r"|\b[\w-]*\d{4}[\w-]*|\b\d+\.\d+|\b(?![45]\d\d\b)\d+\b"
-)
-"""What tells apart errors of one cause: a thread, an id or a number. An HTTP status is part of the cause."""
+_THREAD_NAME = re.compile(r"(?<=[Tt]hread )`[^`]*`")
 
 
 class Name(NamedTuple):
@@ -36,7 +33,7 @@ def tools_needed(detail: str) -> list[str]:
 
 
 def _cause(error: str) -> str:
-    return shorten(_PARTICULAR.sub("…", error[: _WIDTH * 4]), _WIDTH)
+    return cause_of(_THREAD_NAME.sub("…", error), blank="…")
 
 
 def of_ending(result: Result) -> Name:
