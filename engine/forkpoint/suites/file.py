@@ -13,6 +13,7 @@ from langgraph.checkpoint.serde.base import CipherProtocol
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from forkpoint.errors import ForkpointError
+from forkpoint.files import write_whole, writing
 from forkpoint.pregel import layout
 
 FORMAT = 1
@@ -84,7 +85,7 @@ def is_suite(path: Path) -> bool:
 def suite_named(db: object) -> Path | None:
     """The suite that a source's address names: as `suite:PATH`, or by the path of a file that is one."""
     if isinstance(db, str) and db.startswith("suite:"):
-        return Path(db.removeprefix("suite:")).expanduser().absolute()
+        return Path(os.path.expanduser(db.removeprefix("suite:"))).absolute()
     return db if isinstance(db, Path) and is_suite(db) else None
 
 
@@ -140,20 +141,14 @@ def values_of(suite: SuiteFile, path: Path, cipher: CipherProtocol | None) -> Va
 
 
 def refuse_other_file(path: Path) -> None:
-    if path.exists() and not is_suite(path):
-        raise ForkpointError(f"{path} exists and is no suite, so it is left alone. Pick another name.")
+    with writing(path):
+        if path.exists() and not is_suite(path):
+            raise ForkpointError(f"{path} exists and is no suite, so it is left alone. Pick another name.")
 
 
 def write(suite: SuiteFile, path: Path) -> None:
     content = suite.model_dump(mode="json", exclude_defaults=True)
     text = json.dumps({MARK: FORMAT} | content, indent=1, ensure_ascii=False)
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            unfinished.write_text(f"{text}\n", encoding="utf-8", newline="\n")
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise ForkpointError(f"{path} cannot be written: {error.strerror}. Pick another place.") from error
+    write_whole(path, f"{text}\n".encode(), is_private=False)

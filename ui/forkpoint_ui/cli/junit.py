@@ -1,6 +1,7 @@
 """A check's verdicts as JUnit XML, which CI services show as tests."""
 
 import contextlib
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from forkpoint.errors import ForkpointError
+from forkpoint.files import writing
 from forkpoint.service.requests.reported_checks import CheckReport, TaskVerdict
 from forkpoint_ui.reports.checks import summary, verdict_lines
 
@@ -45,7 +47,7 @@ def _no_result(reason: str) -> Case:
 @contextlib.contextmanager
 def noting_errors(path: Path, name: str) -> Iterator[None]:
     """However the check inside this ends, CI finds neither an earlier report nor one that passes."""
-    if path.is_file() and not _is_report(path):
+    if os.path.isfile(path) and not _is_report(path):
         raise ForkpointError(f"{path} exists and is no JUnit report, so it is left alone. Pick another name.")
     write(path, name, [_no_result("The check did not end.")])
     try:
@@ -84,8 +86,6 @@ def write(path: Path, name: str, cases: Sequence[Case]) -> None:
         if case.fault:
             ElementTree.SubElement(test, case.fault, message=_legal(case.message)).text = _legal(case.text)
     ElementTree.indent(root)
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
-    except OSError as error:
-        raise ForkpointError(f"{path} cannot be written: {error.strerror}. Pick another place.") from error

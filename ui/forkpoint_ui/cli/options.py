@@ -8,11 +8,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from forkpoint_ui.project import Project
 
+_LARGEST = 10**18
+"""A limit and an offset together must fit in 64 bits."""
+
 
 def whole_number(text: str) -> int:
     if not text.strip().isdecimal():
         raise argparse.ArgumentTypeError(f"`{text}` is not a whole number")
+    if int(text) > _LARGEST:
+        raise argparse.ArgumentTypeError(f"{text.strip()} is too large")
     return int(text)
+
+
+def file_path(text: str) -> Path:
+    try:
+        return Path(text.strip()).expanduser()
+    except RuntimeError:
+        raise argparse.ArgumentTypeError(f"`{text}` begins with a home folder that is not known") from None
 
 
 def _port(text: str) -> int:
@@ -28,7 +40,7 @@ def _values(text: str) -> dict[str, Any]:
     if equals and not text.startswith(("{", "@")) and name.strip():
         return {name.strip(): value.strip()}
     try:
-        found = json.loads(Path(text[1:].strip()).expanduser().read_bytes() if text.startswith("@") else text)
+        found = json.loads(file_path(text[1:]).read_bytes() if text.startswith("@") else text)
     except OSError as error:
         raise argparse.ArgumentTypeError(f"{error.filename} cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

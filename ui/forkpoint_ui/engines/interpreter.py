@@ -47,8 +47,8 @@ def short_name(python: Path, project: Path) -> str:
 
 def _named(given: str) -> Path:
     text = given.strip().strip("\"'")
-    path = Path(text).expanduser().absolute()
-    found = _inside(path) if path.is_dir() else path if path.is_file() else shutil.which(text)
+    path = Path(os.path.expanduser(text)).absolute()
+    found = _inside(path) if os.path.isdir(path) else path if os.path.isfile(path) else shutil.which(text)
     if not text or found is None:
         raise ForkpointError(
             f"There is no Python at `{text}`. Give --python an interpreter or its environment."

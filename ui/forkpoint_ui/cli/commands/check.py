@@ -8,7 +8,6 @@ import tempfile
 import threading
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import ForkpointError
@@ -32,7 +31,7 @@ from forkpoint.service.requests.suites import (
 )
 from forkpoint_ui.cli import junit
 from forkpoint_ui.cli.invocation import Invocation, Output
-from forkpoint_ui.cli.options import whole_number
+from forkpoint_ui.cli.options import file_path, whole_number
 from forkpoint_ui.cli.terminal import inert
 from forkpoint_ui.following import check_outcome
 from forkpoint_ui.reports import checks
@@ -43,10 +42,6 @@ _FIXED_BY_A_SUITE = ("db", "store", "node", "thread", "search", "limit", "failed
 _TO_ALLOW = "To let a tool act, add --allow TOOL."
 
 
-def _path(text: str) -> Path:
-    return Path(text.strip()).expanduser()
-
-
 def declare(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("which tasks").add_argument
     add("--node", action="append", help="may be repeated; * for all; default: the tasks that called a model")
@@ -55,7 +50,7 @@ def declare(parser: ArgumentParser) -> None:
     add("--limit", type=whole_number, metavar="N", help="only the newest N threads")
     text = "also the tasks that failed when they were recorded; default: only with --search"
     add("--failed", action=BooleanOptionalAction, help=text)
-    add("--suite", type=_path, metavar="FILE", help="those of a saved suite, which needs no database")
+    add("--suite", type=file_path, metavar="FILE", help="those of a saved suite, which needs no database")
 
     add = parser.add_argument_group("running and comparing").add_argument
     text = "a tool that may run; may be repeated; * for all. A task that needs any other is skipped"
@@ -68,8 +63,8 @@ def declare(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("results").add_argument
     add("--all", action="store_true", help=f"list every task of a group, and not only {_EXAMPLES}")
-    add("--junit", type=_path, metavar="FILE", help="also write JUnit XML")
-    add("--save-suite", type=_path, metavar="FILE", help="save the tasks that ran, with their threads")
+    add("--junit", type=file_path, metavar="FILE", help="also write JUnit XML")
+    add("--save-suite", type=file_path, metavar="FILE", help="save the tasks that ran, with their threads")
     add("--accept", action="store_true", help="make the suite expect today's output")
     text = "for a suite of encrypted threads: with the same key, or in the clear"
     add("--encrypt", action=BooleanOptionalAction, help=text)
