@@ -18,7 +18,7 @@ from forkpoint.running.options import RunOptions
 from forkpoint.running.scope import Scope
 from forkpoint.running.starting import Order
 from forkpoint.travel import actions
-from forkpoint.travel.fork import Redo
+from forkpoint.travel.fork_request import Redo
 from forkpoint.travel.settings import Settings
 from forkpoint.workspace.redacting import redacted
 

@@ -12,7 +12,8 @@ from forkpoint.history.questions import Asking
 from forkpoint.pregel import layout
 from forkpoint.travel import acting, answers, changes
 from forkpoint.travel.draft import Draft
-from forkpoint.travel.fork import Fork, Redo, Request, fork
+from forkpoint.travel.fork import Fork, fork
+from forkpoint.travel.fork_request import Redo, Request
 from forkpoint.travel.settings import Settings
 
 

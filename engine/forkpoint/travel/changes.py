@@ -1,6 +1,6 @@
 """Two changes to a draft: edit its values, and go to a node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,25 +12,24 @@ from forkpoint.graphs.program import node_names, pick
 from forkpoint.history.plans import Plan, Work
 from forkpoint.history.tasks import tasks_of
 from forkpoint.messages import chat
-from forkpoint.pregel import layout
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.pregel.compat import MISSING
 from forkpoint.pregel.routers import static_writes
 from forkpoint.travel import given, routing
 from forkpoint.travel.draft import Draft
 from forkpoint.travel.settings import Settings
-from forkpoint.values.diff import same
+from forkpoint.values.diff import differ, same
 
 
 def edit(draft: Draft, values: Any, settings: Settings) -> None:
     graph, codec, before = draft.graph, draft.codec, draft.state()
-    takes_input = layout.START in draft.values
-    allowed = [*schema.state_channels(graph), *[layout.START] * takes_input]
+    allowed = [*schema.state_channels(graph)]
+    if layout.START in draft.values:
+        allowed.append(layout.START)
     for name, value in given.by_channel(graph, values, allowed).items():
         if name == layout.START:
-            if not same(
-                new := given.waiting_input(graph, value, draft.values[name], before, codec),
-                draft.values[name],
-            ):
+            new = given.waiting_input(graph, value, draft.values[name], before, codec)
+            if not same(new, draft.values[name]):
                 draft.put(name, new)
                 draft.restarts = True
         elif type(graph.channels[name]).__name__ == "UntrackedValue":
@@ -44,6 +43,29 @@ def edit(draft: Draft, values: Any, settings: Settings) -> None:
 def decide_again(draft: Draft, settings: Settings) -> None:
     plan = routing.plan_of(draft.point)
     routing.reroute(draft, settings, replace(plan, work=tuple(_with_edited_calls(draft, plan.work))))
+
+
+def hand_down(draft: Draft, edit: Mapping[str, Any], settings: Settings) -> None:
+    """A subgraph under way has its own copy of the edited keys, and would hand the old values back."""
+    if draft.point.graph is None:
+        if shared := edit.keys() & checkpoints.versions(draft.checkpoint).keys():
+            raise ForkpointError(
+                f"A subgraph is under way with its own copy of `{layout.state_key(min(shared))}`, which "
+                f'cannot be edited. {draft.point.author.doubt} Use "go to" to start it again first.'
+            )
+        return
+    for name, (old, new) in edit.items():
+        if name in draft.graph.channels and name in draft.values:
+            if differ(draft.value(name), old, draft.codec):
+                inner = ":".join(draft.point.path)
+                raise ForkpointError(
+                    f"The subgraph `{inner}` is under way and has changed "
+                    f"`{layout.state_key(name)}` itself. "
+                    f'Edit it inside the subgraph, or "go to" `{inner}` to start that again.'
+                )
+            draft.put(name, new)
+    if draft.edited:
+        decide_again(draft, settings)
 
 
 def _calls_by_id(values: Any, draft: Draft) -> dict[Any, chat.ToolCall]:
