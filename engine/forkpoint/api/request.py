@@ -1,7 +1,6 @@
 """A request that a step made of a model, and the replies that can take the place of the one it got."""
 
 import copy
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from forkpoint import background
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.messages import revising
 from forkpoint.prompts import (
     changing,
     checking,
@@ -175,7 +175,7 @@ class Request:
         if isinstance(text, AIMessage):
             return Reply(self, text, _summary="typed reply")
         try:
-            calls = [{"id": f"call_{uuid.uuid4().hex[:24]}", "args": {}, **call} for call in tool_calls]
+            calls = [{"id": revising.new_call_id(), "args": {}, **call} for call in tool_calls]
             return Reply(self, AIMessage(text, tool_calls=calls), _summary="typed reply")
         except (TypeError, ValueError) as error:
             raise ForkpointError(

@@ -21,7 +21,7 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.pregel.compat import Overwrite
 from forkpoint.values import paths
 from forkpoint.values.codec import Codec, Inert, fingerprint
-from forkpoint.values.diff import common_start, same
+from forkpoint.values.diff import common_ends, same
 from forkpoint.values.encoding import is_secret
 from forkpoint.values.plain import parts_of
 
@@ -95,23 +95,24 @@ class Literals:
         return self._object(value, like, at)
 
     def _list(self, value: list[Any], like: list[Any], at: str) -> str:
-        start = common_start(like, value)
-        end = common_start(like[start:][::-1], value[start:][::-1])
+        start, end = common_ends(like, value)
         middle = range(start, len(like) - end)
         places: dict[Any, int] = {paths.id_of(self._codec.thaw(like[n])) or n: n for n in middle}
         places |= {fingerprint(like[n]): n for n in middle}
-        items = [f"*{at}[:{start}]"] * bool(start)
+        items = [f"*{at}[:{start}]"] if start else []
         for position in range(start, len(value) - end):
             item = value[position]
             was = places.get(fingerprint(item), places.get(paths.id_of(self._codec.thaw(item)) or position))
             items.append(self.write(item) if was is None else self.write(item, like[was], f"{at}[{was}]"))
-        return joined("[", items + [f"*{at}[{len(like) - end}:]"] * bool(end), "]")
+        if end:
+            items.append(f"*{at}[{len(like) - end}:]")
+        return joined("[", items, "]")
 
     def _dict(self, value: Mapping[Any, Any], like: Mapping[Any, Any], at: str) -> str:
         keeps = (
             bool(like) and like.keys() <= value.keys() and any(same(like[key], value[key]) for key in like)
         )
-        items = [f"**{at}"] * keeps
+        items = [f"**{at}"] if keeps else []
         for key, item in value.items():
             if not (keeps and same(item, like.get(key, NOTHING))):
                 place = f"{at}[{self.write(key)}]" if key in like else ""

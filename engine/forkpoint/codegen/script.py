@@ -47,8 +47,10 @@ def as_python(point: Point, settings: Settings) -> str:
     except Unwritable as reason:
         script.comment(f"Plain LangGraph has no faithful equivalent from here: {reason}.")
         script.lines.append(f"raise NotImplementedError({f'No faithful equivalent: {reason}'!r})")
-    head = ["\n".join(sorted(script.literals.imports)) + "\n"] * bool(script.literals.imports)
-    return "\n".join([*head, *[_PUT_CHILD] * script.puts, *script.lines]) + "\n"
+    head = [*sorted(script.literals.imports), ""] if script.literals.imports else []
+    if script.puts:
+        head.append(_PUT_CHILD)
+    return "\n".join([*head, *script.lines]) + "\n"
 
 
 def _answered_from_recording(ledger: Ledger) -> set[str]:
@@ -168,7 +170,7 @@ class _Script:
             if not self.at_head:
                 raise Unwritable("it keeps a step's finished tasks only at the thread's newest checkpoint")
             place = "thread"
-        call = self._invoke(given, place, *[_STEP] * (not ended))
+        call = self._invoke(given, place) if ended else self._invoke(given, place, _STEP)
         if stop and stop.status == "failed":
             self.literals.imports.add("from contextlib import suppress")
             call = "with suppress(Exception):  # A node fails here.\n" + textwrap.indent(call, "    ")
@@ -179,9 +181,8 @@ class _Script:
                 textwrap.indent(self._invoke("None", "thread", _STEP), "    "),
             ]
         if steps or ended or "input" in kinds:
-            self.lines.append(
-                f"config = graph.get_state(thread).{'parent_' * (kinds[-1] == 'input' and not ended)}config"
-            )
+            which = "parent_config" if kinds[-1] == "input" and not ended else "config"
+            self.lines.append(f"config = graph.get_state(thread).{which}")
 
     def _answer(self, point: Point, *, has_run: bool) -> str:
         parent, given = point.parent, questions.request_of(point)["answers"]
@@ -264,7 +265,9 @@ class _Script:
             self.puts = True
             changes = joined("{", [f"{name!r}: {value(name)}" for name in changed if name in now], "}")
             cleared = [name for name in changed if name not in now]
-            extra = [f"cleared={cleared!r}"] * bool(cleared) + ["steps=1"] * (kind == "act_as")
+            extra = [f"cleared={cleared!r}"] if cleared else []
+            if kind == "act_as":
+                extra.append("steps=1")
             self.lines.append(joined("config = put_child(", ["config", changes, *extra], ")"))
             return
         parts = {

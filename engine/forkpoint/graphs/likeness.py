@@ -3,15 +3,13 @@
 A checkpoint does hold the names of its nodes and keys. Code that has changed still knows most of them.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.graphs.middleware import hook_of
 from forkpoint.graphs.program import Graph, node_names
 from forkpoint.pregel import checkpoints, layout
-
-_MIDDLEWARE_HOOK = re.compile(r"\.(before|after)_(agent|model)$")
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def could_have_written(graph: Graph, shape: Shape) -> bool:
     """Whether the differences are few enough to be changes to this graph's code."""
     unknown = shape.unknown_to(graph)
     # Middleware comes and goes without making an agent another one.
-    nodes = {node for node in shape.nodes if not _MIDDLEWARE_HOOK.search(node)}
+    nodes = {node for node in shape.nodes if not hook_of(node)}
     lost_nodes = nodes & unknown.nodes
     if nodes and lost_nodes == nodes:
         return len(nodes) == len(node_names(graph)) == 1 and not unknown.keys

@@ -1,7 +1,7 @@
 """Reads a message of any form (object, plain dict, role and text) into one shape."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -136,6 +136,16 @@ def read(value: Any) -> Message | None:
         tuple(parts),
         fields.get("status") == "error",
     )
+
+
+def read_all(values: Iterable[Any]) -> list[Message]:
+    """A value that is no message becomes an empty one, so that positions stay as they are."""
+    return [read(value) or Message("", "") for value in values]
+
+
+def last_said(messages: Sequence[Message]) -> int:
+    """The position of the last message that is no result. Its calls may yet be answered."""
+    return max((position for position, message in enumerate(messages) if message.role != "tool"), default=0)
 
 
 def unanswered(messages: Sequence[Message]) -> list[tuple[int, ToolCall]]:

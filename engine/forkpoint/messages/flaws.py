@@ -64,9 +64,9 @@ def of_chat(messages: list[Any], thaw: Thaw = untouched, *, ended: bool = False)
     The last calls are only waiting for their results, unless the run has `ended` with nothing left to run.
     """
     thawed = [thaw(each) for each in messages]
-    read = [chat.read(each) or chat.Message("", "") for each in thawed]
+    read = chat.read_all(thawed)
     found = {position: flaws for position, each in enumerate(thawed) if (flaws := of_message(each))}
-    last_said = max((position for position, each in enumerate(read) if each.role != "tool"), default=0)
+    last_said = chat.last_said(read)
     for position, call in chat.unanswered(read):
         is_malformed = any(flaw.call_id == call.id for flaw in found.get(position, ()) if flaw.call_id)
         if (ended or position < last_said) and not is_malformed:

@@ -278,9 +278,9 @@ def _as_object(item: Any, was: Any, at: tuple[Any, ...]) -> BaseMessage:
 
 def repaired(values: Sequence[Any], *, last_are_due: bool) -> list[Any]:
     """Without results that have no call, and with a result for each call that the chat has moved past."""
-    read = [chat.read(value) or chat.Message("", "") for value in values]
+    read = chat.read_all(values)
     stray, missing = {*chat.orphans(read)}, chat.unanswered(read)
-    turn = max((n for n, message in enumerate(read) if message.role != "tool"), default=0)
+    turn = chat.last_said(read)
     found = []
     for position, value in enumerate(values):
         if position not in stray:

@@ -12,6 +12,10 @@ from forkpoint.workspace.workspace import Workspace
 _OWN = ("context", "configurable", "left_out")
 
 
+def _own_parts(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {part: stored[part] for part in _OWN if part in stored}
+
+
 class ThreadSettings:
     """The layers, uppermost first:
 
@@ -27,7 +31,7 @@ class ThreadSettings:
         """Each thread's own settings as stored, and with the secrets that the workspace must not hold."""
 
     def _own(self, thread: str, stored: Mapping[str, Any]) -> Settings:
-        own = {part: stored[part] for part in _OWN if part in stored}
+        own = _own_parts(stored)
         then, whole = self._whole.get(thread, (None, None))
         # The thread may have been deleted or set aside, or another process may have changed them.
         return whole if whole and then == own else Settings.from_stored(own)
@@ -73,7 +77,7 @@ class ThreadSettings:
     def _keep(self, thread: str, own: Settings, stored: dict[str, Any], parts: Mapping[str, Any]) -> None:
         self.remember(thread, dict.fromkeys(_OWN) | stored | {**parts})
         kept = self._workspace().settings(thread)
-        self._whole[thread] = {part: kept[part] for part in _OWN if part in kept}, own
+        self._whole[thread] = _own_parts(kept), own
 
     def begin(self, thread: str, own: Settings, graph: str | None) -> None:
         self._keep(thread, own, own.storable(), {"past": self.defaults.storable(), "graph": graph})
@@ -91,7 +95,7 @@ class ThreadSettings:
     def restore(self, thread: str, typed: Settings) -> bool:
         """Take again what an earlier process held only in memory. Says whether that changes anything."""
         stored = self._workspace().settings(thread)
-        kept, own = {part: stored[part] for part in _OWN if part in stored}, self._own(thread, stored)
+        kept, own = _own_parts(stored), self._own(thread, stored)
         lost = typed.without(typed.names - Settings.from_stored(kept).left_out)
         if all(own.has(name, value) for name, value in lost.values.items()):
             return False
@@ -109,5 +113,5 @@ class ThreadSettings:
     def take_import(self, thread: str, checksum: str) -> None:
         """An export's settings are the thread's past, and so go under those of the debugger."""
         stored = self._workspace().settings(thread)
-        past = {part: stored[part] for part in _OWN if part in stored}
+        past = _own_parts(stored)
         self.remember(thread, dict.fromkeys(_OWN) | {"past": past, "file": checksum})

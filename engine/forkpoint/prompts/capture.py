@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 
 from forkpoint.graphs import code, later_calls
 from forkpoint.pregel import layout
-from forkpoint.prompts import steps
+from forkpoint.prompts import changing, steps
 from forkpoint.prompts.chat_models import ChatSender
 from forkpoint.prompts.prompt import ModelCall, Prompt, Sender
 from forkpoint.prompts.providers.sender import HttpSender
@@ -41,8 +41,7 @@ def _base_url(sender: Sender) -> str:
 def _fits(reply: AIMessage, prompt: Prompt) -> bool:
     """Whether the request could have had this reply."""
     offered, called = {tool.name for tool in prompt.tools}, {call["name"] for call in reply.tool_calls}
-    choice = prompt.parameters.get("tool_choice")
-    choice = choice.get("type") if isinstance(choice, dict) else choice
+    choice = changing.kind_of_choice(prompt)
     if called:
         is_forced = choice not in (None, "auto") and len(offered) == 1
         return called <= offered if is_forced else bool(offered) or prompt.body is None

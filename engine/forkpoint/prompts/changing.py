@@ -32,6 +32,12 @@ def chat_of(prompt: Prompt) -> Sequence[BaseMessage]:
     return prompt.messages[1:] if system_of(prompt) else prompt.messages
 
 
+def kind_of_choice(prompt: Prompt) -> Any:
+    """Its `tool_choice`, or the `type` of one that is an object: `auto`, `any`, `function` and so on."""
+    choice = prompt.parameters.get("tool_choice")
+    return choice.get("type") if isinstance(choice, dict) else choice
+
+
 def chosen_tool(choice: Any) -> Any:
     """The name of the tool that a `tool_choice` insists on, if any."""
     if isinstance(choice, Mapping):

@@ -94,12 +94,8 @@ def _faults(original: Prompt, prompt: Prompt, first: int) -> Iterator[str]:
     yield from (fault for fault in _of_choice(prompt) if fault not in known)
 
 
-def _read(messages: Sequence[BaseMessage]) -> list[chat.Message]:
-    return [chat.read(each) or chat.Message("", "") for each in messages]
-
-
 def _of_chat(original: Sequence[BaseMessage], changed: Sequence[BaseMessage], first: int) -> Iterator[str]:
-    old, new = _read(original), _read(changed)
+    old, new = chat.read_all(original), chat.read_all(changed)
     if old and not new:
         yield "`messages` is empty, and a model needs at least one message to answer."
     open_before = [call.id for _, call in chat.unanswered(old)]

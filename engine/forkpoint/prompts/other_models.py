@@ -16,9 +16,8 @@ from forkpoint.values.plain import brief
 
 def _insisted_on(prompt: Prompt) -> Any:
     """The request's `tool_choice`, as every model's `bind_tools` takes it."""
-    choice = prompt.parameters.get("tool_choice")
-    kind = choice.get("type") if isinstance(choice, dict) else choice
-    return changing.chosen_tool(choice) or ("any" if kind in ("any", "required") else None)
+    named = changing.chosen_tool(prompt.parameters.get("tool_choice"))
+    return named or ("any" if changing.kind_of_choice(prompt) in ("any", "required") else None)
 
 
 def _unbound(given: Any) -> tuple[BaseChatModel, dict[str, Any]]:

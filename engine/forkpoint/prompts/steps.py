@@ -45,7 +45,7 @@ def tasks_shown(point: Point) -> Iterator[Ran]:
     own += [Ran(point, task) for task in tasks_of(point) if task.control(layout.ERROR) and not task.finished]
     seen = set()
     for each in own:
-        for ran in filter(None, map(_where_it_ran, (each, *tasks_inside(each)))):
+        for ran in map(_where_it_ran, (each, *tasks_inside(each))):
             if ran.task.node != layout.START and ran.task.id not in seen:
                 seen.add(ran.task.id)
                 yield ran

@@ -93,9 +93,9 @@ def problems(point: Point) -> list[Problem]:
     found = []
     for key, value in state.keyed(point).items():
         if chat.is_chat(value, point.codec.thaw):
-            messages = [chat.read(point.codec.thaw(item)) or chat.Message("", "") for item in value]
+            messages = chat.read_all(map(point.codec.thaw, value))
             # The last message's calls are simply still to run.
-            turn = max((n for n, message in enumerate(messages) if message.role != "tool"), default=0)
+            turn = chat.last_said(messages)
             for position, call in chat.unanswered(messages):
                 if position != turn or not calls_are_due(point):
                     found.append(Problem(key, f"{key}[{position}] calls {call.name}, and no result follows"))

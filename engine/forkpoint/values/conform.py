@@ -137,7 +137,8 @@ def _to_one_of(value: Any, options: tuple[Any, ...], like: Any, at: At, codec: C
         try:
             return _to(value, arm, like, at, codec)
         except Misfit as refusal:
-            refusals += [refusal] * (arm is not type(None))
+            if arm is not type(None):
+                refusals.append(refusal)
     if len(refusals) == 1:
         raise refusals[0]
     raise Misfit(at, f"must be {' or '.join(map(type_name, options))}, not {brief(value)}")

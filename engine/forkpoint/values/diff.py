@@ -104,11 +104,16 @@ def common_start(first: Sequence[Any], second: Sequence[Any]) -> int:
     return count
 
 
+def common_ends(first: Sequence[Any], second: Sequence[Any]) -> tuple[int, int]:
+    """How many leading items are the same, and how many trailing ones among the rest."""
+    start = common_start(first, second)
+    return start, common_start(first[start:][::-1], second[start:][::-1])
+
+
 def _in_list(
     old: list[Any], new: list[Any], codec: Codec, at: tuple[Any, ...], outer: Enclosing
 ) -> Iterator[Change]:
-    start = common_start(old, new)
-    end = common_start(old[start:][::-1], new[start:][::-1])
+    start, end = common_ends(old, new)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     old_keys: list[Any] = []
     new_keys: list[Any] = []
@@ -143,8 +148,7 @@ def _in_list(
 def word_changes(before: str, after: str) -> list[tuple[str, str]]:
     """Both texts as one run of `same`, `removed` and `added` pieces."""
     old, new = (re.findall(r"\w+|\s+|.", text, re.DOTALL) for text in (before, after))
-    start = common_start(old, new)
-    end = common_start(old[start:][::-1], new[start:][::-1])
+    start, end = common_ends(old, new)
     pieces = [("same", "".join(old[:start]))]
     tail = "".join(old[len(old) - end :])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
@@ -167,8 +171,7 @@ class Matched(NamedTuple):
 
 def matched(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Matched]:
     """The items of both lists in one order, as in a diff of lines."""
-    start = common_start(old, new)
-    end = common_start(old[start:][::-1], new[start:][::-1])
+    start, end = common_ends(old, new)
     gone, come = old[start : len(old) - end], new[start : len(new) - end]
     blocks: list[Any] = [("replace", 0, len(gone), 0, len(come))]
     if len(gone) + len(come) <= _LONGEST_MATCHED_LINES:

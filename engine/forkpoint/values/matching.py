@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.values.diff import common_start
+from forkpoint.values.diff import common_ends
 from forkpoint.values.encoding import Packed, fingerprint
 from forkpoint.values.paths import id_of
 from forkpoint.values.plain import Thaw, plain
@@ -23,8 +23,7 @@ def shows_a_mask(value: Any) -> bool:
 
 def counterparts(new: Sequence[Any], old: Sequence[Any], thaw: Thaw) -> list[Any]:
     """For each new item, the old one that it is or is a changed form of, or else `NOTHING`."""
-    start = common_start(old, new)
-    end = common_start(old[start:][::-1], new[start:][::-1])
+    start, end = common_ends(old, new)
     new_part, old_part = new[start : len(new) - end], old[start : len(old) - end]
     found = _Matching(new_part, old_part, thaw).found
     between = [old_part[found[n]] if n in found else NOTHING for n in range(len(new_part))]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from forkpoint.values.diff import common_start, same
+from forkpoint.values.diff import common_ends, same
 
 Patch = dict[str, Any]
 """Empty for no change. Otherwise a `value`, the `middle` of a list or text, or a dict's `changed` keys."""
@@ -10,10 +10,9 @@ Patch = dict[str, Any]
 
 def between(old: Any, new: Any) -> Patch:
     if type(old) is type(new) and type(new) in (list, str):
-        start = common_start(old, new)
+        start, end = common_ends(old, new)
         if start == len(old) == len(new):
             return {}
-        end = common_start(old[start:][::-1], new[start:][::-1])
         return {"start": start, "middle": new[start : len(new) - end], "end": end}
     if type(old) is type(new) is dict and _keeps_order(old, new):
         patches = {k: between(old[k], item) if k in old else {"value": item} for k, item in new.items()}
