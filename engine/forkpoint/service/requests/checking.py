@@ -149,7 +149,7 @@ class CheckState(Record):
 
 
 class FollowCheck(Request[CheckState]):
-    """Raises `GoneError` once the engine has restarted. Only the groups that are open have rows."""
+    """Only the groups that are open have rows. Raises `GoneError` if a restart has lost the check."""
 
     check: str
     folds: Folds = Folds()

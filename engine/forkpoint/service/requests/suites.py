@@ -8,7 +8,7 @@ class SuiteSaved(Record):
     path: str
     tasks: int
     summary: str
-    """Such as `Saved 380 tasks of 200 threads (410 kB).`"""
+    """Such as `Saved 380 tasks of 200 threads in shop.suite.json (410,233 bytes).`"""
     notes: tuple[str, ...] = ()
     """Sentences on what was left out, what was accepted and what fails today."""
 

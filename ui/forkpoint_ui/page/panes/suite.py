@@ -16,7 +16,7 @@ def about(state: CheckState, *, is_stale: bool) -> Markup:
     setup = state.setup
     compared = "only tool calls and routes" if setup.compare == CALLS else "everything"
     ignored = [", and ignores ", tag("code", setup.ignore.strip())] if setup.ignore.strip() else None
-    stale = "The code has changed since this check, so the outputs that you accept are the earlier code's."
+    stale = "The code has changed since this check, so its outputs cannot be accepted. Check again."
     return join(
         note(stale, "warn") if is_stale else None,
         tag("h2", state.summary),
