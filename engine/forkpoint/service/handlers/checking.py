@@ -15,7 +15,7 @@ from forkpoint.errors import GoneError
 from forkpoint.prompts.difference import digest
 from forkpoint.running.store_reads import StoreReads
 from forkpoint.service.checks import Asked, comparison_of
-from forkpoint.service.handlers.playground import request_at
+from forkpoint.service.handlers.playground import variant_at
 from forkpoint.service.handlers.values import change_list
 from forkpoint.service.records import Folds, Place, Progress
 from forkpoint.service.requests.checking import (
@@ -54,10 +54,7 @@ def _standing(service: Service) -> object:
 
 
 def _carried(service: Service, place: VariantPlace) -> Carried | None:
-    for variant in request_at(service, place.call).variants():
-        if variant._id == place.variant:
-            return picking.carried(variant)
-    raise GoneError("That variant has been deleted.")
+    return picking.carried(variant_at(service, place.call, place.variant))
 
 
 def selection_of(service: Service, choice: CheckChoice) -> Selection:

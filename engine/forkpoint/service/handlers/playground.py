@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage
 
 from forkpoint.api.request import Request
+from forkpoint.api.request import Variant as SampledVariant
 from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.history.point import Point
 from forkpoint.prompts import changing, checking, decisions, difference, sampling, variants
@@ -55,6 +56,13 @@ def request_at(service: Service, call: CallPlace) -> Request:
     if not 0 <= call.number < len(calls):
         raise ForkpointError(f"This step has no model request number {call.number + 1}. See its Prompt tab.")
     return Request(snapshot, calls, call.number)
+
+
+def variant_at(service: Service, call: CallPlace, variant_id: str) -> SampledVariant:
+    for variant in request_at(service, call).variants():
+        if variant._id == variant_id:
+            return variant
+    raise GoneError("That variant has been deleted.")
 
 
 def _start(asked: Request, variant_id: str) -> Prompt:
@@ -235,12 +243,8 @@ def delete_variant(service: Service, request: DeleteVariant) -> None:
 
 @handles
 def use_sample(service: Service, request: UseSample) -> Place:
-    asked = request_at(service, request.call)
-    for variant in asked.variants():
-        if variant._id == request.variant:
-            made = variant.replies[request.index].use()
-            return Place(made.thread.id, made.id)
-    raise GoneError("That variant has been deleted.")
+    made = variant_at(service, request.call, request.variant).replies[request.index].use()
+    return Place(made.thread.id, made.id)
 
 
 @handles

@@ -30,14 +30,8 @@ _ABOUT = (
 def _shown(session: Session, form: Form, place: Place) -> str | None:
     """The newest bisect of this run, unless the user has picked an earlier one."""
     labels = {each.id: each.label for each in session.ask(ListBisects(place))}
-    newest = next(iter(labels), None)
-    if len(labels) < 2:
-        return newest
-    names = {key: f"{len(labels) - n}. {text}" for n, (key, text) in enumerate(labels.items())}
     # A label changes while its bisect runs, and Streamlit knows a choice by its label.
-    key = form.key("shown", *names.values())
-    picked: str = st.selectbox("Bisect", [*names], format_func=names.__getitem__, key=key)
-    return picked
+    return fields.newest_or_picked("Bisect", form.key("shown", *labels.values()), labels)
 
 
 def _asked(form: Form, place: Place, shown: str | None, state: BisectState | None) -> StartBisect:

@@ -1,7 +1,7 @@
 """Widgets for the engine's boxes. Each keeps what was typed, and gives it only if it differs."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -110,12 +110,17 @@ def typed_in_each(boxes: Iterable[Box], key: str, under: str = "") -> tuple[Type
     return tuple(filter(None, found))
 
 
-def by_part(boxes: Iterable[Box], key: str) -> TypedParts:
-    return TypedParts(typed_in_each(boxes, key))
-
-
 def as_whole(box: Box, key: str) -> TypedParts:
     return TypedParts(whole=typed(box, key))
+
+
+def newest_or_picked(name: str, key: str, labels: Mapping[str, str]) -> str | None:
+    """The id of one result among several, which come newest first. With only one, nothing is drawn."""
+    if len(labels) < 2:
+        return next(iter(labels), None)
+    names = {each: f"{len(labels) - n}. {text}" for n, (each, text) in enumerate(labels.items())}
+    picked: str = st.selectbox(name, [*names], format_func=names.__getitem__, key=key)
+    return picked
 
 
 def actions() -> Any:

@@ -33,14 +33,8 @@ _TOTALS_BY: tuple[TotalsBy, ...] = get_args(TotalsBy)
 def _batch(session: Session, form: Form, place: Place) -> str | None:
     """The one on show: the newest from this snapshot, unless the user has picked an earlier one."""
     labels = {batch.id: batch.label for batch in session.ask(ListBatches(place))}
-    newest = next(iter(labels), None)
-    if len(labels) < 2:
-        return newest
-    names = {key: f"{len(labels) - n}. {text}" for n, (key, text) in enumerate(labels.items())}
-    picked: str = st.selectbox(
-        "Batch", [*names], format_func=names.__getitem__, key=form.key("batch", newest)
-    )
-    return picked
+    # A new batch gives the widget a new key, and so is the one on show.
+    return fields.newest_or_picked("Batch", form.key("batch", next(iter(labels), None)), labels)
 
 
 def _results(session: Session, form: Form, batch: str) -> RepeatsState:

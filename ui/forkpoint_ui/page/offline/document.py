@@ -14,7 +14,7 @@ from forkpoint.service.requests.offline import WholeThread
 from forkpoint_ui.page import components, markup
 from forkpoint_ui.page.markup import button, join, tag
 from forkpoint_ui.page.offline import graphviz, rows, steps
-from forkpoint_ui.page.panes import grips, timeline
+from forkpoint_ui.page.panes import diagram, grips, timeline
 
 _START = b"<!doctype html>\n<!-- A thread, exported by Forkpoint. -->\n"
 _SCRIPTS = ("inputs", "layout", "pane", "timeline", "diagram")
@@ -47,18 +47,13 @@ def _script() -> str:
 
 def _data(whole: WholeThread) -> dict[str, Any]:
     drawing = whole.diagram
-    shapes = {
-        shape.element: {"key": shape.key, "title": shape.title, "box": shape.box}
-        for shape in drawing.shapes
-        if not shape.is_folded
-    }
     return {
         "columns": timeline.Cells._fields,
         "rows": rows.flat(rows.tree(whole.stories)),
         "open": whole.open_folds,
         "selected": whole.selected,
         "dot": drawing.dot,
-        "shapes": shapes,
+        "shapes": diagram.shapes(drawing),
         "steps": {each.id: steps.drawn(each, drawing) for each in whole.snapshots},
         "pieces": [*map(steps.piece, whole.pieces)],
         "links": whole.links,

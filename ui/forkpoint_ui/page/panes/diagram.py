@@ -24,18 +24,23 @@ def drawing(session: Session) -> DiagramDrawing:
     return session.recall(DrawDiagram(session.thread_id, boxes))
 
 
+def shapes(drawn: DiagramDrawing) -> dict[str, dict[str, str]]:
+    """What `diagram.js` needs of each shape that has an element of its own, by that element's id."""
+    return {
+        shape.element: {"key": shape.key, "title": shape.title, "box": shape.box}
+        for shape in drawn.shapes
+        if not shape.is_folded
+    }
+
+
 def draw(session: Session) -> None:
     drawn = drawing(session)
     if not drawn.shapes:
         return
     # Under one key, Streamlit would morph the last graph's shapes into this one's, and lose some.
     layout = f"layout-{zlib.crc32(drawn.dot.encode(errors='replace'))}"
-    shapes = {
-        shape.element: {"key": shape.key, "title": shape.title, "box": shape.box}
-        for shape in drawn.shapes
-        if not shape.is_folded
-    }
+    data = {"graph": session.graph, "layout": layout, "shapes": shapes(drawn), "taken": drawn.taken}
     with st.container(key="diagram"):
-        components.diagram({"graph": session.graph, "layout": layout, "shapes": shapes, "taken": drawn.taken})
+        components.diagram(data)
     with st.container(key=layout):
         st.graphviz_chart(drawn.dot, width="content")
