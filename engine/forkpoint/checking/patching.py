@@ -25,7 +25,9 @@ def patched(original: str, edited: str, other: str) -> str | None:
     if original in (edited, other):
         return edited if original == other else other
     if edited.startswith(original):
-        return other + ("" if original else "\n\n" * bool(other)) + edited.removeprefix(original)
+        # A system prompt that is added where there was none follows the other's own as a new paragraph.
+        gap = "" if original else "\n\n"
+        return other + gap + edited.removeprefix(original)
     if edited.endswith(original):
         return edited.removesuffix(original) + other
     old, own = _words(original), _words(other)

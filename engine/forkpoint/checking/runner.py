@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 AT_ONCE, MOST_AT_ONCE = 8, 64
 _ROUNDS_AHEAD = 8
-"""Of a reader, who may never come back for more, and would still pay for them."""
+"""How far tasks run ahead of a loop over the verdicts, which may be left early and would pay for them."""
 _CLOSING_SECONDS = 5.0
 
 
@@ -138,9 +138,12 @@ class Check:
             self._over.set()
         self._news.set()
 
+    def _is_too_far_ahead(self) -> bool:
+        return self._limit <= self._next < self.total
+
     def _claim(self) -> int | None:
         with self._changed:
-            self._changed.wait_for(lambda: self.is_stopped or not self._limit <= self._next < self.total)
+            self._changed.wait_for(lambda: self.is_stopped or not self._is_too_far_ahead())
             if self.is_stopped or self._next == self.total:
                 return None
             number, self._next = self._next, self._next + 1

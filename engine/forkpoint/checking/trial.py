@@ -51,18 +51,25 @@ def unallowed(point: Point, task: Task, allowed: frozenset[str]) -> list[ToolCal
     return [c for c in calls.due_to(point, task) if c.id in answered and not covers(allowed, c.name)]
 
 
-def _own(value: Any, depth: int = _DEEPEST) -> Any:
-    """A copy of the data in a context, which a node may change in place. Clients stay shared."""
+def _copied(value: Any, depth: int = _DEEPEST) -> Any:
+    """Copies plain dicts, lists and sets. Any other object, such as a client, stays shared."""
     if depth and type(value) is dict:
-        return {key: _own(item, depth - 1) for key, item in value.items()}
-    if depth and type(value) in (list, set):
-        return [_own(item, depth - 1) for item in value] if type(value) is list else {*value}
-    if depth == _DEEPEST and not isinstance(value, tuple) and (fields := records.fields_of(value)):
-        value = copy.copy(value)
-        for name, item in fields.items():
-            if type(item) in (dict, list, set):
-                object.__setattr__(value, name, _own(item, depth - 1))
-    return value
+        return {key: _copied(item, depth - 1) for key, item in value.items()}
+    if depth and type(value) is list:
+        return [_copied(item, depth - 1) for item in value]
+    return {*value} if depth and type(value) is set else value
+
+
+def _own(context: Any) -> Any:
+    """One task's copy of a context, since a node may change it in place while other tasks run."""
+    is_plain = type(context) in (dict, list, set) or isinstance(context, tuple)
+    if is_plain or not (fields := records.fields_of(context)):
+        return _copied(context)
+    context = copy.copy(context)
+    for name, item in fields.items():
+        if type(item) in (dict, list, set):
+            object.__setattr__(context, name, _copied(item))
+    return context
 
 
 def _run(execution: Execution) -> None:

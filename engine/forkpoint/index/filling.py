@@ -22,6 +22,7 @@ from forkpoint.index.tables import FORMAT, Tables
 from forkpoint.opening.opened import Opened
 from forkpoint.service.requests.threads import Coverage
 from forkpoint.sources.pace import Pace
+from forkpoint.values.secrets import scrub
 from forkpoint.workspace import histories
 from forkpoint.workspace.database import Database
 
@@ -105,7 +106,8 @@ class Index:
         if not may_lag:
             # A run whose process has died leaves no trace of that.
             tables.rows("UPDATE threads SET due = 1 WHERE stamp NOT NULL AND status = 'running' AND NOT due")
-        self.turns += tables.changes() != changes or not self._is_listed
+        if tables.changes() != changes or not self._is_listed:
+            self.turns += 1
         self._is_listed = True
 
     def _take(self, wanted: Clause, work: Callable[[Reading, list[Row]], None]) -> bool:
@@ -208,8 +210,9 @@ class Index:
                 has_more = self._work_a_turn()
             except Exception as error:
                 # No one waits here, so it is told with the coverage. The next request tries again.
-                has_more, fault, self._questions = False, str(error) or repr(error), []
-            self._fault, self.turns = fault, self.turns + (fault != self._fault)
+                has_more, fault, self._questions = False, scrub(str(error) or repr(error)), []
+            if fault != self._fault:
+                self._fault, self.turns = fault, self.turns + 1
             with self._starting:
                 if self._closed.is_set() or fault or not (has_more or self._is_wanted):
                     self._worker = None

@@ -12,6 +12,7 @@ from forkpoint.opening.opened import Opened
 from forkpoint.running.store_reads import StoreReads
 from forkpoint.service.records import Progress
 from forkpoint.service.requests.checking import CheckChoice, CheckSetup
+from forkpoint.values.secrets import scrub
 
 
 class _StoppedError(Exception):
@@ -51,6 +52,7 @@ class Asked:
 
     @property
     def threads_in_use(self) -> set[str]:
+        """Planning only reads. Once tasks run, the `Check` names their threads."""
         return set()
 
     def begin(self, plan: Callable[[Progress], CheckPlan], store_reads: StoreReads | None = None) -> None:
@@ -66,7 +68,7 @@ class Asked:
             except _StoppedError:
                 pass
             except Exception as error:  # Nobody waits here who could be told.
-                self.problem = str(error) if isinstance(error, ForkpointError) else repr(error)
+                self.problem = str(error) if isinstance(error, ForkpointError) else scrub(repr(error))
             finally:
                 self._opened.checks.discard(self)
 
