@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from forkpoint.service.requests.overview import Figure, RankedThread, Ranking, ThreadsOverview, ToolUse
 from forkpoint_ui.cli.terminal import table, when
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from forkpoint_ui.wording import counted
 
 
 def _figure(figure: Figure, detail: str = "") -> list[str]:

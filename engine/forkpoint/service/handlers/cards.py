@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from forkpoint.history.lines import counted
 from forkpoint.messages import chat, flaws
 from forkpoint.service.handlers import listings
-from forkpoint.service.handlers.listings import counted, excerpt
+from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.handlers.views import Spot, Viewer
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.values import (

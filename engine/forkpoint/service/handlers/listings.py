@@ -31,10 +31,6 @@ def excerpt(folds: Folds, part: str, text: str, size: int = LONGEST_TEXT) -> Exc
     return Excerpt(text[:size], part, max(len(text) - size, 0))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from forkpoint.graphs.schema import NOTHING
+from forkpoint.history.lines import counted
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.service.handlers import listings
 from forkpoint.service.handlers.cards import message_card
-from forkpoint.service.handlers.listings import counted, excerpt
+from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.handlers.views import Spot, Viewer
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.values import (

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from forkpoint.history.lines import counted
 from forkpoint.service.handlers import listings
-from forkpoint.service.handlers.listings import counted, excerpt
+from forkpoint.service.handlers.listings import excerpt
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.values import (
     LONGEST_TEXT,

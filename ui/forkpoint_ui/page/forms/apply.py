@@ -11,6 +11,7 @@ from forkpoint_ui.page.markup import Child, empty, note, tag
 from forkpoint_ui.page.panes import bar, values
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
+from forkpoint_ui.wording import counted
 
 
 def _steps(title: str, last: LastSteps) -> Iterator[Child]:
@@ -24,7 +25,7 @@ def _steps(title: str, last: LastSteps) -> Iterator[Child]:
 def _content(plan: ApplyPlan) -> Iterator[Child]:
     kind = "encrypted checkpoint" if plan.is_encrypted else "checkpoint"
     yield note(
-        f"This writes {plan.checkpoints:,} {kind}{'' if plan.checkpoints == 1 else 's'} to "
+        f"This writes {counted(plan.checkpoints, kind)} to "
         f"`{plan.destination}`. Your app continues from the last. The long-term store is not written.",
         "warn",
     )

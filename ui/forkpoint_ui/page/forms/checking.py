@@ -24,6 +24,7 @@ from forkpoint_ui.page.forms import check_fields, fields, sheet
 from forkpoint_ui.page.markup import note
 from forkpoint_ui.page.panes import checking, needs
 from forkpoint_ui.page.session import Form, Session
+from forkpoint_ui.wording import counted
 
 _QUICK_SECONDS, _POLL_SECONDS = 0.3, 0.5
 _START_WIDTH = 170
@@ -129,7 +130,7 @@ def _dock(session: Session, desk: CheckDesk, ignore_key: str) -> None:
     with place:
         coming = _forecast(session, counting, same.notes if same else ())
     tasks = coming.tasks if coming else 0
-    name = f"Check {tasks:,} task{'s' * (tasks != 1)}" if tasks else "Check"
+    name = f"Check {counted(tasks, 'task')}" if tasks else "Check"
     starts = row.button(name, type="primary", key="start", disabled=not tasks, width=_START_WIDTH)
     if desk.state and desk.state.groups and not (desk.is_gone or desk.state.choice.variant):
         with row:

@@ -18,6 +18,7 @@ from forkpoint_ui.page.forms import fields, preview
 from forkpoint_ui.page.markup import Child, prose, tag
 from forkpoint_ui.page.panes.steps import title_of
 from forkpoint_ui.page.session import Form, Session
+from forkpoint_ui.wording import counted
 
 
 def note(session: Session, form: Form) -> None:
@@ -30,24 +31,20 @@ def note(session: Session, form: Form) -> None:
         preview.done(session, form)
 
 
-def _count(steps: int) -> str:
-    return "1 step" if steps == 1 else f"{steps:,} steps"
-
-
 def _what_goes(deletion: BranchDeletion) -> Iterator[Child]:
     branch: Child = ["the branch ", tag("b", deletion.name)] if deletion.name else "this branch"
     yield tag(
         "p",
         "This deletes ",
         branch,
-        f": {_count(deletion.count)}, with any notes and calls. You can undo it.",
+        f": {counted(deletion.count, 'step')}, with any notes and calls. You can undo it.",
     )
     if deletion.is_step_shared:
         yield tag("p", "The selected step stays, since another branch shares it.")
     hidden = deletion.count - len(deletion.steps)
     for position, (step, text) in enumerate(deletion.steps):
         if hidden and position == len(deletion.steps) // 2:
-            yield tag(".line.dim", f"and {_count(hidden)} between these")
+            yield tag(".line.dim", f"and {counted(hidden, 'step')} between these")
         mark = tag("span.badge", "note", title=text) if text else None
         yield tag(".line.goes", tag("b.cut", title_of(step)), tag("span.grow", step.summary), mark)
 
@@ -57,7 +54,7 @@ def delete(session: Session, form: Form) -> None:
     if is_branch:
         what = [*_what_goes(session.ask(PlanBranchDeletion(place)))]
     else:
-        count = _count(session.ask(CountOwnSteps(place.thread)))
+        count = counted(session.ask(CountOwnSteps(place.thread)), "step")
         text = f"This deletes all that the workspace holds of this thread: {count}, with any notes and calls."
         what = [tag("p", prose(f"{text} It cannot be undone."))]
     source = tag("p.dim", "The source is not touched.") if session.graph_facts.source_label else None
@@ -67,7 +64,7 @@ def delete(session: Session, form: Form) -> None:
         if is_branch:
             deleted = session.ask(DeleteBranch(place))
             session.open_thread(place.thread, deleted.fork_point)
-            session.tell(f"Deleted the branch: {_count(deleted.count)}.", "undoable")
+            session.tell(f"Deleted the branch: {counted(deleted.count, 'step')}.", "undoable")
         else:
             session.ask(DeleteThread(place.thread))
             session.ask(ForgetSecrets(place.thread))

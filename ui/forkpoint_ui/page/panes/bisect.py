@@ -4,12 +4,13 @@ from markupsafe import Markup
 
 from forkpoint.service.requests.bisect import BisectForecast, BisectState, BisectStep
 from forkpoint_ui.page.markup import button, note, tag
+from forkpoint_ui.wording import counted
 
 _LOOKS = {"found": "good", "running": "info"}
 
 
 def forecast(coming: BisectForecast) -> Markup:
-    steps = f"{coming.steps:,} step{'s' * (coming.steps != 1)}"
+    steps = counted(coming.steps, "step")
     most = f" The whole budget: {coming.most_cost}." if coming.most_cost else ""
     return tag(".dim", f"{steps} to search, in about {coming.runs} runs. {coming.cost}.{most}")
 

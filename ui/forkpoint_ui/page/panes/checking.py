@@ -13,6 +13,7 @@ from forkpoint.service.requests.checking import (
     VerdictRow,
 )
 from forkpoint_ui.page.markup import button, empty, more, note, prose, tag
+from forkpoint_ui.wording import counted
 
 OPENED_ROW = "opened-verdict"
 """What `sheet.show` calls the result that was last opened."""
@@ -72,7 +73,7 @@ def _row(row: VerdictRow, group: VerdictGroup, opened: int | None) -> Markup:
 
 
 def _group(group: VerdictGroup, opened: int | None, *, is_gone: bool) -> Markup:
-    threads = f"{group.threads:,} thread{'s' * (group.threads != 1)}"
+    threads = counted(group.threads, "thread")
     head = tag(
         "span.line",
         None if is_gone else tag("span.twist", aria_hidden="true"),

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from forkpoint.service.requests.overview import FilterOffer, FilterOffers
 from forkpoint.service.requests.threads import ThreadPage
 from forkpoint_ui.page.markup import Child, button, tag
-from forkpoint_ui.reports.overview import counted
+from forkpoint_ui.wording import counted
 
 _GRAMMAR = "Type text, or filters such as status:failed,paused since:1d user_id:bob"
 

@@ -16,6 +16,7 @@ from forkpoint_ui.page.markup import Child, button, join, more, note, tag
 from forkpoint_ui.page.panes.controls import Controls
 from forkpoint_ui.page.panes.steps import link
 from forkpoint_ui.page.session import Session
+from forkpoint_ui.wording import counted
 
 _STEPS = 40
 _REVISIONS = 20
@@ -40,7 +41,7 @@ def hits(found: Findings, kind: str, selected: str, tools: Child = None) -> Mark
     count, verb = len(found.ids), "where it holds" if kind == "condition" else "that bring it in"
     return join(
         tag(".line.wrap", _kinds(kind), tag("span.grow"), tools),
-        tag("h3", f"{count:,} {'step' if count == 1 else 'steps'} {verb}"),
+        tag("h3", f"{counted(count, 'step')} {verb}"),
         (note(doubt, "warn") for doubt in found.doubts),
         (link(each.step, each.text, selected) for each in found.first),
         more("hits", count - len(found.first)),

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from forkpoint.service.requests.overview import Figure, Period, RankedThread, Ranking, ThreadsOverview
 from forkpoint_ui.page.markup import Child, button, clock, empty, note, tag
-from forkpoint_ui.reports.overview import counted
+from forkpoint_ui.wording import counted
 
 _AXIS_LABELS = 6
 

@@ -23,6 +23,7 @@ from forkpoint_ui.page.markup import Child, button, more, note, prose, tag
 from forkpoint_ui.page.panes.steps import heading_of, link, short_name
 from forkpoint_ui.page.panes.views import body, text
 from forkpoint_ui.page.session import Session
+from forkpoint_ui.wording import counted
 
 WHAT_RUNS = (
     "The node's code before the call does run, and so does the code after it if another call may follow. "
@@ -35,10 +36,6 @@ _DIRECTIONS = {
     "before": "The model call before it",
     "after": "The model call after it",
 }
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _about_tokens(tokens: int | None) -> Markup | None:
@@ -91,7 +88,7 @@ def _tool(tool: SentTool) -> Markup:
 
 
 def _tokens(shares: TokenShares, *, is_rebuilt: bool) -> Iterator[Child]:
-    count = _counted(shares.total, "token")
+    count = counted(shares.total, "token")
     total = f"About {count}, estimated from length. No count was reported."
     if shares.is_reported:
         whose = "The app's call" if is_rebuilt else "The provider"
@@ -135,7 +132,7 @@ def _since(since: SincePrevious, *, can_run: bool) -> Iterator[Child]:
         yield more(since.part, since.hidden)
         rest = "" if since.changes else ", and nothing else changed"
         yield (
-            tag("", f"{_counted(since.appended, 'message')} added at the end{rest}.")
+            tag("", f"{counted(since.appended, 'message')} added at the end{rest}.")
             if since.appended
             else None
         )
