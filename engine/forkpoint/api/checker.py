@@ -1,5 +1,7 @@
 """The part of `Debugger` that tries today's code on recorded tasks, and saves them as a suite."""
 
+from __future__ import annotations
+
 import logging
 import os
 import warnings
@@ -8,15 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from forkpoint.api import picking
+from forkpoint.api import picking, request
 from forkpoint.api.finder import Finder
-from forkpoint.api.request import Variant
 from forkpoint.api.thread import Thread
-from forkpoint.checking.comparing import EVERYTHING
-from forkpoint.checking.plan import CheckPlan
-from forkpoint.checking.planning import make_plan
-from forkpoint.checking.runner import AT_ONCE
-from forkpoint.checking.verdict import Verdict
+from forkpoint.checking import plan as plans
+from forkpoint.checking import planning, verdict
+from forkpoint.service.requests.checking import AT_ONCE, EVERYTHING
 from forkpoint.suites import file, saving
 
 
@@ -30,14 +29,14 @@ class Checker(Finder):
         limit: int | None = None,
         allow: str | Iterable[str] = (),
         with_failed: bool = False,
-        variant: Variant | None = None,
-    ) -> CheckPlan:
+        variant: request.Variant | None = None,
+    ) -> plans.CheckPlan:
         """The recorded tasks of these nodes, or else those that called a model. Nothing runs.
 
         `search` and `limit` are those of `threads()`. A playground `variant` has its own node.
         """
         picked, carried = picking.picked(self, threads, search, limit), picking.carried(variant)
-        return make_plan(
+        return planning.make_plan(
             self._opened, replace(picked, nodes=nodes, allow=allow, with_failed=with_failed, variant=carried)
         )
 
@@ -50,7 +49,7 @@ class Checker(Finder):
         ignore: str | Iterable[str] = (),
         at_once: int = AT_ONCE,
         **selection: Any,
-    ) -> Iterator[Verdict]:
+    ) -> Iterator[verdict.Verdict]:
         """Run the tasks of `plan_check` again with today's code, several at once. Nothing is saved.
 
         A task that comes to a tool which is not allowed is skipped.

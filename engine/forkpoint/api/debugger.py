@@ -1,5 +1,7 @@
 """The entry to the engine: a graph, a source and a workspace, and the threads they hold."""
 
+from __future__ import annotations
+
 import itertools
 import os
 from collections.abc import Iterable, Mapping
@@ -15,12 +17,11 @@ from forkpoint.opening import importing
 from forkpoint.opening.connected import Connections
 from forkpoint.opening.importing import Imported
 from forkpoint.opening.opened import Opened
-from forkpoint.running.execution import Execution
+from forkpoint.running import execution as executing
+from forkpoint.running import permission, starting
 from forkpoint.running.options import RunOptions
-from forkpoint.running.permission import tool_names
-from forkpoint.running.starting import Order
 from forkpoint.sources.rows import Progress
-from forkpoint.suites.threads import open_suite
+from forkpoint.suites import threads as suite_threads
 from forkpoint.travel.settings import Settings
 
 LONGEST_ID = 1000
@@ -63,7 +64,7 @@ class Debugger(Checker):
             importing.open_export(self._opened, export)
             self._export_stamp = stamp
         if suite and ((stamp := modules.stamp(suite)) is None or stamp != self._export_stamp):
-            open_suite(self._opened, suite)
+            suite_threads.open_suite(self._opened, suite)
             self._export_stamp = stamp
 
     def __enter__(self) -> Self:
@@ -123,8 +124,8 @@ class Debugger(Checker):
             program, settings = opened.ready_to_start(thread, Settings(context, configurable or {}))
             history = opened.history(thread)
             options = options or RunOptions()
-            execution = Execution(
-                Order(history, program, None, input, options, settings, kept=opened.breakpoints)
+            execution = executing.Execution(
+                starting.Order(history, program, None, input, options, settings, kept=opened.breakpoints)
             )
         except ForkpointError:
             Thread(opened, thread).delete()
@@ -172,7 +173,7 @@ class Debugger(Checker):
 
     def allow_tools(self, names: str | Iterable[str]) -> None:
         """Add to `allowed_tools`, which the workspace keeps."""
-        self._opened.set_allowed_tools(self._opened.allowed_tools() | tool_names(names))
+        self._opened.set_allowed_tools(self._opened.allowed_tools() | permission.tool_names(names))
 
     def disallow_tools(self, names: str | Iterable[str]) -> None:
-        self._opened.set_allowed_tools(self._opened.allowed_tools() - tool_names(names))
+        self._opened.set_allowed_tools(self._opened.allowed_tools() - permission.tool_names(names))

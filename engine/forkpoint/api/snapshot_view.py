@@ -1,5 +1,7 @@
 """Everything that can be read from a snapshot. `Snapshot` adds what can be done to it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,11 +23,8 @@ from forkpoint.history.tasks import inner_entries, is_open, tasks_of
 from forkpoint.history.timeline import Step
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import checkpoints, layout
-from forkpoint.running.starting import is_apps
-from forkpoint.running.store_layer import LayeredStore, StoreItem
-from forkpoint.running.upcoming import Upcoming, upcoming
+from forkpoint.running import starting, store_layer, upcoming
 from forkpoint.travel import explain
-from forkpoint.travel.explain import Problem
 from forkpoint.values import paths
 from forkpoint.values.diff import Change
 from forkpoint.values.secrets import MASK, without_secrets
@@ -149,7 +148,7 @@ class SnapshotView:
         masked: dict[str, Any] = without_secrets(point.ledger.metadata(point.entry), MASK)
         return masked
 
-    def diff(self, other: "SnapshotView | str | None" = None) -> list[Change]:
+    def diff(self, other: SnapshotView | str | None = None) -> list[Change]:
         """The changes from the parent, or from `other`, to this snapshot."""
         point = self._point
         if other is None:
@@ -188,7 +187,7 @@ class SnapshotView:
         """Where on this branch, up to here, the condition last turned true."""
         return condition_search.became_true(self._point, expression)
 
-    def compare(self, other: "SnapshotView") -> Comparison:
+    def compare(self, other: SnapshotView) -> Comparison:
         """The branch up to here beside the one up to `other`, which may be another thread's."""
         return compare.compare(self._point, other._point)
 
@@ -196,21 +195,23 @@ class SnapshotView:
         """The model and tool calls of the step that made this snapshot, and of one that stopped here."""
         return usage.calls_at(self._point, self.step)
 
-    def upcoming_calls(self) -> list[Upcoming]:
+    def upcoming_calls(self) -> list[upcoming.Upcoming]:
         """The tool calls that a run from here begins with."""
         point = self._point
-        return upcoming(point, self.thread._history, replays=is_apps(point))
+        return upcoming.upcoming(point, self.thread._history, replays=starting.is_apps(point))
 
     def explain(self) -> list[str]:
         """Why a changed snapshot has these values and this next step."""
         return explain.explain(self._point)
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[explain.Problem]:
         """Tool calls without a result, and results without a call."""
         return explain.problems(self._point)
 
-    def store(self, limit: int = 200) -> list[StoreItem]:
+    def store(self, limit: int = 200) -> list[store_layer.StoreItem]:
         """The long-term store as a run from here finds it: the user's items, under what runs here wrote."""
         point = self._point
         base = point.history.program.graph.store if point.history.program else None
-        return LayeredStore(base, point.ledger, point.nesting[0].entry, own_step=is_open(point)).items(limit)
+        return store_layer.LayeredStore(
+            base, point.ledger, point.nesting[0].entry, own_step=is_open(point)
+        ).items(limit)

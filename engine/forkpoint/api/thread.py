@@ -3,6 +3,8 @@
 Each action on a snapshot adds to the workspace; none changes what is there.
 """
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,26 +15,23 @@ from typing import TYPE_CHECKING, Any
 from langgraph.types import Command
 
 from forkpoint import background
-from forkpoint.api import bisection
-from forkpoint.api.request import Request
+from forkpoint.api import bisection, request
 from forkpoint.api.snapshot_view import SnapshotView
 from forkpoint.api.thread_view import ThreadView
-from forkpoint.codegen.pytest_file import pytest_file
-from forkpoint.codegen.script import as_python
+from forkpoint.codegen import pytest_file, script
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.loading import recipe_for
+from forkpoint.graphs import loading
 from forkpoint.history import branches, state
 from forkpoint.history.point import Point
 from forkpoint.messages import revising
 from forkpoint.prompts import rebuilding
-from forkpoint.running.bisect import BUDGET
-from forkpoint.running.execution import Execution
+from forkpoint.running import execution as executing
+from forkpoint.running import permission, starting
+from forkpoint.running import repeat as repeating
 from forkpoint.running.options import RunOptions
-from forkpoint.running.permission import tool_names
-from forkpoint.running.repeat import Repeats
-from forkpoint.running.starting import Order
+from forkpoint.service.requests.bisect import BUDGET
 from forkpoint.travel import actions, apply, pruning, saving
-from forkpoint.travel.fork import Fork
+from forkpoint.travel import fork as forking
 from forkpoint.travel.settings import Lacking, Settings
 
 if TYPE_CHECKING:
@@ -42,22 +41,22 @@ LONGEST_NOTE = 100_000
 
 
 class Thread(ThreadView):
-    def snapshot(self, id: str | None = None) -> "Snapshot":
+    def snapshot(self, id: str | None = None) -> Snapshot:
         """That snapshot, or the newest. The end of an id is enough if no other ends so."""
         return Snapshot(self, self._entry(id))
 
-    def undo_delete(self) -> "Snapshot":
+    def undo_delete(self) -> Snapshot:
         """Bring back the branch that this debugger deleted last here, and give its tip."""
         return self.snapshot(pruning.undo(self._history))
 
-    def _run(self, order: Order) -> "Run":
-        return Run(self, self._opened.begin(self.id, Execution(order)))
+    def _run(self, order: starting.Order) -> Run:
+        return Run(self, self._opened.begin(self.id, executing.Execution(order)))
 
 
 class Run:
     """A run that goes on in the background."""
 
-    def __init__(self, thread: Thread, execution: Execution) -> None:
+    def __init__(self, thread: Thread, execution: executing.Execution) -> None:
         self.thread, self._execution = thread, execution
 
     @property
@@ -85,7 +84,7 @@ class Run:
     def finishes_within(self, seconds: float) -> bool:
         return self._execution.done.wait(seconds)
 
-    def wait(self) -> "Snapshot":
+    def wait(self) -> Snapshot:
         """The root graph's snapshot where the run stopped. A node's failure is its `error`."""
         try:
             background.wait_for(self._execution.done)
@@ -99,7 +98,7 @@ class Run:
 
 class Snapshot(SnapshotView):
     thread: Thread
-    _unsaved: tuple[Fork, ...] = ()
+    _unsaved: tuple[forking.Fork, ...] = ()
 
     @property
     def _is_preview(self) -> bool:
@@ -120,7 +119,7 @@ class Snapshot(SnapshotView):
         """What the app had and a run from here would not. A run is refused until that is given."""
         return self.settings().lacking
 
-    def _made(self, fork: Fork, preview: bool) -> "Snapshot":
+    def _made(self, fork: forking.Fork, preview: bool) -> Snapshot:
         history = fork.base.history
         if not preview:
             saving.save(history, fork)
@@ -132,13 +131,13 @@ class Snapshot(SnapshotView):
         made._unsaved = (*self._unsaved, fork)
         return made
 
-    def save(self) -> "Snapshot":
+    def save(self) -> Snapshot:
         """Store a preview exactly as it is. Saving it again stores nothing more."""
         for fork in self._unsaved:
             saving.save(self.thread._history, fork)
         return self.thread.snapshot(self.id)
 
-    def edit(self, values: Any, *, preview: bool = False) -> "Snapshot":
+    def edit(self, values: Any, *, preview: bool = False) -> Snapshot:
         """Set these keys exactly, whatever their reducers. The routers then decide again."""
         point, settings = self._ready(preview=preview)
         return self._made(actions.edit(point, values, settings), preview)
@@ -151,19 +150,19 @@ class Snapshot(SnapshotView):
         task: str | None = None,
         goto: str | Sequence[str] | None = None,
         preview: bool = False,
-    ) -> "Snapshot":
+    ) -> Snapshot:
         """Hand in a node's output. `task` picks one of several `Send`s; `goto` is that of a `Command`."""
         point, settings = self._ready(preview=preview)
         if goto is not None:
             update = Command(update=update, goto=[goto] if isinstance(goto, str) else [*goto])
         return self._made(actions.act_as(point, node, update, task, settings), preview)
 
-    def goto(self, node: str, *, preview: bool = False) -> "Snapshot":
+    def goto(self, node: str, *, preview: bool = False) -> Snapshot:
         """Make this node the only one that runs next."""
         point, settings = self._ready(preview=preview)
         return self._made(actions.goto(point, node, settings), preview)
 
-    def repair(self, *, preview: bool = False) -> "Snapshot":
+    def repair(self, *, preview: bool = False) -> Snapshot:
         """An edit that mends `problems`: it drops stray results, and answers calls that were passed over."""
         values = self._point.codec.copy(state.keyed(self._point))
         return self.edit(
@@ -191,7 +190,7 @@ class Snapshot(SnapshotView):
         if answers:
             fork = actions.answer(point, answers, settings, hidden=True, replay_all=options.replay_all)
         program, allowed = point.history.program or opened.program, opened.allowed_tools()
-        order = Order(point.history, program, point, input, options, settings, fork, allowed)
+        order = starting.Order(point.history, program, point, input, options, settings, fork, allowed)
         order = replace(order, is_unattended=_is_unattended, is_apart=_is_apart, kept=opened.breakpoints)
         return self.thread._run(replace(order, enters_any=_enters_any))
 
@@ -208,7 +207,7 @@ class Snapshot(SnapshotView):
         replay_all: bool = False,
         allow: str | Iterable[str] = (),
         real_calls: Iterable[str] = (),
-    ) -> "Snapshot":
+    ) -> Snapshot:
         """Replay or continue, and give the root graph's snapshot where the run stopped. See `RunOptions`."""
         options = RunOptions(
             pause_before=pause_before,
@@ -226,32 +225,32 @@ class Snapshot(SnapshotView):
 
     def answer(
         self, value: Any, interrupt_id: str | None = None, *, run: bool = True, **options: Any
-    ) -> "Snapshot":
+    ) -> Snapshot:
         """Answer an `interrupt()`, past or pending. `options` are those of `run`."""
         if not run:
             return self._with_answers({interrupt_id: value})
         with background.hosting():
             return self.launch(None, RunOptions(**options), answers={interrupt_id: value}).wait()
 
-    def _with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> "Snapshot":
+    def _with_answers(self, answers: Mapping[str | None, Any], *, preview: bool = False) -> Snapshot:
         """Store answers by interrupt id without running, as before applying to the source."""
         point, settings = self._ready(preview=preview)
         return self._made(actions.answer(point, answers, settings, hidden=False), preview)
 
-    def _launch_repeats(self, n: int, options: RunOptions | None = None) -> Repeats:
+    def _launch_repeats(self, n: int, options: RunOptions | None = None) -> repeating.Repeats:
         """Start `repeat` in the background."""
         point, _ = self._ready()
         if not self.next and not self.enclosing:
             raise ForkpointError("Nothing runs from this snapshot. Repeat from an earlier one.")
         start = point.nesting[0].entry.id
-        return Repeats(
+        return repeating.Repeats(
             point.history,
             start,
             n,
             lambda: self.launch(None, options, _is_unattended=True, _is_apart=True)._execution,
         )
 
-    def repeat(self, n: int, **options: Any) -> "pandas.DataFrame":
+    def repeat(self, n: int, **options: Any) -> pandas.DataFrame:
         """Run from here `n` times at once, each on a branch of its own. See `Repeats.table`."""
         with background.hosting():
             return self._launch_repeats(n, RunOptions(**options)).wait().table()
@@ -262,7 +261,7 @@ class Snapshot(SnapshotView):
         """Find the step that decided this run's bad outcome, for which `condition` holds at its end."""
         return bisection.bisect(self, condition, budget, allow)
 
-    def requests(self, *, rebuild: bool = False, make_calls: bool = False) -> list[Request]:
+    def requests(self, *, rebuild: bool = False, make_calls: bool = False) -> list[request.Request]:
         """The model requests of the step that made this snapshot, and of a task that failed here.
 
         Those of a step that the app ran are rebuilt, and with `rebuild` all are: the node's code runs up to
@@ -276,7 +275,7 @@ class Snapshot(SnapshotView):
             calls = rebuilding.rebuild(
                 point, settings, allowed, make_calls=make_calls, keeps_records=not rebuild
             )
-        return [Request(self, calls, number) for number in range(len(calls))]
+        return [request.Request(self, calls, number) for number in range(len(calls))]
 
     def _ready_for_step(self) -> tuple[Point, Settings]:
         """The snapshot, with the graph and the settings that the step which made it had."""
@@ -287,7 +286,7 @@ class Snapshot(SnapshotView):
 
     def as_python(self) -> str:
         """Plain LangGraph code that, given `graph`, leaves this snapshot in `config` and `snapshot`."""
-        return as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
+        return script.as_python(self._point, self.thread._opened.settings(self.thread.id, self._point))
 
     def _as_test(self, folder: str | os.PathLike[str] = ".", *, allow: str | Iterable[str] = ()) -> str:
         """A pytest file, to be kept in `folder`, that fails when this step's nodes give another output.
@@ -302,15 +301,15 @@ class Snapshot(SnapshotView):
             if any(v is opened.given for v in getattr(m, "__dict__", {}).values())
         )
         recipe = opened.loaded.recipe or next(
-            filter(None, (recipe_for(m, opened.given) for m in holders)), None
+            filter(None, (loading.recipe_for(m, opened.given) for m in holders)), None
         )
         if settings.lacking.context:
             raise Lacking(settings.lacking.context).error()
         recipe = recipe and recipe.with_config(
             Settings.from_stored(settings.storable()).config(self.thread.id)
         )
-        allowed = tool_names(allow) | opened.allowed_tools()
-        return pytest_file(point, recipe, settings, Path(folder).absolute(), allowed)
+        allowed = permission.tool_names(allow) | opened.allowed_tools()
+        return pytest_file.pytest_file(point, recipe, settings, Path(folder).absolute(), allowed)
 
     def save_as_test(self, path: str | os.PathLike[str], *, allow: str | Iterable[str] = ()) -> Path:
         file = Path(os.path.expanduser(os.fspath(path).strip()))

@@ -1,1 +1,5 @@
 """Generated Python."""
+
+from forkpoint.deferred import on_first_use
+
+__getattr__ = on_first_use(__name__)

@@ -1,6 +1,5 @@
 """A pytest file that pins what a step's nodes gave, and needs only the user's graph."""
 
-import inspect
 import itertools
 from collections.abc import Collection
 from pathlib import Path
@@ -154,7 +153,7 @@ def pytest_file(
     except Unwritable as reason:
         raise ForkpointError(f"This step cannot be written as a test: {reason}.") from None
     relative = recipe.folder and file_paths.relative_if_possible(recipe.folder, folder)
-    head, _, functions = inspect.getsource(harness).partition("\n\n\n")
+    head, _, functions = Path(harness.__file__).read_text("utf-8").partition("\n\n\n")
     harness_imports = head.partition("\n\n")[2]
     imports = sorted(literals.imports)
     return _TEMPLATE.format(

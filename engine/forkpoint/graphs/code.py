@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from langchain_core.runnables import Runnable, RunnableWithFallbacks
 from langchain_core.tools import BaseTool
@@ -149,3 +149,11 @@ def source_of(runnable: Any) -> list[SourceCode]:
         except (OSError, TypeError):
             continue
     return [] if isinstance(runnable, Pregel) else found
+
+
+def is_graph(item: Any) -> TypeGuard[Pregel[Any, Any, Any, Any]]:
+    return isinstance(item, Pregel)
+
+
+def is_tool_or_graph(item: Any) -> bool:
+    return isinstance(item, BaseTool | Pregel)

@@ -3,10 +3,8 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -14,22 +12,10 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint import background
+from forkpoint.graphs.loaded import Arguments
 from forkpoint.pregel import compat
 
 _FINISHED = (Pregel, StateGraph, BaseCheckpointSaver, BaseStore)
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """What a factory may read: a run's config and context."""
-
-    config: RunnableConfig = field(default_factory=lambda: RunnableConfig(configurable={}, metadata={}))
-    context: Any = None
-
-    def copy(self) -> "Arguments":
-        """Factories write into their config."""
-        configurable, metadata = self.config["configurable"], self.config["metadata"]
-        return Arguments({"configurable": {**configurable}, "metadata": {**metadata}}, self.context)
 
 
 class _Context(dict[str, Any]):

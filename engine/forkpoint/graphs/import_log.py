@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 
 from forkpoint.graphs.code import is_installed
-from forkpoint.pregel import hooks
+from forkpoint.pregel.hooks import current as current_run
 
 _OURS = ("forkpoint", "forkpoint_ui", "__main__")
 
@@ -76,7 +76,7 @@ class _Witness:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not _is_loading.get() and hooks.current.get() is None:
+        if not _is_loading.get() and current_run.get() is None:
             return None
         # Only those that follow: one that was put in front may itself be asking all the others.
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:

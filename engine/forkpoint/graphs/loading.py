@@ -1,14 +1,13 @@
 """Turns whatever the user points at (graph, builder or factory) into a compiled graph."""
 
-import contextlib
 import functools
 import inspect
 import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,10 +20,10 @@ from langgraph.store.base import BaseStore
 
 from forkpoint import project
 from forkpoint.errors import ForkpointError, GraphLoadError
-from forkpoint.graphs import factories, import_log, modules
+from forkpoint.graphs import factories, modules
 from forkpoint.graphs.code import is_installed
-from forkpoint.graphs.factories import Arguments
-from forkpoint.graphs.program import Graph, Program
+from forkpoint.graphs.loaded import Arguments, Loaded, Stores
+from forkpoint.graphs.program import Program
 from forkpoint.graphs.tracebacks import users_traceback
 from forkpoint.project import Reference, Target
 from forkpoint.values.secrets import scrub, secrets_in
@@ -66,43 +65,6 @@ def recipe_for(module: ModuleType, value: Any) -> Recipe | None:
     depth = dotted.count(".") + (file.stem == "__init__")
     is_ours = dotted.startswith("forkpoint.") or is_installed(str(file))
     return Recipe(None if is_ours else file.parents[depth], dotted, name, call)
-
-
-@dataclass(frozen=True)
-class Stores:
-    """Long-term stores from outside the graph's code."""
-
-    given: BaseStore | None = None
-    """Takes the place of the graph's own."""
-    fallback: BaseStore | None = None
-    """For a graph that has none."""
-
-
-@dataclass
-class Loaded:
-    """The outcome of one attempt, and the files whose change calls for another."""
-
-    program: Program | None = None
-    saver: BaseCheckpointSaver[Any] | None = None
-    error: GraphLoadError | None = None
-    recipe: Recipe | None = None
-    factory: Callable[[Arguments], "Loaded"] | None = None
-    """Builds the graph again, if it comes from a factory that reads a run's config or context."""
-    lacks_arguments: bool = False
-    """The factory failed as it would on a config or a context that lacks a value."""
-    beside: dict[str, Graph] = field(default_factory=dict)
-    """The other graphs of the same module, by variable."""
-    watched: dict[Path, object] = field(default_factory=dict)
-    variables: set[str] = field(default_factory=set)
-    """The environment variables that its project names."""
-    is_imported: bool = False
-    """It came from files, so what its nodes import counts too."""
-    resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-
-    def is_stale(self) -> bool:
-        if self.is_imported and import_log.has_changed():
-            return True
-        return any(modules.stamp(file) != then for file, then in self.watched.items())
 
 
 def located_again(given: Any) -> Any:

@@ -9,9 +9,8 @@ from typing import Any
 
 from forkpoint import project
 from forkpoint.graphs import loading
-from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.likeness import Shape, could_have_written, tool_names
-from forkpoint.graphs.loading import Loaded, Stores
+from forkpoint.graphs.loaded import Arguments, Loaded, Stores
 from forkpoint.graphs.program import Graph, agent_name
 from forkpoint.project import Target
 

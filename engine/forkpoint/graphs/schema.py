@@ -9,15 +9,17 @@ import functools
 import types
 import typing
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NotRequired, Required
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Required
 
 import typing_extensions
 from langchain_core.messages import BaseMessage
 from langgraph.channels import BaseChannel, UntrackedValue
-from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
 from forkpoint.pregel import layout
+
+if TYPE_CHECKING:
+    from forkpoint.graphs.program import Graph
 
 NOTHING: Any = type("Nothing", (), {"__repr__": lambda _: "nothing", "__bool__": lambda _: False})()
 """Stands for a value that is absent, where None is a value like any other."""
@@ -112,13 +114,13 @@ def field(name: str, hint: Any, channel: Any = None, default: Any = NOTHING) -> 
     return Field(name, kind, type_name(hint), choices, reducer_name(channel), default, label, is_optional)
 
 
-def state_channels(graph: Pregel[Any, Any, Any, Any]) -> dict[str, BaseChannel[Any, Any, Any]]:
+def state_channels(graph: "Graph") -> dict[str, BaseChannel[Any, Any, Any]]:
     """The channels that hold state, under LangGraph's names for them."""
     return {n: c for n, c in graph.channels.items() if isinstance(c, BaseChannel) and layout.is_state(n)}
 
 
 @functools.lru_cache(1024)
-def state_hint(graph: Pregel[Any, Any, Any, Any], channel: str) -> Any:
+def state_hint(graph: "Graph", channel: str) -> Any:
     """A `DeltaChannel` forgets what its list holds, so the schemas are asked first."""
     for schema in getattr(getattr(graph, "builder", None), "schemas", ()):
         if channel in (hints := hints_of(schema)):
@@ -126,12 +128,12 @@ def state_hint(graph: Pregel[Any, Any, Any, Any], channel: str) -> Any:
     return getattr(graph.channels[channel], "ValueType", Any)
 
 
-def state_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
+def state_fields(graph: "Graph") -> list[Field]:
     channels = state_channels(graph).items()
     return [field(layout.state_key(name), state_hint(graph, name), channel) for name, channel in channels]
 
 
-def input_channels(graph: Pregel[Any, Any, Any, Any]) -> list[str]:
+def input_channels(graph: "Graph") -> list[str]:
     """The state channels that an input may set. An `@entrypoint` takes its input whole, and has none."""
     builder = getattr(graph, "builder", None)
     names = builder.schemas[builder.input_schema] if builder else ()
@@ -139,13 +141,13 @@ def input_channels(graph: Pregel[Any, Any, Any, Any]) -> list[str]:
 
 
 @functools.lru_cache(32)
-def input_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
+def input_fields(graph: "Graph") -> list[Field]:
     names = [layout.state_key(name) for name in input_channels(graph)]
     whole = field(layout.START, getattr(graph.channels.get(layout.START), "ValueType", Any))
     return [found for found in state_fields(graph) if found.name in names] or [whole]
 
 
-def context_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
+def context_fields(graph: "Graph") -> list[Field]:
     schema = graph.context_schema
     defaults: Mapping[str, Any] = {}
     if isinstance(schema, type) and issubclass(schema, BaseModel):
@@ -157,5 +159,5 @@ def context_fields(graph: Pregel[Any, Any, Any, Any]) -> list[Field]:
     return [field(name, hint, default=defaults.get(name, NOTHING)) for name, hint in hints_of(schema).items()]
 
 
-def untracked_keys(graph: Pregel[Any, Any, Any, Any]) -> list[str]:
+def untracked_keys(graph: "Graph") -> list[str]:
     return [name for name, channel in graph.channels.items() if isinstance(channel, UntrackedValue)]

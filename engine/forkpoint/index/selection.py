@@ -1,5 +1,7 @@
 """The threads that match a search. The index narrows them, and only those that are left are read for text."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import itertools
@@ -11,10 +13,9 @@ from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.lines import counted
-from forkpoint.index import clauses
+from forkpoint.index import clauses, filling
 from forkpoint.index.clauses import Clause, joined, unjudged
 from forkpoint.index.enough import is_enough
-from forkpoint.index.filling import PATIENCE_SECONDS, index_of
 from forkpoint.index.filters import Search, digest, normal
 from forkpoint.index.meaning import meaning_of
 from forkpoint.opening import listing, thread_search
@@ -38,12 +39,12 @@ class Selection:
         is_enough: Callable[[], bool] = lambda: False,
     ) -> None:
         """`is_enough` ends the wait early."""
-        self._opened, self._index, self._others = opened, index_of(opened), others
+        self._opened, self._index, self._others = opened, filling.index_of(opened), others
         self.tables = self._index.tables
         if wait:
             self._index.fill(progress, is_enough)
         else:
-            self._index.nudge(PATIENCE_SECONDS)
+            self._index.nudge(filling.PATIENCE_SECONDS)
         # Taken first, so that it never claims more than the answer was drawn from.
         self.coverage = self._index.coverage()
         self._meaning = meaning = meaning_of(Search(search), self.tables)
@@ -162,7 +163,9 @@ def find(
     if not needs_index(search):
         return _part(_without_index(opened, search, others=others), offset, limit)
     wanted = None if limit is None else offset + limit
-    suffices = functools.partial(is_enough, index_of(opened).tables, Search(search), wanted, others=others)
+    suffices = functools.partial(
+        is_enough, filling.index_of(opened).tables, Search(search), wanted, others=others
+    )
     selection = Selection(opened, search, others=others, progress=progress, is_enough=suffices)
     if damaged := selection.coverage.damaged:
         warn(

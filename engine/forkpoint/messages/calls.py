@@ -5,8 +5,6 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from langchain_core.tools import BaseTool
-from langgraph.pregel import Pregel
 from langgraph.types import Send
 
 from forkpoint.graphs import code
@@ -90,7 +88,7 @@ def answers_by_hand(program: Program, graph: Graph, node: str) -> bool:
     items = program.mentions(graph, node)
     names = _own_names(items)
     reads, answers = names & {"tool_calls", "args"}, names & {"ToolMessage", "tool_call_id"}
-    return bool(reads and answers) and not any(isinstance(item, BaseTool | Pregel) for item in items)
+    return bool(reads and answers) and not any(map(code.is_tool_or_graph, items))
 
 
 def runs_functions(program: Program, graph: Graph, node: str) -> bool:
@@ -106,7 +104,7 @@ def may_make_calls(program: Program, graph: Graph, node: str) -> bool:
     """Whether the node's own code has anything to do with tool calls, tools or subgraphs."""
     items = program.mentions(graph, node)
     has_names = not _own_names(items).isdisjoint({"tool_calls", "ToolMessage", "tool_call_id"})
-    return has_names or any(isinstance(item, BaseTool | Pregel) for item in items)
+    return has_names or any(map(code.is_tool_or_graph, items))
 
 
 def _own_names(items: Iterable[Any]) -> set[str]:

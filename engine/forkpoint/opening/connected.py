@@ -1,5 +1,7 @@
 """Opens and closes what a `Debugger` was given: the graph, the source, the store and the workspace."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
@@ -14,13 +16,13 @@ from langgraph.store.memory import InMemoryStore
 from forkpoint import background, project
 from forkpoint.errors import ForkpointError, GraphLoadError
 from forkpoint.graphs import loading, modules
-from forkpoint.graphs.loading import Loaded, Stores
+from forkpoint.graphs.loaded import Loaded, Stores
 from forkpoint.opening.last_source import LastSource, password_of
 from forkpoint.opening.thread_settings import ThreadSettings
 from forkpoint.project import Target
-from forkpoint.running.execution import Execution
+from forkpoint.running import execution as executing
 from forkpoint.sources import opening
-from forkpoint.sources.agent_server.history import History as ServerHistory
+from forkpoint.sources.agent_server import history as server
 from forkpoint.sources.rows import Stored
 from forkpoint.sources.source import Source
 from forkpoint.suites.file import suite_named
@@ -65,7 +67,7 @@ class Connected(ABC):
         self.suite = suite_named(db)
         """The file whose threads stand in for a source."""
         self.thread_settings = ThreadSettings(lambda: self.workspace, settings)
-        self.runs: dict[Execution, str] = {}
+        self.runs: dict[executing.Execution, str] = {}
         """The runs under way in this process, with their threads."""
         self.checks: set[UnderWay] = set()
         """The checks under way. Their runs are in no thread."""
@@ -115,11 +117,12 @@ class Connected(ABC):
         if self.suite and isinstance(given, Target):
             # Where a suite runs, the project's databases may not be there to connect to.
             given = replace(given, checkpointer=None, store=None)
-        load = functools.partial(loading.load, given, arguments, self._stores)
         if fault:
             self.loaded = Loaded(error=GraphLoadError(fault))
+        elif given is None:
+            self.loaded = Loaded()
         else:
-            self.loaded = Loaded() if self.given is None else background.at_home(load)
+            self.loaded = background.at_home(functools.partial(loading.load, given, arguments, self._stores))
         self.loaded.resources.push(previous.resources)
 
     def _reload(self) -> None:
@@ -132,7 +135,8 @@ class Connected(ABC):
     def target_fault(self) -> str:
         """Why the graph can no longer be found, as when its `langgraph.json` is broken."""
         try:
-            loading.located_again(self.given)
+            if self.given is not None:
+                loading.located_again(self.given)
         except ForkpointError as error:
             return str(error)
         return ""
@@ -223,7 +227,7 @@ class Connected(ABC):
                 self._connect()
 
     @abstractmethod
-    def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:
+    def _from_server(self, codec: Codec, told: server.History) -> list[Stored]:
         """An Agent Server's thread as checkpoints."""
 
     @property
@@ -236,7 +240,7 @@ class Connected(ABC):
     def set_allowed_tools(self, names: frozenset[str]) -> None:
         self.database.set_preference(f"tools allowed in {self.graph_identity}", sorted(names))
 
-    def begin(self, thread: str, execution: Execution) -> Execution:
+    def begin(self, thread: str, execution: executing.Execution) -> executing.Execution:
         self.runs[execution] = thread
         execution.on_done = lambda: self.runs.pop(execution, None)
         return execution.start()

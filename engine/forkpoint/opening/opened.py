@@ -1,5 +1,7 @@
 """What a `Debugger`'s threads and snapshots share: each thread's history, graph and settings."""
 
+from __future__ import annotations
+
 import itertools
 import threading
 from collections import Counter
@@ -11,21 +13,21 @@ from typing import TYPE_CHECKING, Any
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint.errors import ForkpointError
-from forkpoint.graphs.loading import Loaded
+from forkpoint.graphs import store_use
+from forkpoint.graphs.loaded import Loaded
 from forkpoint.graphs.ownership import OtherGraph, Ownership
 from forkpoint.graphs.program import Program
-from forkpoint.graphs.store_use import uses_store
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History, Point
 from forkpoint.history.tree import Entry
 from forkpoint.opening.connected import Connected, Connections
 from forkpoint.opening.thread_graphs import Built, Owners
 from forkpoint.pregel import support
-from forkpoint.sources.agent_server.history import History as ServerHistory
+from forkpoint.sources.agent_server import history as server
 from forkpoint.sources.rows import Stored
 from forkpoint.sources.source import Reader
+from forkpoint.travel import adopt as adopting
 from forkpoint.travel import restoring
-from forkpoint.travel.adopt import adopt
 from forkpoint.travel.settings import Lacking, Settings
 from forkpoint.values.codec import Codec
 from forkpoint.workspace import histories
@@ -53,7 +55,7 @@ class Listed:
     graphs: dict[str, tuple[str, OtherGraph | None]] = field(default_factory=dict)
     in_source: dict[str, Hashable] = field(default_factory=dict)
     """False for a thread that only the workspace has."""
-    overviews: dict[str, tuple[Hashable, "Overview"]] = field(default_factory=dict)
+    overviews: dict[str, tuple[Hashable, Overview]] = field(default_factory=dict)
 
 
 class Opened(Connected):
@@ -65,8 +67,8 @@ class Opened(Connected):
         """Opened by the first search."""
         super().__init__(graph, connections, folder, settings, tolerant)
         try:
-            self.read_only = support.why_read_only(folder)
-            """Why this version of LangGraph may not edit or run."""
+            self.read_only = None if graph is None else support.why_read_only(folder)
+            """Why this version of LangGraph may not edit or run the graph."""
             self._try_factory()
         except ForkpointError:
             self.close()
@@ -93,7 +95,7 @@ class Opened(Connected):
         self._close_index()
         super().close()
 
-    def _from_server(self, codec: Codec, told: ServerHistory) -> list[Stored]:
+    def _from_server(self, codec: Codec, told: server.History) -> list[Stored]:
         def program_for(thread: str, metadata: Mapping[str, Any]) -> Program | None:
             program = self.loaded.program
             if self.loaded.factory:
@@ -104,7 +106,7 @@ class Opened(Connected):
                 codec.learn(program.types if program else ())
             return None if program and self.owners.other_on_server(told, program) else program
 
-        return adopt(program_for, codec, told)
+        return adopting.adopt(program_for, codec, told)
 
     def _try_factory(self) -> None:
         """A factory that fails without a thread's settings is shown as it is built for a recent thread."""
@@ -258,7 +260,7 @@ class Opened(Connected):
     def _lacks_store(self, program: Program) -> bool:
         store = program.graph.store
         is_stand_in = store is self._stores.fallback and isinstance(store, InMemoryStore)
-        if (store is not None and not is_stand_in) or not uses_store(program):
+        if (store is not None and not is_stand_in) or not store_use.uses_store(program):
             return False
         return not self.database.preference(f"empty store for {self.graph_identity}")
 

@@ -1,19 +1,20 @@
 """The graph of each thread: the open one, another, or the one that a factory builds for its settings."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 from forkpoint.errors import DamagedError
-from forkpoint.graphs.factories import Arguments
 from forkpoint.graphs.likeness import Shape
-from forkpoint.graphs.loading import Loaded
+from forkpoint.graphs.loaded import Arguments, Loaded
 from forkpoint.graphs.ownership import OtherGraph, Ownership
 from forkpoint.graphs.program import Program
 from forkpoint.messages import chat
 from forkpoint.pregel import checkpoints, layout
-from forkpoint.sources.agent_server.history import History as ServerHistory
+from forkpoint.sources.agent_server import history as server
 from forkpoint.sources.source import Reader, Source
 from forkpoint.workspace.workspace import Workspace
 
@@ -131,7 +132,7 @@ class Owners:
         except DamagedError:
             return None
 
-    def other_on_server(self, told: ServerHistory, program: Program) -> OtherGraph | None:
+    def other_on_server(self, told: server.History, program: Program) -> OtherGraph | None:
         """Asked before a server's snapshots are fitted to `program`, which would make them look its own."""
         graph_id = self._source and self._source.graph_id(told.thread)
         if not graph_id or self._is_adopted(told.thread):

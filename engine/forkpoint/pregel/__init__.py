@@ -1,1 +1,5 @@
 """All that knows LangGraph's private names, checkpoint keys or versions."""
+
+from forkpoint.deferred import on_first_use
+
+__getattr__ = on_first_use(__name__)

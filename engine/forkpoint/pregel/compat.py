@@ -8,10 +8,9 @@ from langgraph import channels, types
 from langgraph._internal import _constants
 from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel
-from langgraph.pregel import Pregel, _checkpoint
-from langgraph.pregel._algo import PregelTaskWrites, apply_writes
-from langgraph.pregel.main import _coerce_context as coerce_context
 from langgraph.types import Interrupt
+
+from forkpoint.pregel import internals
 
 # LangGraph brings one of these two, and its stores keep their values with it.
 try:
@@ -19,15 +18,7 @@ try:
 except ImportError:
     import orjson as store_json  # type: ignore[no-redef]
 
-__all__ = [
-    "MISSING",
-    "DeltaChannel",
-    "Overwrite",
-    "PregelTaskWrites",
-    "apply_writes",
-    "coerce_context",
-    "store_json",
-]
+__all__ = ["MISSING", "DeltaChannel", "Overwrite", "store_json"]
 
 REPLAY_ASKS_AGAIN = hasattr(_constants, "CONFIG_KEY_REPLAY_STATE")
 """On LangGraph 1.0 a replay of a past checkpoint takes its old answers."""
@@ -62,6 +53,7 @@ class _Overwrite:
 
 if TYPE_CHECKING:
     from langgraph.channels import DeltaChannel
+    from langgraph.pregel import Pregel
     from langgraph.types import Overwrite
 else:
     DeltaChannel = getattr(channels, "DeltaChannel", _DeltaReader)
@@ -70,8 +62,9 @@ else:
 
 def replayed(spec: BaseChannel[Any, Any, Any], history: Any) -> BaseChannel[Any, Any, Any]:
     """A channel rebuilt from its last stored value and the writes since."""
-    if hasattr(_checkpoint, "_replay"):
-        return _checkpoint._replay(spec, history)
+    if type(spec) is not DeltaChannel and internals.replay:
+        rebuilt: BaseChannel[Any, Any, Any] = internals.replay(spec, history)
+        return rebuilt
     channel = spec.from_checkpoint(history.get("seed", MISSING))
     if hasattr(channel, "replay_writes"):
         channel.replay_writes(history["writes"])
@@ -81,7 +74,7 @@ def replayed(spec: BaseChannel[Any, Any, Any], history: Any) -> BaseChannel[Any,
     return channel
 
 
-def migrate(graph: Pregel[Any, Any, Any, Any], checkpoint: Mapping[str, Any]) -> None:
+def migrate(graph: "Pregel[Any, Any, Any, Any]", checkpoint: Mapping[str, Any]) -> None:
     """Bring a checkpoint of an old layout up to date, in place."""
     graph._migrate_checkpoint(checkpoint)  # type: ignore[arg-type]
 

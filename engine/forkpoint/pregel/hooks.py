@@ -21,7 +21,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
 from forkpoint.errors import ForkpointError
-from forkpoint.pregel import draining, versions
+from forkpoint.pregel import draining, minimum
 
 current: ContextVar[Any] = ContextVar("forkpoint_run", default=None)
 """The scope of the code that is running. Its `run` has the hooks."""
@@ -131,7 +131,7 @@ def _install() -> None:
 
 
 def install() -> None:
-    if reason := versions.why_too_old():
+    if reason := minimum.why_too_old():
         raise ForkpointError(reason)
     with _installing:
         _install()

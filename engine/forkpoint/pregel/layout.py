@@ -3,7 +3,6 @@
 Nothing here needs the graph, so it also serves databases opened without one.
 """
 
-import binascii
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,11 +12,10 @@ from typing import Any
 from langgraph import types
 from langgraph._internal import _constants as names
 from langgraph.checkpoint.base.id import UUID, uuid6
-from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
 from langgraph.types import Send
 from xxhash import xxh3_128_hexdigest
 
-from forkpoint.pregel import packing
+from forkpoint.pregel import packing, task_ids
 from forkpoint.sources.rows import Keys
 
 START, END = "__start__", "__end__"
@@ -93,7 +91,7 @@ def pull_path(node: str) -> str:
 
 
 def send_path(index: int) -> str:
-    return task_path_str((names.PUSH, index, False))
+    return task_ids.task_path(names.PUSH, index, False)
 
 
 def pulled_node(path: str) -> str | None:
@@ -111,7 +109,7 @@ def is_update_path(path: str) -> bool:
 
 
 def call_path(caller_path: str, index: int) -> str:
-    return task_path_str((names.PUSH, caller_path, index, True))
+    return task_ids.task_path(names.PUSH, caller_path, index, True)
 
 
 def call_of(path: str) -> tuple[str, int] | None:
@@ -121,9 +119,8 @@ def call_of(path: str) -> tuple[str, int] | None:
 
 
 def _task_id(checkpoint: Mapping[str, Any], ns: str, step: int, node: str, *parts: str) -> str:
-    make = _xxhash_str if checkpoint["v"] > 1 else _uuid5_str
-    seed = binascii.unhexlify(checkpoint["id"].replace("-", ""))
-    return make(seed, f"{ns}|{node}" if ns else node, str(step + 1), node, *parts)
+    inside = f"{ns}|{node}" if ns else node
+    return task_ids.task_id(checkpoint["id"], checkpoint["v"], inside, str(step + 1), node, *parts)
 
 
 def pull_id(checkpoint: Mapping[str, Any], ns: str, step: int, node: str, triggers: Iterable[str]) -> str:

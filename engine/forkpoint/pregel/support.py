@@ -4,7 +4,7 @@ import contextlib
 import pkgutil
 from pathlib import Path
 
-from forkpoint.pregel import versions
+from forkpoint.pregel import minimum, versions
 from forkpoint.workspace.database import Database
 
 _PASSED = "passed"
@@ -12,7 +12,7 @@ _PASSED = "passed"
 
 def why_read_only(workspace: Path) -> str | None:
     """None if runs can be trusted. An untested version takes a self-test, once for each workspace."""
-    if reason := versions.why_too_old():
+    if reason := minimum.why_too_old():
         return reason
     if versions.is_tested():
         return None

@@ -13,8 +13,6 @@ from forkpoint.running.options import RunOptions
 from forkpoint.running.permission import covers, tool_names
 from forkpoint.running.repeat import MOST, ManyRuns, under_way
 
-BUDGET = 100
-
 Launch = Callable[[str, RunOptions], Execution]
 """Starts an unattended run from the snapshot with that id."""
 

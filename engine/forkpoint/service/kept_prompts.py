@@ -1,17 +1,19 @@
 """The outcomes of rebuilding steps' requests, kept until the code is loaded again."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forkpoint.api.thread import Snapshot
 from forkpoint.errors import ForkpointError, MissingSettingsError
 from forkpoint.opening.opened import Opened
-from forkpoint.prompts.prompt import EarlierCallError, ModelCall
+from forkpoint.prompts import prompt
 
 
 @dataclass(frozen=True)
 class Rebuilt:
-    calls: Sequence[ModelCall] = ()
+    calls: Sequence[prompt.ModelCall] = ()
     failure: str = ""
     lacks_values: bool = False
     must_call: bool = False
@@ -35,7 +37,7 @@ class KeptPrompts:
         kept = self._current()
         try:
             outcome = Rebuilt([each._call for each in snapshot.requests(make_calls=make_calls)])
-        except EarlierCallError as error:
+        except prompt.EarlierCallError as error:
             outcome = Rebuilt(error.calls, must_call=True)
         except ForkpointError as error:
             outcome = Rebuilt(failure=str(error), lacks_values=isinstance(error, MissingSettingsError))

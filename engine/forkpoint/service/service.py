@@ -1,6 +1,5 @@
 """Answers the fronts' requests from one `Debugger`. Requests may come from several threads at once."""
 
-import importlib
 import threading
 import typing
 import uuid
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
+from forkpoint import deferred
 from forkpoint.api.debugger import Debugger
 from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import GoneError
@@ -50,7 +50,7 @@ class Service:
     def ask(self, request: Request[Reply], progress: Progress | None = None) -> Reply:
         kind = type(request)
         if kind not in _HANDLERS:
-            importlib.import_module(kind.__module__.replace(".requests.", ".handlers."))
+            deferred.load(kind.__module__.replace(".requests.", ".handlers."))
         token = _progress.set(progress or _unheard)
         try:
             reply: Reply = _HANDLERS[kind](self, request)

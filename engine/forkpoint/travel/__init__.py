@@ -1,1 +1,5 @@
 """Every action on a snapshot: edits, answers and runs."""
+
+from forkpoint.deferred import on_first_use
+
+__getattr__ = on_first_use(__name__)

@@ -15,7 +15,8 @@ from forkpoint.history.point import Point
 from forkpoint.history.state import Channels
 from forkpoint.history.tasks import Task
 from forkpoint.pregel import checkpoints, layout
-from forkpoint.pregel.compat import MISSING, DeltaChannel, PregelTaskWrites, apply_writes
+from forkpoint.pregel.compat import MISSING, DeltaChannel
+from forkpoint.pregel.internals import PregelTaskWrites, apply_writes
 from forkpoint.values.codec import Inert
 
 

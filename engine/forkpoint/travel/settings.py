@@ -7,16 +7,14 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import langsmith
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel
 
 from forkpoint.errors import ForkpointError, MissingSettingsError
-from forkpoint.graphs.factories import Arguments
+from forkpoint.graphs.loaded import Arguments
 from forkpoint.graphs.program import Graph
 from forkpoint.graphs.schema import NOTHING, context_fields, hints_of
-from forkpoint.pregel import layout
-from forkpoint.pregel.compat import coerce_context
+from forkpoint.pregel import internals, layout
 from forkpoint.values.codec import Codec
 from forkpoint.values.conform import conform
 from forkpoint.values.secrets import LEFT_OUT, left_out, scrub, secrets_in, without_secrets
@@ -189,7 +187,7 @@ class Settings:
                 _keyword(schema, name): _typed(name, value, hints.get(name, Any))
                 for name, value in (given or {}).items()
             }
-            return coerce_context(schema, fitted)
+            return internals.coerce_context(schema, fitted)
         except (TypeError, ValueError) as error:
             if not given:
                 return None
@@ -207,7 +205,7 @@ class Settings:
 
     def tracing(self) -> AbstractContextManager[Any]:
         """A project's `.env` often switches LangSmith on, which would upload the state being debugged."""
-        return nullcontext() if self.trace else langsmith.tracing_context(enabled=False)
+        return nullcontext() if self.trace else internals.tracing_context(enabled=False)
 
 
 class _Unknown:

@@ -4,6 +4,7 @@ import contextlib
 import platform
 import sys
 
+from forkpoint import deferred
 from forkpoint.errors import ForkpointError
 from forkpoint.pregel import versions
 from forkpoint.prompts import sampling
@@ -13,6 +14,11 @@ from forkpoint.service.requests.status import EngineStatus, GetHandover, GetStat
 from forkpoint.service.service import Service, handles
 from forkpoint.stepping import editor
 from forkpoint.workspace import processes, trash
+
+
+def _has_batches() -> bool:
+    """Whether repeats or samples are under way. None can be if their module was never imported."""
+    return any(deferred.is_loaded(module) and module.under_way for module in (repeat, sampling))
 
 
 @handles
@@ -29,7 +35,7 @@ def get_status(service: Service, request: GetStatus) -> EngineStatus:
         load_traceback=error.traceback if error else "",
         read_only=opened.read_only or "",
         is_stale=opened.is_stale(),
-        is_busy=bool(opened.is_running or repeat.under_way or sampling.under_way or stopping.lingering()),
+        is_busy=bool(opened.is_running or _has_batches() or stopping.lingering()),
         stuck=tuple(stopping.stuck_threads()),
         process=process,
         debug_port=editor.port,
