@@ -5,7 +5,9 @@ import sys
 import streamlit as st
 
 from forkpoint_ui.cli.program import project_from
-from forkpoint_ui.page import frame
+from forkpoint_ui.page import entry
 from forkpoint_ui.server import serving
 
-app = st.App(frame.main, **serving.parts(project_from(sys.argv[1:])))
+project = project_from(sys.argv[1:])
+serving.await_graph(project)
+app = st.App(entry.main, **serving.parts(project))

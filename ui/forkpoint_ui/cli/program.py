@@ -128,8 +128,17 @@ def _serve(arguments: argparse.Namespace) -> None:
         # The engine's process loads meanwhile.
         from forkpoint_ui.server import serving
 
-        engine.ask(Ready())
-    serving.serve(project, arguments.host.strip(), arguments.port, browser=not arguments.no_browser)
+        if arguments.db and "://" not in arguments.db and not os.path.exists(arguments.db):
+            # Most likely a typing error, for which no browser should open.
+            engine.ask(Ready())
+    with contextlib.closing(project):
+        host, browser = arguments.host.strip(), not arguments.no_browser
+        serving.serve(project, host, arguments.port, browser=browser, report=_report)
+
+
+def _report(error: ForkpointError) -> int:
+    print(f"forkpoint: {inert(' '.join(str(error).split()))}", file=sys.stderr)
+    return 2
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -139,8 +148,7 @@ def main(words: Sequence[str] | None = None) -> int:
             return _run_command(arguments)
         _serve(arguments)
     except ForkpointError as error:
-        print(f"forkpoint: {inert(' '.join(str(error).split()))}", file=sys.stderr)
-        return 2
+        return _report(error)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

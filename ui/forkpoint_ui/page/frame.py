@@ -19,18 +19,12 @@ from forkpoint_ui.page.panes import diagram, grips, inspector, lesson, live, ste
 from forkpoint_ui.page.session import Form, Session
 from forkpoint_ui.project import Project
 
-_offered: list[Project] = []
 
-
-def offer(project: Project) -> None:
-    _offered[:] = [project]
-
-
-def _session() -> Session:
+def _session(project: Project) -> Session:
     session: Session | None = st.session_state.get("session")
-    if session and session.project is _offered[0]:
+    if session and session.project is project:
         return session
-    project, asked = _offered[0], st.query_params.to_dict()
+    asked = st.query_params.to_dict()
     session = st.session_state["session"] = Session(project, project.first)
     if "graph" not in asked:
         asked.setdefault("lesson", project.first_lesson)
@@ -113,12 +107,10 @@ def _right(session: Session) -> None:
         )
 
 
-def main() -> None:
-    st.set_page_config(page_title="Forkpoint", layout="wide")
-    session = _session()
+def draw(project: Project) -> None:
+    session = _session(project)
     session.drawing.is_drawn = False
     session.drawing.count += 1
-    components.styles()
     components.window()
     components.inputs(lambda: dispatch.take(session))
     # Read before anything is drawn, so that what changes meanwhile is noticed by the next poll.

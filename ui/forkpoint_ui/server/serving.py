@@ -1,13 +1,15 @@
 """Starts Streamlit with Forkpoint's settings, behind the guard."""
 
+import importlib
 import os
 import signal
 import socket
 import sys
 import threading
+import time
 import tomllib
 import webbrowser
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,11 +20,13 @@ from starlette.middleware import Middleware
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.status import GetStatus
-from forkpoint_ui.page import frame
+from forkpoint_ui.page import entry
 from forkpoint_ui.project import Project
 from forkpoint_ui.server.guard import Access, Guard
 
 FIRST_PORT = 8501
+_LAST_WORDS_SECONDS = 0.5
+"""For a tab that is waiting to be told why the graph did not open."""
 
 
 @dataclass
@@ -64,11 +68,15 @@ def _free_port(host: str, wanted: int | None) -> int:
     )
 
 
-def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
-    """What `st.App` needs beside the page. Opens the first graph, so that a bad source fails here."""
+def await_graph(project: Project) -> None:
+    """Opens the first graph, so that a bad source fails here."""
     if error := project.engine(project.first).ask(GetStatus()).load_error:
         print(f"forkpoint: {error}", file=sys.stderr)
-    frame.offer(project)
+
+
+def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
+    """What `st.App` needs beside the page."""
+    entry.offer(project)
     access = Access()
 
     @asynccontextmanager
@@ -90,7 +98,7 @@ def parts(project: Project, *, browser: bool = False) -> dict[str, Any]:
 
 def _prepared(project: Project, host: str, port: int | None, browser: bool) -> tuple[Any, dict[str, Any]]:
     place = {"server.address": host, "server.port": _free_port(host, port), "logger.hideWelcomeMessage": True}
-    return st.App(frame.main, **parts(project, browser=browser)), _settings() | place
+    return st.App(entry.main, **parts(project, browser=browser)), _settings() | place
 
 
 def _start(project: Project, host: str, port: int | None, browser: bool) -> threading.Thread:
@@ -103,23 +111,35 @@ def _start(project: Project, host: str, port: int | None, browser: bool) -> thre
     return thread
 
 
-def serve(project: Project, host: str, port: int | None, *, browser: bool) -> None:
+def serve(
+    project: Project, host: str, port: int | None, *, browser: bool, report: Callable[[ForkpointError], int]
+) -> None:
+    """Serves at once, while the graph loads. If that fails, `report` says why and gives the exit code."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = 0
     with suppress(KeyboardInterrupt):
         thread = _start(project, host, port, browser)
-        while thread.is_alive():
-            thread.join(0.5)
+        # The browser is busy with Streamlit's own scripts meanwhile.
+        importlib.import_module("forkpoint_ui.page.frame")
+        try:
+            await_graph(project)
+        except ForkpointError as error:
+            code = report(error)
+            time.sleep(_LAST_WORDS_SECONDS)
+        else:
+            while thread.is_alive():
+                thread.join(0.5)
     with suppress(KeyboardInterrupt):
         project.close()
     sys.stdout.flush()
     # Python would wait for Streamlit's threads.
-    os._exit(0)
+    os._exit(code)
 
 
 def in_background(project: Project, port: int | None, *, browser: bool) -> tuple[str, threading.Thread]:
+    await_graph(project)
     if _running.thread and _running.thread.is_alive():
-        project.engine(project.first).ask(GetStatus())
-        frame.offer(project)
+        entry.offer(project)
         return _running.address, _running.thread
     _running.thread = _start(project, "127.0.0.1", port, browser)
     return _running.address, _running.thread

@@ -10,7 +10,7 @@ from forkpoint.service.requests.breakpoints import BreakpointList, ListBreakpoin
 from forkpoint.service.requests.runs import Follow, RunsOf, RunState
 from forkpoint.service.requests.status import EngineStatus, Refresh
 from forkpoint.service.requests.threads import Pulse
-from forkpoint_ui.page import components
+from forkpoint_ui.page import components, waiting
 from forkpoint_ui.page.markup import tag
 from forkpoint_ui.page.session import Session
 
@@ -53,8 +53,13 @@ def poll(session: Session, seen: Sighting) -> None:
     @st.fragment(run_every=RUNNING_SECONDS * 2 if is_busy else IDLE_SECONDS)
     def watch() -> None:
         run = session.running.following
-        if session.drawing.is_drawn and ((run and _has_ended(session, run)) or look(session) != seen):
+        if not session.drawing.is_drawn:
+            return
+        if run and _has_ended(session, run):
             st.rerun()
+        if waiting.through_reload(session.project, session.graph, lambda: look(session)) != seen:
+            st.rerun()
+        session.project.prepare_reload(session.graph)
 
     watch()
 
