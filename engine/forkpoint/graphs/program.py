@@ -4,10 +4,9 @@ import dataclasses
 import typing
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from langgraph.channels import BaseChannel
-from langgraph.pregel import Pregel
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code
@@ -15,7 +14,13 @@ from forkpoint.graphs.schema import hints_of
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.values.codec import is_data_class
 
-Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+if TYPE_CHECKING:
+    from langgraph.pregel import Pregel
+
+    Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+else:
+    # Reading without a graph must not import the runtime.
+    Graph = Any
 Path: TypeAlias = tuple[str, ...]
 
 _DEEPEST = 8
@@ -83,7 +88,7 @@ class Program:
 
     def graphs_in(self, callee: Any) -> list[Graph]:
         """The graphs that a tool or a `@task` can run."""
-        return [item for item in self.mentioned_by(callee) if isinstance(item, Pregel)]
+        return [item for item in self.mentioned_by(callee) if code.is_graph(item)]
 
     def inside(self, graph: Graph, node: str, through: Collection[str] = ()) -> list[Graph]:
         """The graphs that a node can run. `through` names the tools or `@task`s that it called."""
@@ -102,7 +107,7 @@ class Program:
             unused = [callee for name, callee in callees if name not in through]
             found = code.mentioned(graph.nodes[node].bound, avoiding=unused)
             found += [item for callee in used for item in self.graphs_in(callee)]
-        return [*{id(inner): inner for inner in found if isinstance(inner, Pregel)}.values()]
+        return [*{id(inner): inner for inner in found if code.is_graph(inner)}.values()]
 
     @cached_property
     def graphs(self) -> list[tuple[Path, Graph]]:

@@ -5,8 +5,9 @@ and other records. A value of the user's crosses only as text, or as records tha
 """
 
 import dataclasses
+import threading
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Protocol, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, dataclass_transform
 
 Reply = TypeVar("Reply")
 
@@ -16,14 +17,40 @@ Progress = Callable[[int, int], None]
 KINDS: dict[str, type["Record"]] = {}
 """Every kind of record that has been imported, by name."""
 
+_finished: set[type] = set()
+_finishing = threading.RLock()
+
+
+def _finish(kind: type) -> None:
+    with _finishing:
+        if kind not in _finished:
+            dataclasses.dataclass(frozen=True)(kind)
+            _finished.add(kind)
+
+
+class _FieldsToCome:
+    """Lets `dataclasses.fields`, and the making of a subclass, meet a kind that has had no instance yet."""
+
+    def __get__(self, record: object, kind: type) -> Any:
+        _finish(kind)
+        return vars(kind)["__dataclass_fields__"]
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Record:
-    """Each subclass is a frozen dataclass."""
+    """Each subclass becomes a frozen dataclass when it is first used.
+
+    Making one compiles six methods. There are hundreds of kinds, and a command uses about ten.
+    """
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        if cls not in _finished:
+            _finish(cls)
+        return object.__new__(cls)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        dataclasses.dataclass(frozen=True)(cls)
+        setattr(cls, "__dataclass_fields__", _FieldsToCome())  # noqa: B010 (mypy has its own type for it)
         if KINDS.setdefault(cls.__name__, cls).__module__ != cls.__module__:
             raise TypeError(f"There are two kinds of record named {cls.__name__}.")
 
