@@ -12,6 +12,8 @@ from forkpoint.sources.rows import Write
 from forkpoint.values.codec import Codec, one_of_many
 from forkpoint.values.diff import Change
 
+SCALARS = frozenset({int, float, bool, str, type(None)})
+"""Types that hold no message."""
 _TOO_BIG_TO_GLANCE_AT = 2**20
 
 
@@ -60,12 +62,9 @@ def of_writes(writes: Sequence[Written], codec: Codec) -> Gist:
     own = [write for write in writes if layout.is_state(write.channel)]
     gist = of_values([write.value for write in own], codec) if own else IDLE
     # `Overwrite`, or a value too big to read, changes a chat with no message to show for it.
-    if not gist.speaks and any(
-        write.channel == layout.RESUME
-        or (layout.state_key(write.channel) == "messages" and write.value != [])
-        for write in writes
-    ):
-        return gist._replace(speaks=True)
+    for channel, _, value in () if gist.speaks else writes:
+        if channel == layout.RESUME or (layout.state_key(channel) == "messages" and value != []):
+            return gist._replace(speaks=True)
     return gist
 
 
@@ -79,7 +78,7 @@ def of_changes(changes: Sequence[Change], codec: Codec) -> Gist:
 
 
 def of_values(values: Iterable[Any], codec: Codec) -> Gist:
-    said = [each for value in values for each in _ending(value, codec)]
+    said = [each for value in values if type(value) not in SCALARS for each in _ending(value, codec)]
     if not said:
         return PLAIN
     results = [message for message, _ in said if message.role == "tool"]

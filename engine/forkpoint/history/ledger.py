@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -94,6 +95,15 @@ class Ledger:
         """The checkpoints of one namespace by id."""
         return self._tree(ns).entries
 
+    def find(self, checkpoint_id: str) -> Entry | None:
+        """In any namespace. There can be thousands, so those that have been read before come first."""
+        if entry := self.entries().get(checkpoint_id):
+            return entry
+        for ns in [*reversed([*self._links]), *self.namespaces()]:
+            if entry := self.entries(ns).get(checkpoint_id):
+                return entry
+        return None
+
     def ordered(self, ns: str = "") -> list[Entry]:
         """The checkpoints of one namespace, oldest first, even where their writers' clocks disagree."""
         known = self._known
@@ -153,9 +163,18 @@ class Ledger:
             known.namespaces = sorted({ns for reader in readers for ns in reader.namespaces(self.thread)})
         return known.namespaces
 
+    def namespaces_in(self, outer: str) -> list[str]:
+        """That namespace, if it is stored, and those inside it. It looks at no others."""
+        every = self.namespaces()
+        if not outer:
+            return every
+        # "}" is the character after "|".
+        spans = (outer, f"{outer}\0"), (f"{outer}|", f"{outer}}}")
+        return [ns for a, b in spans for ns in every[bisect_left(every, a) : bisect_left(every, b)]]
+
     def parent(self, entry: Entry) -> Entry | None:
         ns = entry.ns if entry.origin is None or entry.origin.parent_ns is None else entry.origin.parent_ns
-        return self.entries(ns).get(entry.parent_id) if entry.parent_id else None
+        return self._tree(ns).entries.get(entry.parent_id) if entry.parent_id else None
 
     def ancestry(self, entry: Entry) -> Iterator[Entry]:
         """The entry, its parent and so on. A damaged file may hold a circle."""
@@ -254,11 +273,13 @@ class Ledger:
 
         `prefix` narrows them to one task's namespace.
         """
-        memory = layout.without_task_ids(prefix or entry.ns)
+        own = prefix or entry.ns
+        memory = layout.without_task_ids(own)
         depth = entry.ns.count("|") + 1 if entry.ns else 0
         found: dict[str, list[Entry]] = {}
-        for ns in self.namespaces():
-            start = memory if layout.is_memory(ns) else prefix or entry.ns
+        near = {*self.namespaces_in(own), *self.namespaces_in(memory)}
+        for ns in sorted(near):
+            start = memory if layout.is_memory(ns) else own
             if ns and ns.count("|") >= depth and (not start or f"{ns}|".startswith(f"{start}|")):
                 entries = self.ordered(ns)
                 self.read_metadata(entries)

@@ -14,7 +14,7 @@ from forkpoint.history.timeline import Step, agents_of, gist_of
 from forkpoint.pregel import layout
 from forkpoint.values.plain import brief, shorten
 
-Look = Literal["step", "input", "action", "quiet", "loop", "group", "branch", "batch"]
+Look = Literal["step", "input", "action", "quiet", "loop", "earlier", "group", "branch", "batch"]
 
 _LONGEST_DETAIL = 300
 _MARKS = {"question": "asks", "pause": "paused"}
@@ -158,16 +158,25 @@ def of_loop(history: History, steps: Sequence[Step]) -> Line:
     """The later rounds of a loop."""
     gists = [gist_of(history, step) for step in steps]
     calls = len({(call.id or n) for n, gist in enumerate(gists) for call in gist.calls})
-    failed = sum(gist.failed_results for gist in gists)
     title = f"{counted(calls, 'more call')} like {'it' if calls == 1 else 'that'}"
-    badges = (Badge("error", counted(failed, "failed call")),) if failed else ()
     return Line(
         steps[-1].id,
         "loop",
         title if calls else counted(len(steps), "step"),
-        badges=badges,
+        badges=_failed_calls(history, steps),
         seconds=_sum(history, steps),
     )
+
+
+def of_earlier(history: History, steps: Sequence[Step]) -> Line:
+    """A stretch of a long thread's past, which goes by its last step."""
+    last, title = steps[-1], counted(len(steps), "earlier step")
+    return Line(last.id, "earlier", title, f"up to {last.summary}", badges=_failed_calls(history, steps))
+
+
+def _failed_calls(history: History, steps: Sequence[Step]) -> tuple[Badge, ...]:
+    failed = sum(gist_of(history, step).failed_results for step in steps)
+    return (Badge("error", counted(failed, "failed call")),) if failed else ()
 
 
 def of_group(history: History, group: Group) -> Line:

@@ -77,9 +77,9 @@ class History:
         return self._points(entry)
 
     def entry(self, checkpoint_id: str, ns: str | None = None) -> Entry:
-        for place in [ns] if ns is not None else ["", *self.ledger.namespaces()]:
-            if entry := self.ledger.entries(place).get(checkpoint_id):
-                return entry
+        ledger = self.ledger
+        if entry := ledger.find(checkpoint_id) if ns is None else ledger.entries(ns).get(checkpoint_id):
+            return entry
         raise ForkpointError(
             f"Thread `{self.ledger.thread}` has no snapshot `{checkpoint_id}`. Pick one from its timeline."
         )

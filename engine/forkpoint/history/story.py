@@ -19,6 +19,7 @@ from forkpoint.pregel import layout
 
 GROUPS_READ = 60
 """Each costs a few queries, so in a long thread the older ones are read when they are opened."""
+_SHORTEST_LOT = 20
 
 
 class Placed(NamedTuple):
@@ -32,16 +33,26 @@ class Placed(NamedTuple):
     """The key of the innermost open fold around it."""
 
 
-def story(history: History, folds: Mapping[str, bool], *, shows_all: bool = False) -> list[Placed]:
-    """`folds` says which are open, where that is not left to the default."""
-    return _Telling(history, folds, shows_all, ()).placed()
+def story(
+    history: History, folds: Mapping[str, bool], *, shows_all: bool = False, window: int = 0
+) -> list[Placed]:
+    """`folds` says which are open, where that is not left to the default.
+
+    With a `window`, at least so many of the newest steps are told, and the earlier ones fold in such lots.
+    """
+    return _Telling(history, folds, shows_all, (), window).placed()
 
 
 def folds_around(
-    history: History, wanted: Collection[str], folds: Mapping[str, bool], *, shows_all: bool = False
+    history: History,
+    wanted: Collection[str],
+    folds: Mapping[str, bool],
+    *,
+    shows_all: bool = False,
+    window: int = 0,
 ) -> list[str]:
     """The folds to open so that each of these snapshots has a line of its own."""
-    telling = _Telling(history, folds, shows_all, wanted)
+    telling = _Telling(history, folds, shows_all, wanted, window)
     telling.placed()
     return telling.opened
 
@@ -97,7 +108,12 @@ class _Tree:
 
 class _Telling:
     def __init__(
-        self, history: History, folds: Mapping[str, bool], shows_all: bool, wanted: Collection[str]
+        self,
+        history: History,
+        folds: Mapping[str, bool],
+        shows_all: bool,
+        wanted: Collection[str],
+        window: int,
     ) -> None:
         self.history, self.folds, self.shows_all = history, folds, shows_all
         self.steps = timeline(history)
@@ -107,11 +123,17 @@ class _Telling:
         self.opened: list[str] = []
         self.names, self.numbers = branches.names(history), branches.numbers(history)
         self.noted = history.ledger.layers[0].notes(history.ledger.thread, "note")
+        self.labelled = {*self.names, *self.numbers, *self.noted}
         of_many = (*batches(history), *bisect_rows.as_batches(history))
         self.batch_of = {step_id: batch for batch in of_many for step_id in batch.step_ids}
         self.moved = bisect_rows.moved(history)
         self.has_branches = sum(tip not in self.batch_of for tip in self.numbers) > 1
         self.unread = self._unread()
+        earlier = (
+            self.steps[: (len(self.steps) // window - 1) * window] if 0 < window < len(self.steps) else []
+        )
+        self.lot_of = {step.id: position // window for position, step in enumerate(earlier)}
+        """Counted from the start, so that a lot stays the same as the thread grows."""
 
     def placed(self) -> list[Placed]:
         found: list[Placed] = []
@@ -167,8 +189,8 @@ class _Telling:
     def _chain(self, tree: _Tree, first: Step) -> list[Step]:
         """A step's oldest child stays in its lane, unless a batch of repeats begins with it."""
         chain = [first]
-        while own := [each for each in tree.children[chain[-1].id] if not self._begins_batch(each)]:
-            chain.append(own[0])
+        while own := next(itertools.filterfalse(self._begins_batch, tree.children[chain[-1].id]), None):
+            chain.append(own)
         return chain
 
     def _begins_batch(self, step: Step) -> bool:
@@ -180,10 +202,10 @@ class _Telling:
         start = 0
         for end, step in enumerate(chain, 1):
             following = chain[end] if end < len(chain) else None
-            others = [child for child in tree.children[step.id] if child is not following]
-            if following and not others:
+            if following and len(tree.children[step.id]) == 1:
                 continue
-            yield self._stretch(chain[start:end], badges, in_loop, lane)
+            others = [child for child in tree.children[step.id] if child is not following]
+            yield self._in_lots(chain[start:end], badges, in_loop, lane)
             start = end
             firsts = [child for child in others if self._begins_batch(child)]
             for batch in {self.batch_of[first.id].id: self.batch_of[first.id] for first in firsts}.values():
@@ -244,7 +266,7 @@ class _Telling:
             in_loop.update(
                 step.id for step in chain[loop.callers[loop.period - 1] + 1 : loop.callers[-1] + 1]
             )
-        for step in chain:
+        for step in (step for step in chain if step.id in self.labelled or step.id in tree.flaws):
             own = [Badge("flaw", flaw.kind, flaw.text) for flaw in tree.flaws.get(step.id, ())]
             if step.id in self.names:
                 own.append(Badge("name", self.names[step.id]))
@@ -256,19 +278,41 @@ class _Telling:
                 found[step.id] = (*found.get(step.id, ()), *dict.fromkeys(own))
         return found, in_loop
 
-    def _stretch(
+    def _may_fold(self, step: Step, badges: Collection[str]) -> bool:
+        return not (self.shows_all or step.mark or step.id in badges)
+
+    def _in_lots(
         self, steps: list[Step], badges: Mapping[str, tuple[Badge, ...]], in_loop: set[str], lane: _Lane
     ) -> _Part:
         """Steps with no fork between them."""
 
-        def may_fold(step: Step) -> bool:
-            return not (self.shows_all or step.mark or step.id in badges)
+        def lot_of(step: Step) -> int | None:
+            return self.lot_of.get(step.id) if self._may_fold(step, badges) else None
 
+        start = end = 0
+        for lot, run in itertools.groupby(steps, lot_of):
+            own = [*run]
+            end += len(own)
+            if lot is None or len(own) < _SHORTEST_LOT:
+                continue
+            yield self._stretch(steps[start : end - len(own)], badges, in_loop, lane)
+            start, around = end, lane.within
+            fold = self._fold(lines.of_earlier(self.history, own), own)
+            yield lane.add(fold)
+            if fold.is_open:
+                lane.within = fold.fold
+                yield self._stretch(own, badges, in_loop, lane)
+                lane.within = around
+        yield self._stretch(steps[start:], badges, in_loop, lane)
+
+    def _stretch(
+        self, steps: list[Step], badges: Mapping[str, tuple[Badge, ...]], in_loop: set[str], lane: _Lane
+    ) -> _Part:
         def is_repeated(step: Step) -> bool:
-            return step.id in in_loop and step.kind == "loop" and may_fold(step)
+            return step.id in in_loop and step.kind == "loop" and self._may_fold(step, badges)
 
         def is_quiet(step: Step) -> bool:
-            return may_fold(step) and not step.nested and lines.is_quiet(self.history, step)
+            return self._may_fold(step, badges) and not step.nested and lines.is_quiet(self.history, step)
 
         for repeats, run in itertools.groupby(steps, is_repeated):
             own = [*run]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history.gist import Written
+from forkpoint.history.gist import SCALARS, Written
 from forkpoint.messages import chat
 from forkpoint.pregel import layout
 from forkpoint.values import paths
@@ -46,6 +46,8 @@ def _call(call: chat.ToolCall) -> str:
 
 def of_messages(value: Any, codec: Codec) -> str | None:
     """What the last of some messages says, or None if the value holds no messages."""
+    if type(value) in SCALARS:
+        return None
     last = codec.thaw(value[-1] if type(value) is list and value and not chat.fields_of(value) else value)
     message = chat.read(last)
     if message is None:
@@ -81,7 +83,8 @@ def of_writes(writes: Sequence[Written], codec: Codec, signs: Mapping[str, str])
             last = answers[-1] if isinstance(answers, list) and answers else answers
             first.append(f"answered {brief(last, 40, codec.thaw)}")
         elif not layout.is_state(write.channel):
-            routes += filter(None, [layout.target(write.channel)])
+            if target := layout.target(write.channel):
+                routes.append(target)
         elif write.value is NOTHING:
             rest.append(f"{layout.state_key(write.channel)} ({write.size / 1e6:.1f} MB)")
         elif said := of_messages(write.value, codec):

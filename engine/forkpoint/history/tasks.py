@@ -97,7 +97,7 @@ def _with_writes(point: Point) -> list[Task]:
         task_id = task.id if task.id in written else ids.get(task.path, task.id)
         own = tuple(written.pop(task_id, ()))
         found.append(replace(task, id=task_id, ns=layout.task_ns(ns, task.node, task_id), writes=own))
-    has_calls = written or any("|" in inner for inner in point.ledger.namespaces())
+    has_calls = written or any("|" in inner for t in found for inner in point.ledger.namespaces_in(t.ns))
     return [_find_calls(point, task, task.node, written) for task in found] if has_calls else found
 
 
@@ -138,7 +138,7 @@ def _find_calls(point: Point, caller: Task, node: str, unclaimed: dict[str, list
 def _under_way(point: Point, caller: Task, known: set[str]) -> Iterator[Task]:
     """The calls that have written nothing yet, and show only in their subgraphs' namespaces."""
     prefix = f"{caller.ns}|"
-    inside = (ns.removeprefix(prefix) for ns in point.ledger.namespaces() if ns.startswith(prefix))
+    inside = (ns.removeprefix(prefix) for ns in point.ledger.namespaces_in(caller.ns) if ns != caller.ns)
     for part in dict.fromkeys(rest.partition("|")[0] for rest in inside):
         name, _, task_id = part.rpartition(":")
         for index in range(len(known) + _UNFINISHED_CALLS) if name and task_id not in known else ():

@@ -7,6 +7,7 @@ leave a doubt: at tips, at forks, and after pauses.
 import itertools
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from forkpoint.errors import DamagedError
@@ -21,6 +22,7 @@ from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.rows import StepKind, Write
 from forkpoint.values import diff
 
+_CHANNEL = attrgetter("channel")
 _FEW = 4
 _CHANGES_READ = 50
 _START_PATH = layout.pull_path(layout.START)
@@ -110,13 +112,26 @@ def agents_of(history: History, entry: Entry) -> tuple[str, ...]:
     return history.derived(("agents", first.id), names)
 
 
+def _ran_smoothly(writes: Sequence[Write]) -> bool:
+    """No task asked, was answered or failed."""
+    return layout.CONTROL.isdisjoint(map(_CHANNEL, writes))
+
+
+def _is_stuck(writes_of_task: Sequence[Write]) -> bool:
+    return layout.CONTROL.issuperset(map(_CHANNEL, writes_of_task))
+
+
 class _Reading:
     def __init__(self, history: History, entries: Sequence[Entry]) -> None:
         self.history, self.ledger, self.facts = history, history.ledger, history.facts
         self.entries = [entry for entry in entries if not (entry.hidden and history.is_hidden(entry))]
         self.new = [entry for entry in self.entries if entry.id not in self.facts]
-        near = [*self.new, *filter(None, map(self.ledger.parent, self.new))] if len(self.new) > _FEW else []
-        self._writes: dict[str, list[Write]] = {entry.id: [] for entry in near} | self.ledger.writes_of(near)
+        near = {entry.id: entry for entry in self.new} if len(self.new) > _FEW else {}
+        firsts = [entry for entry in near.values() if entry.parent_id not in near]
+        near |= {parent.id: parent for parent in map(self.ledger.parent, firsts) if parent}
+        self._writes: dict[str, list[Write]] = {key: [] for key in near}
+        self._writes |= self.ledger.writes_of(near.values())
+        self._plain_kinds: dict[str, StepKind | None] = {}
         self._signs = history.derived("signs", self._channel_signs)
         self._owners = history.derived("owners", self._subgraph_owners)
         self._holders = history.derived("holders", self._subgraph_holders)
@@ -137,7 +152,7 @@ class _Reading:
 
     def _subgraph_holders(self) -> set[tuple[str, ...]]:
         """The paths of the graphs that have run a subgraph."""
-        paths = {*map(layout.node_path, self.ledger.namespaces())}
+        paths = map(layout.node_path, {*map(layout.without_task_ids, self.ledger.namespaces())})
         return {path[:depth] for path in paths for depth in range(len(path))}
 
     def writes(self, entry: Entry) -> list[Write]:
@@ -154,7 +169,6 @@ class _Reading:
     def step(self, entry: Entry) -> Step:
         mark: Mark | None
         made, mark = self.facts.get(entry.id) or (None, None)
-        is_tip = not self.ledger.children(entry)
         if made is None:
             try:
                 made = self._made(entry)
@@ -163,7 +177,7 @@ class _Reading:
         if mark is None:
             mark = self._mark(entry)
             # A tip may yet fail or ask.
-            self.facts[entry.id] = made, None if is_tip else mark
+            self.facts[entry.id] = made, mark if self.ledger.children(entry) else None
         if not mark and entry.id in self._stops:
             mark = "pause"
         if not mark and self._recorded and not self._recorded.isdisjoint(made.task_ids):
@@ -201,15 +215,20 @@ class _Reading:
 
     def _mark(self, entry: Entry) -> Mark:
         writes = self.writes(entry)
-        if all(write.channel not in layout.CONTROL for write in writes):
+        if _ran_smoothly(writes):
             return ""
-        stuck = [own for own in by_task(writes).values() if all(w.channel in layout.CONTROL for w in own)]
+        stuck = [own for own in by_task(writes).values() if _is_stuck(own)]
         if any(write.channel == layout.ERROR for own in stuck for write in own):
             return "error"
         return "question" if any(write.channel == layout.INTERRUPT for write in writes) else ""
 
     def _plain_kind(self, entry: Entry) -> StepKind | None:
         """`input` or `loop`, where the writes alone prove it."""
+        if entry.id not in self._plain_kinds:
+            self._plain_kinds[entry.id] = self._kind_by_writes(entry)
+        return self._plain_kinds[entry.id]
+
+    def _kind_by_writes(self, entry: Entry) -> StepKind | None:
         own, parent = self.writes(entry), self.ledger.parent(entry)
         if own and own[0].task_path == _START_PATH:
             return "input" if parent is None or self._plain_step(parent) else None
@@ -227,10 +246,10 @@ class _Reading:
 
     def _plain_step(self, entry: Entry, ran: bool = False) -> bool:
         writes = self.writes(entry)
-        return bool(writes) == ran and all(
-            write.task_path.startswith("~__pregel_") and write.channel not in layout.CONTROL
-            for write in writes
-        )
+        for write in writes:
+            if write.channel in layout.CONTROL or not write.task_path.startswith("~__pregel_"):
+                return False
+        return bool(writes) == ran
 
     def _kind(self, entry: Entry) -> StepKind:
         return entry.origin.action if entry.origin else self._plain_kind(entry) or self.ledger.kind(entry)
@@ -252,18 +271,14 @@ class _Reading:
             return gone if entry.parent_id else self._by_diff(gone, entry, None)
         if kind == "fork":
             return Made(kind, self.step(parent).nodes, "replayed by the app")
-        done = {
-            task_id: writes
-            for task_id, writes in by_task(self.writes(parent)).items()
-            if writes[-1].channel not in layout.CONTROL
-            or any(w.channel not in layout.CONTROL for w in writes)
-        }
+        done, is_smooth = by_task(self.writes(parent)), _ran_smoothly(self.writes(parent))
+        if not is_smooth:
+            done = {key: own for key, own in done.items() if not _is_stuck(own)}
         nodes = self._nodes(entry, parent, done) if kind == "loop" else self._named_in_metadata(entry)
         # If a step ran twice from one checkpoint, the stored writes are those of only one of the runs.
         siblings = self.ledger.children(parent)
         ran_once = len(siblings) == 1 or sum(self._kind(child) == "loop" for child in siblings) == 1
-        ran_through = ran_once and all(write.channel not in layout.CONTROL for write in self.writes(parent))
-        known = Made(kind, nodes, "", tuple(done), ran_through=ran_through)
+        known = Made(kind, nodes, "", tuple(done), ran_through=ran_once and is_smooth)
         if kind != "loop" or not done or not ran_once:
             return self._by_diff(known, entry, parent)
         return self._by_writes(known, [write for writes in done.values() for write in writes])
@@ -273,10 +288,10 @@ class _Reading:
         is_input = known.kind == "input" or known.nodes == (layout.START,)
         written = gist.decoded(writes, codec)
         text = summary.of_writes(written, codec, dict.fromkeys(self._signs, "=") if is_input else self._signs)
-        return known._replace(
-            summary=f"×{tasks}  {text}" if tasks > len(known.nodes) > 0 else text,
-            gist=gist.of_writes(written, codec),
-        )
+        if tasks > len(known.nodes) > 0:
+            text = f"×{tasks}  {text}"
+        told = gist.of_writes(written, codec)
+        return Made(known.kind, known.nodes, text, known.task_ids, told, known.ran_through)
 
     def _by_diff(self, known: Made, entry: Entry, parent: Entry | None) -> Made:
         codec, before = self.history.codec, state.keyed(self.history.at(parent)) if parent else {}

@@ -246,6 +246,8 @@ class _Counting:
         writes = self._writes[start.id]
         if not start.hidden and made_of(self._history, start.id).kind == "input":
             self._note_input(start, writes)
+        if not any(map(_may_hold_reply, writes)):
+            return
         # What a `@task` returns, its caller may write again.
         for own in sorted(by_task(writes).values(), key=lambda own: own[-1].channel != layout.RETURN):
             found = [reply for write in own for reply in self._written(write)]
@@ -263,9 +265,7 @@ class _Counting:
             self._seen.update(reply.id or reply.likeness for reply in replies_in(given, self._codec))
 
     def _written(self, write: Write) -> Iterator[Reply]:
-        kind, data = write.blob
-        may_hold_one = b"_metadata" in data or kind != "msgpack"
-        if may_hold_one and (layout.is_state(write.channel) or write.channel == layout.RETURN):
+        if _may_hold_reply(write):
             yield from replies_in(self._codec.packed(write.blob), self._codec)
 
     def _untold_by_writes(self, step: Step, entry: Entry) -> bool:
@@ -296,9 +296,8 @@ class _Counting:
             self._seen.update(each.id or each.likeness for each in self._in_state(self._unread.pop()))
         if reply.id in self._seen:
             return False
-        likeness = reply.likeness
-        is_new = is_fresh or likeness not in self._seen
-        self._seen.add(reply.id or likeness)
+        is_new = is_fresh or reply.likeness not in self._seen
+        self._seen.add(reply.id or reply.likeness)
         return is_new and not reply.is_cached
 
     def _node(self, start: Entry, step: Step, write: Write) -> str:
@@ -310,6 +309,12 @@ class _Counting:
             if task.id == write.task_id:
                 return ":".join(layout.node_path(task.ns)[len(layout.node_path(start.ns)) :])
         return ", ".join(step.nodes)
+
+
+def _may_hold_reply(write: Write) -> bool:
+    kind, data = write.blob
+    is_output = layout.is_state(write.channel) or write.channel == layout.RETURN
+    return is_output and (b"_metadata" in data or kind != "msgpack")
 
 
 def _call(reply: Reply, step: Step, node: str, start: Entry) -> Call:

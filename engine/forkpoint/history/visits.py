@@ -149,7 +149,7 @@ def visits(point: Point) -> Counter[str]:
             counts.update({key_of(box, node): times for node in nodes if node != layout.START})
         if known.is_whole and parts_of(box)[2]:
             counts[box] += 1
-        for step in steps if known.found else ():
+        for step in steps if known.found and known.is_whole else ():
             # The step may have run from a hidden child, and not from the parent that it shows.
             if step.kind == "loop" and (parent := history.entry(step.id, step.ns).parent_id):
                 passed.add(parent)

@@ -42,11 +42,14 @@ def _row(placed: story.Placed) -> StoryRow:
 @handles
 def read_story(service: Service, request: ReadStory) -> list[StoryRow]:
     history = service.opened.history(request.thread, is_urgent=True)
-    return [*map(_row, story.story(history, request.folds, shows_all=request.shows_all))]
+    told = story.story(history, request.folds, shows_all=request.shows_all, window=request.window)
+    return [*map(_row, told)]
 
 
 @handles
 def folds_around(service: Service, request: FoldsAround) -> list[str]:
     shown = request.story
     history = service.opened.history(shown.thread, is_urgent=True)
-    return story.folds_around(history, request.wanted, shown.folds, shows_all=shown.shows_all)
+    return story.folds_around(
+        history, request.wanted, shown.folds, shows_all=shown.shows_all, window=shown.window
+    )

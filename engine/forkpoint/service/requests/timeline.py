@@ -60,6 +60,8 @@ class ReadStory(Request[list[Any]]):
     folds: dict[str, bool] = field(default_factory=dict)
     """Whether each fold is open, where that is not left to the default."""
     shows_all: bool = False
+    window: int = 0
+    """If set, at least so many of the newest steps get rows, and the earlier ones fold in such lots."""
 
 
 class FoldsAround(Request[list[str]]):

@@ -22,6 +22,7 @@ from forkpoint_ui.page.session import Session
 WIDEST = 12
 """Lanes beyond this one are drawn in it."""
 _LONG_NAME = 24
+_WINDOW = 1000
 
 
 class Cells(NamedTuple):
@@ -143,7 +144,10 @@ def cells(
 
 
 def _request(session: Session) -> ReadStory:
-    return ReadStory(session.place.thread, dict(session.browsing.folds), session.browsing.shows_all)
+    browsing = session.browsing
+    # A pin's chart has a point for each row, so it needs them all.
+    window = 0 if browsing.pins else _WINDOW
+    return ReadStory(session.place.thread, dict(browsing.folds), browsing.shows_all, window)
 
 
 def _story(session: Session) -> list[StoryRow]:
@@ -156,14 +160,14 @@ def _story(session: Session) -> list[StoryRow]:
 def _reveal(session: Session) -> None:
     """Open the folds around a new selection or new hits. That is done once, so they can be closed again."""
     browsing = session.browsing
-    occasion = session.revision, session.selection.moves, session.inspecting.query
+    occasion = session.revision, session.selection.moves, session.inspecting.query, bool(browsing.pins)
     if occasion == browsing.revealed:
         return
     browsing.revealed, rows = occasion, _story(session)
     wanted = {session.selected, *finding.hit_ids(session)} - {row.id for row in rows if row.kind}
     # A run that is followed would otherwise open each fold that it adds to.
     if session.running.following or not session.inspecting.query:
-        wanted -= {row.id for row in rows if row.look in ("quiet", "loop")}
+        wanted -= {row.id for row in rows if row.look in ("quiet", "loop", "earlier")}
     if wanted:
         browsing.folds |= dict.fromkeys(session.ask(FoldsAround(_request(session), tuple(wanted))), True)
 
