@@ -1,7 +1,7 @@
 """Malformed calls, cut-off replies and calls with no result."""
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from forkpoint.messages import flaws
 from forkpoint.values.codec import Codec
@@ -45,7 +45,6 @@ def test_a_malformed_call_is_quoted_and_not_also_said_to_lack_a_result():
     (flaw,) = encoded_flaws(BROKEN)
     assert (flaw.kind, flaw.call_id) == ("malformed call", "x") and '{"query": "a' in flaw.text
     assert flaws.of_chat([BROKEN, HumanMessage("well?")]) == {0: [flaw]}
-    assert flaws.follow((), [BROKEN]).waiting == ()
 
 
 def test_a_sound_message_is_not_decoded():
@@ -58,20 +57,3 @@ def test_a_call_lacks_its_result_only_once_the_chat_has_gone_on_or_ended():
     assert flaws.of_chat(chat) == {}
     for found in (flaws.of_chat(chat, ended=True), flaws.of_chat([*chat, HumanMessage("well?")])):
         assert [(flaw.kind, flaw.call_id) for flaw in found.pop(1)] == [("no result", "b")] and not found
-
-
-@pytest.mark.parametrize(
-    ("written", "waiting", "abandoned"),
-    [
-        (result("a"), "b", ""),
-        ([result("a"), result("b"), calling("c")], "c", ""),
-        ([result("a"), HumanMessage("well?")], "", "b"),
-        ([HumanMessage("hi"), calling("a", "b"), result("a"), result("b"), AIMessage("done")], "", ""),
-        ([calling("b")], "b", ""),
-        ([RemoveMessage("all")], "", ""),
-        (["no", "chat"], "ab", ""),
-    ],
-)
-def test_calls_are_followed_from_write_to_write(written, waiting, abandoned):
-    progress = flaws.follow(flaws.follow((), [calling("a", "b")]).waiting, written)
-    assert ["".join(call.id for call in calls) for calls in progress] == [waiting, abandoned]

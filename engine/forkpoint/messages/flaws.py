@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from forkpoint.messages import chat, turns
+from forkpoint.messages import chat
 from forkpoint.messages.chat import ToolCall
 from forkpoint.values.encoding import Packed
 from forkpoint.values.plain import Thaw, shorten, untouched
@@ -72,42 +72,6 @@ def of_chat(messages: list[Any], thaw: Thaw = untouched, *, ended: bool = False)
         if (ended or position < last_said) and not is_malformed:
             found.setdefault(position, []).append(no_result(call))
     return found
-
-
-class Progress(NamedTuple):
-    waiting: tuple[ToolCall, ...]
-    """Calls that may yet get their result."""
-    abandoned: tuple[ToolCall, ...]
-    """Calls that the chat has just gone on without."""
-
-
-def follow(waiting: tuple[ToolCall, ...], written: Any, thaw: Thaw = untouched) -> Progress:
-    """What one write to a chat does to the calls that were waiting, for reading a thread by its writes.
-
-    `written` is a message, some new ones or the whole chat. Only its end is decoded.
-    """
-    items = written if type(written) is list and not chat.fields_of(written) else [written]
-    answered: set[str | None] = set()
-    has_gone_on = False
-    for item in reversed(items) if waiting else ():
-        message = chat.read(thaw(item))
-        if message is None or message.role == "remove":
-            return Progress(waiting if message is None else (), ())
-        if kept := tuple(call for call in message.calls if any(call.id == each.id for each in waiting)):
-            # The whole chat, or the calls' own message written again, perhaps with fewer calls.
-            waiting = kept
-            break
-        if message.role == "tool":
-            answered.add(message.call_id)
-        else:
-            has_gone_on = True
-    unanswered = tuple(call for call in waiting if call.id not in answered)
-    if waiting and not has_gone_on:
-        return Progress(unanswered, ())
-    turn = turns.last_turn(items, thaw)
-    # A malformed call keeps its arguments as text, and no tool node runs it.
-    due = (call for call in turn.calls if call.id not in turn.answered and isinstance(call.args, dict))
-    return Progress(tuple(due), unanswered)
 
 
 def no_result(call: ToolCall) -> Flaw:
