@@ -13,13 +13,12 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from forkpoint import background
 from forkpoint.errors import ForkpointError, UnfitError
-from forkpoint.service import loading_reports, requests
+from forkpoint.service import loading_reports, requests, wire
 from forkpoint.service.channel import Channel
 from forkpoint.service.requests.opening import Answered, Asked, Libraries, Opening, Progressed, Refused
 from forkpoint.stepping import breakpoint_calls, editor
@@ -37,12 +36,12 @@ def main() -> None:
     channel = _private_channel()
     for module in pkgutil.iter_modules(requests.__path__):
         importlib.import_module(f"{requests.__name__}.{module.name}")
-    records, service = iter(channel), Future["Service"]()
-    opening = next(records, None)
+    opening, service = channel.opening(), Future["Service"]()
     is_asked = threading.Event()
-    threading.Thread(target=_listen, args=(channel, records, service, is_asked), daemon=True).start()
+    threading.Thread(target=_listen, args=(channel, service, is_asked), daemon=True).start()
     try:
-        assert isinstance(opening, Opening)
+        if not isinstance(opening, Opening):
+            raise ForkpointError(opening.text if opening else "The front has gone.")
         if opening.is_spare:
             _import_ahead(channel)
             is_asked.wait()
@@ -117,12 +116,10 @@ def _import_ahead(channel: Channel) -> None:
             importlib.import_module(f"forkpoint.service.handlers.{name}")
 
 
-def _listen(
-    channel: Channel, records: Iterator[Asked], service: "Future[Service]", is_asked: threading.Event
-) -> None:
+def _listen(channel: Channel, service: "Future[Service]", is_asked: threading.Event) -> None:
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE, "forkpoint-request")
     try:
-        for asked in records:
+        for asked in channel.requests():
             is_asked.set()
             pool.submit(_answer, channel, service, asked)
         pool.submit(_close, service).exception(_CLOSING_SECONDS)
@@ -154,4 +151,6 @@ def _answer(channel: Channel, service: "Future[Service]", asked: Asked) -> None:
         except BaseException as error:
             print(f"Uncaught in the engine:\n{traceback.format_exc()}", file=sys.stderr)
             text = f"Forkpoint failed here with a {type(error).__name__}. The terminal has the details."
+            if fault := wire.misfit(asked.request):
+                text = str(wire.garbled(fault))
             channel.send(Refused(asked.number, ForkpointError.__name__, text, {}))

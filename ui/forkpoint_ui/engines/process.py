@@ -15,7 +15,7 @@ from typing import Any
 
 from forkpoint import errors
 from forkpoint.errors import EngineEndedError, ForkpointError
-from forkpoint.service.channel import Channel
+from forkpoint.service.channel import EVERY_REQUEST, Channel
 from forkpoint.service.records import Progress, Reply, Request
 from forkpoint.service.requests.opening import (
     Answered,
@@ -137,11 +137,14 @@ class EngineProcess:
     def _read(self) -> None:
         try:
             sys.stderr.write(self._channel.await_greeting().decode(errors="replace").removesuffix("\n"))
-            for record in self._channel:
+            for record in self._channel.replies():
                 if isinstance(record, Loading):
                     self.loading = record
                 elif isinstance(record, Libraries):
                     self._libraries = record
+                elif record.number == EVERY_REQUEST:
+                    for each in self._waiting.copy().values():
+                        each.put(record)
                 elif replies := self._waiting.get(record.number):
                     replies.put(record)
         except Exception:
