@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import ForkpointError
+from forkpoint.sources import sqlite_damage
+from forkpoint.sources.sqlite_damage import FAULTS, INTEGER, NULL, REAL, TEXT
 
 FORMAT = 3
 
@@ -78,6 +80,12 @@ CREATE TABLE IF NOT EXISTS verdicts (
 """
 DETAILS = ("metadata", "nodes", "edges", "tools", "loops", "waits", "errors", "verdicts")
 _BY_THREAD = "".join(f"CREATE INDEX IF NOT EXISTS {name}_of ON {name} (thread);" for name in DETAILS)
+_COLUMNS = {
+    **dict.fromkeys(["id", "head", "name", "value", "cause", "box", "start", "end", "last"], TEXT),
+    **dict.fromkeys(["listed", "stamp", "status", "node", "tool", "step", "failed_step"], TEXT | NULL),
+    **dict.fromkeys(["started", "updated", "steps", "model_calls", "tokens", "dollars"], REAL | NULL),
+    **dict.fromkeys(["key", "due"], INTEGER),
+}
 _LOCK_SECONDS = 15
 
 
@@ -124,13 +132,14 @@ class Tables:
                 if "locked" not in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
+        sqlite_damage.check_schema(connection, _TABLES + _BY_THREAD)
         return connection
 
     def _open_or_replace(self) -> sqlite3.Connection:
         try:
             return self._open()
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:
+        except FAULTS as error:
+            if not sqlite_damage.is_damage(error):
                 raise
         self._remove()
         return self._open()
@@ -140,11 +149,13 @@ class Tables:
         with self._lock:
             try:
                 yield self._connection or self._open_or_replace()
-            except (sqlite3.Error, OSError) as error:
-                if type(error) is not sqlite3.DatabaseError:
+            except (*FAULTS, OSError) as error:
+                if not sqlite_damage.is_damage(error):
                     raise ForkpointError(f"The index {self.path} cannot be used: {error}.") from error
                 self._remove()
-                raise LostIndexError("The index was damaged, and is being made again. Try again.") from error
+                raise LostIndexError(
+                    f"The index {self.path} was damaged, and is being made again. Try again."
+                ) from error
 
     def _remove(self) -> None:
         self.close()
@@ -166,7 +177,7 @@ class Tables:
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._connected() as connection:
-            return connection.execute(sql, parameters).fetchall()
+            return sqlite_damage.checked_rows(connection.execute(sql, parameters), _COLUMNS)
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._connected() as connection:

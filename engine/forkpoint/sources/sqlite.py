@@ -22,10 +22,18 @@ from forkpoint.sources.extras import require
 from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write, metadata_of
 from forkpoint.sources.sieve import Clue, Sieve
 from forkpoint.sources.source import Source
+from forkpoint.sources.sqlite_damage import BYTES, FAULTS, INTEGER, NULL, TEXT, cause_of, checked_rows
 
 LOCK_WAIT_SECONDS = 2
 _LARGE = 2**16
 _LAST_ROW = 2**63 - 1
+_COLUMNS = {
+    **dict.fromkeys(["checkpoint_ns", "checkpoint_id", "task_id", "task_path", "channel"], TEXT),
+    **dict.fromkeys(["parent_checkpoint_id", "type"], TEXT | NULL),
+    **dict.fromkeys(["checkpoint", "value"], BYTES | TEXT | NULL),
+    "thread_id": TEXT | INTEGER,
+    "idx": INTEGER,
+}
 
 _BEFORE_0_2 = """(SELECT rowid AS rowid, thread_id, '' AS checkpoint_ns, thread_ts AS checkpoint_id,
     parent_ts AS parent_checkpoint_id, CASE hex(substr(checkpoint, 1, 1)) WHEN '80' THEN 'pickle'
@@ -67,19 +75,21 @@ class SqliteSource(Source):
                 if self._connection is None:
                     self._connection = connect_read_only(self.path)
                 yield self._connection
-        except sqlite3.Error as error:
+        except FAULTS as error:
             raise self._explain(error) from error
 
     def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._connected() as connection:
-            return connection.execute(sql, parameters).fetchall()
+            return checked_rows(connection.execute(sql, parameters), _COLUMNS)
 
-    def _explain(self, error: sqlite3.Error) -> ForkpointError:
+    def _explain(self, error: Exception) -> ForkpointError:
         if "locked" in str(error):
             return ForkpointError(
                 f"{self.label} is locked by another program. Try again when it has finished."
             )
-        return ForkpointError(f"{self.path} cannot be read as a SQLite checkpoint database: {error}.")
+        return ForkpointError(
+            f"{self.path} cannot be read as a SQLite checkpoint database: {cause_of(error)}."
+        )
 
     def _columns(self, table: str) -> set[str]:
         return {name for (name,) in self._rows("SELECT name FROM pragma_table_info(?)", table)}
@@ -186,7 +196,8 @@ class SqliteSource(Source):
 
     def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         row = " FROM {checkpoints} WHERE thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3"
-        sql = "SELECT type, length(checkpoint) > ?4, CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END"
+        sql = """SELECT type, length(checkpoint) > ?4,
+            CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END AS checkpoint"""
         for kind, is_large, data in self._query(sql + row, thread, ns, checkpoint_id, _LARGE):
             data = self._large("SELECT rowid" + row, thread, ns, checkpoint_id) if is_large else data
             return langgraph_js.translated(load((kind or "", data or b"")))
@@ -223,8 +234,8 @@ class SqliteSource(Source):
                 saver.is_setup = True
                 yield saver
                 connection.execute("COMMIT")
-        except sqlite3.Error as error:
-            raise ForkpointError(f"Nothing was written to {self.label}: {error}.") from error
+        except FAULTS as error:
+            raise ForkpointError(f"Nothing was written to {self.label}: {cause_of(error)}.") from error
 
     def close(self) -> None:
         with self._lock:
