@@ -34,6 +34,8 @@ class _StoreInFile(SqliteStore):
         try:
             return super().batch(ops)
         except FAULTS as error:
+            if "readonly" in str(error):
+                raise
             raise _unreadable(self._path, error) from error
         except ValueError as error:
             # LangGraph wraps what SQLite raises in a `get`.
