@@ -16,8 +16,9 @@ import traceback
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from forkpoint import background
+from forkpoint import background, pregel
 from forkpoint.errors import ForkpointError, UnfitError
+from forkpoint.pregel import light_types
 from forkpoint.service import loading_reports, requests, wire
 from forkpoint.service.channel import Channel
 from forkpoint.service.requests.opening import Answered, Asked, Libraries, Opening, Progressed, Refused
@@ -91,6 +92,10 @@ def _opened(opening: Opening, channel: Channel) -> "Service":
     gc.disable()
     try:
         try:
+            if opening.graph or opening.name:
+                _import_runtime()
+            else:
+                light_types.import_types()
             from forkpoint.service.handlers.opening import debugger_for
             from forkpoint.service.service import Service
         except ImportError as error:
@@ -102,6 +107,13 @@ def _opened(opening: Opening, channel: Channel) -> "Service":
         gc.enable()
 
 
+def _import_runtime() -> None:
+    """Before the project's `.env` is read, and with every private name that a version may lack."""
+    importlib.import_module("forkpoint.graphs.loading")
+    for module in pkgutil.iter_modules(pregel.__path__):
+        importlib.import_module(f"{pregel.__name__}.{module.name}")
+
+
 def _import_ahead(channel: Channel) -> None:
     """LangGraph, which any process imports before it reads the project's `.env`, and the page's handlers.
 
@@ -111,7 +123,7 @@ def _import_ahead(channel: Channel) -> None:
     gc.disable()
     # Opening meets the same fault, and explains it.
     with contextlib.suppress(ImportError):
-        importlib.import_module("forkpoint.graphs.loading")
+        _import_runtime()
         for name in _FIRST_HANDLERS:
             importlib.import_module(f"forkpoint.service.handlers.{name}")
 
