@@ -33,6 +33,8 @@ FOUND = {
     "tool:track_parcel": {4, 8},
     "failed-tool:track_parcel": {4},
     "failed_tool:task": set(),
+    "tool:edit_file": set(),
+    '"a status=failed"': set(),
     "node:courier": {4, 8},
     "node:courier:model": {4, 8},
     "edge:courier:tools->model": {8},
@@ -103,6 +105,10 @@ def test_sorting_and_paging(shop):
         ("status:done userid: bob", "`userid` is not a filter.*`user_id`"),
         ("colour:red", "`colour` is not a filter.*There are: `status`.*`user_id`"),
         ("status:faild", "`faild`. Did you mean `failed`"),
+        ("since:1d Status = failed", "takes a colon: `Status:failed`"),
+        ("status=failed,paused", "takes a colon: `status:failed,paused`"),
+        ("tool:refund_odrer", "No thread has `tool:refund_odrer`. Did you mean `refund_order`"),
+        ("node:model,courie", "Did you mean `courier`"),
         ("since:soon", "`since` does not take `soon`"),
         ("sort:price", "There are: `cost`"),
         ("status:failed OR status:paused", "`OR` does not join filters.*commas"),
@@ -118,11 +124,17 @@ def test_a_mistake_is_named(shop, search, words):
         shop.threads(search)
 
 
+@pytest.mark.parametrize("rows", [-1, 1.5, "3"])
+def test_an_overview_refuses_a_length_that_is_none(shop, rows):
+    with pytest.raises(ForkpointError, match="`rows` is"):
+        shop.overview(rows=rows)
+
+
 def test_text_with_colons_is_still_text(app, debug):
     texts = [
         *("https://example.com/a?b=1", "Error: no such file", "at 12:30", "localhost:8080", "C:\\temp"),
         *("status: 404", "status:500", "tool: a hammer", '"status": "odd"', "std::vector", "since: then"),
-        *("where: in Paris", "KeyError: 'x'", 'say "hi" now', "Note:", "user_id: someone else"),
+        *("where: in Paris", "KeyError: 'x'", 'say "hi" now', "Note:", "status=7", "user_id: someone else"),
     ]
     graph = build("start>a", {"a": lambda state: {}}, MessagesState).compile()
     for number, text in enumerate([*texts, "see status:done"]):

@@ -107,6 +107,11 @@ def _named(tables: Tables, table: str, wanted: Iterable[str]) -> Clause:
     return among("name", (name for name in tables.names(table) if normal(name) in meant))
 
 
+def known_names(tables: Tables, term: Term) -> list[str]:
+    """The tools or nodes that the index has met, for a filter that takes one."""
+    return tables.names(_TABLES[term.name]) if term.name in _TABLES.keys() - {"edge", "cause"} else []
+
+
 def _asked(tables: Tables, term: Term) -> Clause:
     def unless_any(clause: Clause) -> Clause:
         return Clause("1") if term.has_wildcard else clause

@@ -36,6 +36,8 @@ _TIME = re.compile(r"(?:\d+\s+[a-z]+?s?(?:\s+ago)?|\d{4}-\d\d-\d\d\s+\d\d:\d\d\S
 """One with a space in it, as in `2 days`."""
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w*(?:Error|Exception): ")
 """As pasted from a log. It is text, which can be found without an index."""
+_WITH_EQUALS = re.compile(rf"(?<!\S)(-?(?:{'|'.join(NAMES)}))\s*==?\s*({_VALUE}\S*)", re.I | re.S)
+_QUOTES = re.compile(rf"(?<!\S){_QUOTED}", re.S)
 _TOKEN = re.compile(rf"{_QUOTED}(?!\S)|\S+", re.S)
 
 
@@ -147,6 +149,11 @@ class Search:
                 if known is None or term.name in known:
                     position = term.span[1]
         return found
+
+    def misspelt(self) -> list[tuple[str, str]]:
+        """What has `=` in place of a filter's colon, as it was typed and as it was probably meant."""
+        parts = (_QUOTES.sub(" ", part) for part in self.around(self.candidates()))
+        return [(each[0], f"{each[1]}:{each[2]}") for part in parts for each in _WITH_EQUALS.finditer(part)]
 
     def as_typed(self, term: Term) -> str:
         return self.typed[slice(*term.span)].strip()

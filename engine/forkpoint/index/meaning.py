@@ -1,6 +1,7 @@
 """Decides which parts of a search are filters and which are text, by what the index knows."""
 
 import difflib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -78,6 +79,21 @@ def _refuse_operators(search: Search, terms: list[Term]) -> None:
             )
 
 
+def slips(tables: Tables, terms: Iterable[Term], defined: Iterable[str]) -> Iterator[str]:
+    """Complaints about names that are nearly those of a tool or node that ran. The graph has `defined`."""
+    real = {*map(normal, defined)}
+    for term in terms:
+        known = {normal(name): name for name in clauses.known_names(tables, term)}
+        for value in term.values if known else ():
+            if (name := normal(value)) in known or name.rpartition(":")[2] in real:
+                continue
+            # Without the graph, a similar name may well be that of a tool which was never called.
+            near = [each for each in known if sorted(each) == sorted(name)]
+            near += difflib.get_close_matches(name, known, 1, 0.75 if real else 0.9)
+            if near:
+                yield f"No thread has `{term.name}:{value[:80]}`. Did you mean `{known[near[0]]}`?"
+
+
 def meaning_of(search: Search, tables: Tables) -> Meaning:
     keys, meaning = tables.names("metadata"), Meaning()
     known = {*NAMES, *(METADATA + normal(key) for key in keys)}
@@ -91,6 +107,9 @@ def meaning_of(search: Search, tables: Tables) -> Meaning:
             meaning.terms.append(term)
             if term.is_loose and (term.name == "error" or not _is_met(tables, term)):
                 meaning.prose.append(term)
+    for typed, meant in search.misspelt():
+        complaint = f"No thread has the text `{typed[:80]}`. A filter takes a colon: `{meant[:80]}`."
+        meaning.doubts.append(Doubt(typed, complaint))
     _refuse_operators(search, meaning.terms)
     meaning.text = search.text_without(meaning.terms)
     meaning.text_with_prose = search.text_without(t for t in meaning.terms if t not in meaning.prose)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.likeness import tool_names
 from forkpoint.history import condition_search, state
 from forkpoint.history.conditions import Condition
 from forkpoint.history.lines import counted
@@ -17,7 +18,7 @@ from forkpoint.index import clauses, filling
 from forkpoint.index.clauses import Clause, joined, unjudged
 from forkpoint.index.enough import is_enough
 from forkpoint.index.filters import Search, digest, normal
-from forkpoint.index.meaning import meaning_of
+from forkpoint.index.meaning import meaning_of, slips
 from forkpoint.opening import listing, thread_search
 from forkpoint.opening.opened import Opened
 
@@ -62,6 +63,9 @@ class Selection:
             is_sure = wait or self.coverage.is_whole or not doubt.may_be_a_key
             if is_sure and not any(thread_search.heads(opened, doubt.text)):
                 raise ForkpointError(doubt.complaint)
+        if self.coverage.is_whole:
+            for slip in slips(self.tables, sure, _defined_names(opened)):
+                raise ForkpointError(slip)
 
     def _judge(self, wait: bool) -> None:
         questions = clauses.questions(self.tables, self.terms, others=self._others)
@@ -134,10 +138,18 @@ class Selection:
         return self.tables.rows(matching + sql, *clause.parameters, *parameters)
 
 
+def _defined_names(opened: Opened) -> Iterator[str]:
+    """The nodes and tools of the graph and of those inside it."""
+    for _, graph in opened.loaded.program.graphs if opened.loaded.program else ():
+        yield from (*graph.nodes, *tool_names(graph))
+
+
 def needs_index(search: str) -> bool:
     """Plain text does not, unless it names a status."""
     parsed = Search(search)
-    return bool(parsed.candidates()) or normal(parsed.text_without(())) in clauses.STATUSES
+    return (
+        bool(parsed.candidates() or parsed.misspelt()) or normal(parsed.text_without(())) in clauses.STATUSES
+    )
 
 
 def _without_index(opened: Opened, search: str, *, others: bool) -> Iterator[tuple[str, str]]:

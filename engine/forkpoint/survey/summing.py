@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from forkpoint.errors import ForkpointError
 from forkpoint.graphs.topology import key_of
 from forkpoint.history.prices import Cost
 from forkpoint.index.selection import Selection
@@ -75,6 +76,8 @@ def _edges(selection: Selection) -> tuple[TakenEdge, ...]:
 
 def overview(selection: Selection, search: str, rows: int | None) -> ThreadsOverview:
     """`rows` is the length of each ranking."""
+    if rows is not None and (type(rows) is not int or rows < 0):
+        raise ForkpointError(f"`rows` is {rows!r}. Give a whole number from 0 up, or None for all rows.")
     # Counting reads the source if the search has text, which must not hold the index up.
     selection.count()
     # The index may be filling, and the figures must add up.
