@@ -38,6 +38,8 @@ def test_what_has_no_list_price_is_unknown(model, tokens, served):
 def test_the_words_for_a_cost():
     said = [str(cost_of(prices)) for prices in ([], [0.00001], [0.004, 0.0002], [1500, None], [None])]
     assert said == ["$0.00", "<$0.0001", "$0.0042", "at least $1,500.00", "cost unknown"]
+    assert str(cost_of([0.00001, None])) == "cost unknown"
+    assert cost_of([0.00001, None]).as_forecast == "Likely cost: unknown"
     assert of_samples("gpt-4o-mini", MILLION, 20).as_forecast == "Likely cost: about $3.00"
     assert of_samples("my-own-model", MILLION, 20).as_forecast == "Likely cost: unknown"
 

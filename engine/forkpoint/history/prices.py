@@ -13,6 +13,7 @@ from forkpoint.history.tokens import Tokens
 _PACKAGE = "genai_prices"
 _PROVIDERS = {"bedrock": "aws", "bedrock_converse": "aws", "amazon_bedrock": "aws", "xai": "x-ai"}
 """LangChain's names for providers, where the price tables would not know them."""
+_LEAST_SHOWN = 0.0001
 
 
 class Cost(NamedTuple):
@@ -23,10 +24,15 @@ class Cost(NamedTuple):
     unpriced: int = 0
     """How many calls have no known price."""
 
+    @property
+    def _is_unknown(self) -> bool:
+        """A known part that is too small to show says nothing about the rest."""
+        return self.dollars is None or (self.unpriced > 0 and self.dollars < _LEAST_SHOWN)
+
     def __str__(self) -> str:
-        if self.dollars is None:
+        if self._is_unknown:
             return "cost unknown"
-        return f"at least {in_dollars(self.dollars)}" if self.unpriced else in_dollars(self.dollars)
+        return ("at least " if self.unpriced else "") + in_dollars(self.dollars or 0.0)
 
     def times(self, count: float) -> "Cost":
         return self._replace(dollars=self.dollars and self.dollars * count)
@@ -34,7 +40,7 @@ class Cost(NamedTuple):
     @property
     def as_forecast(self) -> str:
         """Such as `Likely cost: about $0.42`."""
-        if self.dollars is None:
+        if self._is_unknown:
             return "Likely cost: unknown"
         return f"Likely cost: {self}" if self.unpriced else f"Likely cost: about {self}"
 
@@ -48,8 +54,8 @@ def cost_of(prices: Iterable[float | None]) -> Cost:
 
 def in_dollars(amount: float) -> str:
     """Never rounded to nothing."""
-    if 0 < amount < 0.0001:
-        return "<$0.0001"
+    if 0 < amount < _LEAST_SHOWN:
+        return f"<${_LEAST_SHOWN}"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
