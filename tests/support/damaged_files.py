@@ -114,14 +114,14 @@ def _read(snapshot):
     return snapshot.values, snapshot.next, snapshot.status, snapshot.tasks, snapshot.note, snapshot.diff()
 
 
-def _uses_of_thread(thread, folder):
+def _uses_of_thread(thread, folder, has_graph):
     return [
         lambda: (thread().status, thread().updated, thread().branch_names()),
         lambda: [_read(thread().snapshot(step.id)) for step in thread().timeline()],
         lambda: [_read(thread().snapshot(step.id)) for step in thread().steps_of("inner:greet")],
         lambda: (thread().search("welcome"), thread().find("count > 1"), thread().snapshot().blame("count")),
         lambda: thread().export(folder / "again.forkpoint"),
-        lambda: thread().snapshot().edit({"count": 7}).values,
+        lambda: has_graph and thread().snapshot().edit({"count": 7}).values,
     ]
 
 
@@ -158,7 +158,7 @@ def use(kind, folder, has_graph, attempt):
                 lambda: [each.overview() for each in debugger.threads()],
                 lambda: debugger.threads("welcome"),
                 *_uses_of_index(debugger),
-                *_uses_of_thread(lambda: debugger.thread("t"), folder),
+                *_uses_of_thread(lambda: debugger.thread("t"), folder, has_graph),
                 lambda: debugger.allowed_tools,
             ]
         for each in uses:

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ from forkpoint.values.codec import Codec, Inert
 from forkpoint.workspace import run_log
 from forkpoint.workspace.database import Database
 from forkpoint.workspace.workspace import Workspace
+
+_HEXADECIMAL = re.compile(r"(?:-*[0-9a-fA-F]{2})*")
+"""Task ids are worked out from the digits of a checkpoint's id."""
 
 
 @dataclass
@@ -230,7 +234,7 @@ class Ledger:
         for (reader, ns), group in itertools.groupby(entries, lambda entry: (entry.reader, entry.ns)):
             ids = [entry.id for entry in group]
             for key, decode in zip(ids, reader.checkpoints(self.thread, ns, ids, keys), strict=True):
-                yield partial(_checked, key, decode)
+                yield partial(_located, reader, key, decode)
 
     def checkpoint(self, entry: Entry, load: Load, keys: Keys = None) -> dict[str, Any]:
         found: dict[str, Any] = next(self.checkpoints([entry], keys))(load)
@@ -296,6 +300,15 @@ def _by_reader(entries: Iterable[Entry]) -> dict[tuple[Reader, str], set[str]]:
     return found
 
 
+def _located(reader: Reader, checkpoint_id: str, decode: Decode, load: Load) -> dict[str, Any]:
+    try:
+        return _checked(checkpoint_id, decode, load)
+    except DamagedError as error:
+        if not reader.location:
+            raise
+        raise type(error)(f"{error} It was read from {reader.location}.") from error
+
+
 def _checked(checkpoint_id: str, decode: Decode, load: Load) -> dict[str, Any]:
     found = decode(load)
     if found is None:
@@ -304,6 +317,8 @@ def _checked(checkpoint_id: str, decode: Decode, load: Load) -> dict[str, Any]:
         raise DamagedError(f"This snapshot is an {found.name} of {found.data}. Forkpoint never unpickles.")
     if not checkpoints.is_checkpoint(found):
         raise DamagedError("This row is not a LangGraph checkpoint. Pick another snapshot.")
+    if checkpoints.format_of(found) > 1 and not _HEXADECIMAL.fullmatch(checkpoint_id):
+        raise DamagedError("This checkpoint's id is damaged. Pick another snapshot.")
     checkpoint: dict[str, Any] = found
     checkpoints.identify(checkpoint, checkpoint_id)
     return checkpoint

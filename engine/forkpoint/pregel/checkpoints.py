@@ -3,6 +3,7 @@
 The dicts given out are the checkpoint's own, so changing one changes the checkpoint.
 """
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -54,7 +55,15 @@ def empty(checkpoint_id: str, time: str) -> dict[str, Any]:
 
 
 def is_checkpoint(row: Any) -> bool:
-    return isinstance(row, dict) and all(isinstance(row.get(key), dict) for key in (VALUES, VERSIONS, _SEEN))
+    """Whether it has a checkpoint's parts, down to the names in them. Damage can leave any other shape."""
+    if not isinstance(row, dict) or not isinstance(row.get(_SEEN), dict):
+        return False
+    parts = [row.get(VALUES), row.get(VERSIONS), row[_SEEN], *row[_SEEN].values()]
+    return (
+        all(isinstance(part, dict) for part in parts)
+        and {*map(type, itertools.chain(*parts))} <= {str}
+        and isinstance(format_of(row), int)
+    )
 
 
 def identify(checkpoint: dict[str, Any], checkpoint_id: str) -> None:

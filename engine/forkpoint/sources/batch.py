@@ -35,6 +35,10 @@ class Batch(Source):
     def _namespace(self, thread: str, ns: str) -> Namespace:
         return self.rows.get(thread, {}).get(ns) or Namespace()
 
+    @property
+    def location(self) -> str:
+        return self._source.location
+
     def version(self) -> Hashable:
         return 0
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 Blob = tuple[str, bytes]
@@ -64,6 +64,17 @@ class Origin:
     """Pending nodes that the action itself brought in, so no pause before them was passed yet."""
     memory: dict[str, str] = field(default_factory=dict, hash=False)
     """The checkpoint that each `checkpointer=True` subgraph had reached on this branch."""
+
+    @classmethod
+    def of(cls, stored: Any) -> "Origin":
+        """From its stored fields. Raises `TypeError` if they are damaged."""
+        origin = cls(**stored)
+        if not isinstance(origin.memory, dict):
+            raise TypeError("a fork's memory is no dict")
+        texts = [origin.action, origin.summary, origin.parent_ns or "", *origin.nodes, *origin.fresh]
+        if not all(isinstance(text, str) for text in (*texts, *origin.memory, *origin.memory.values())):
+            raise TypeError("a fork's record has something else where it needs text")
+        return replace(origin, nodes=tuple(origin.nodes), fresh=tuple(origin.fresh))
 
 
 PLAIN_FORKS: frozenset[Action] = frozenset({"replay", "answer"})

@@ -22,6 +22,11 @@ class RunSettings(NamedTuple):
 class Reader(ABC):
     """Reads the threads of one store. No method decodes more than its name says."""
 
+    @property
+    def location(self) -> str:
+        """The file, for an error about a damaged row. Empty if there is none."""
+        return ""
+
     @abstractmethod
     def version(self) -> Hashable:
         """Changes whenever anything in the store may have changed. Must be cheap."""

@@ -22,7 +22,7 @@ from forkpoint.sources.extras import require
 from forkpoint.sources.rows import Changes, Decode, Keys, Load, Write, metadata_of
 from forkpoint.sources.sieve import Clue, Sieve
 from forkpoint.sources.source import Source
-from forkpoint.sources.sqlite_damage import BYTES, FAULTS, INTEGER, NULL, TEXT, cause_of, checked_rows
+from forkpoint.sources.sqlite_damage import FAULTS, INTEGER, NULL, TEXT, cause_of, checked_rows
 
 LOCK_WAIT_SECONDS = 2
 _LARGE = 2**16
@@ -30,7 +30,6 @@ _LAST_ROW = 2**63 - 1
 _COLUMNS = {
     **dict.fromkeys(["checkpoint_ns", "checkpoint_id", "task_id", "task_path", "channel"], TEXT),
     **dict.fromkeys(["parent_checkpoint_id", "type"], TEXT | NULL),
-    **dict.fromkeys(["checkpoint", "value"], BYTES | TEXT | NULL),
     "thread_id": TEXT | INTEGER,
     "idx": INTEGER,
 }
@@ -67,6 +66,10 @@ class SqliteSource(Source):
             raise ForkpointError(
                 f"{path} is a SQLite file without LangGraph's checkpoints. Pick SqliteSaver's file."
             )
+
+    @property
+    def location(self) -> str:
+        return str(self.path)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -159,7 +162,8 @@ class SqliteSource(Source):
         place = "SELECT thread_id, checkpoint_ns, checkpoint_id, "
         steps = self._query(place + "parent_checkpoint_id, metadata FROM {checkpoints}" + among, listed)
         writes = self._query(
-            place + "task_id, task_path, idx, channel, type, value FROM {writes}" + among, listed
+            place + "task_id, task_path, idx, channel, type, CAST(value AS BLOB) FROM {writes}" + among,
+            listed,
         )
         return Batch(self, [(*row[:4], metadata_of(row[4])) for row in steps], writes)
 
@@ -181,8 +185,8 @@ class SqliteSource(Source):
         return {found: metadata_of(data) for found, data in self._query(sql, thread, ns, json.dumps([*ids]))}
 
     def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
-        sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM {writes}
-            WHERE thread_id = ? AND checkpoint_ns = ?"""
+        sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, CAST(value AS BLOB)
+            FROM {writes} WHERE thread_id = ? AND checkpoint_ns = ?"""
         if ids is None:
             rows = self._query(sql, thread, ns)
         else:
@@ -197,7 +201,7 @@ class SqliteSource(Source):
     def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         row = " FROM {checkpoints} WHERE thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3"
         sql = """SELECT type, length(checkpoint) > ?4,
-            CASE WHEN length(checkpoint) <= ?4 THEN checkpoint END AS checkpoint"""
+            CASE WHEN length(checkpoint) <= ?4 THEN CAST(checkpoint AS BLOB) END"""
         for kind, is_large, data in self._query(sql + row, thread, ns, checkpoint_id, _LARGE):
             data = self._large("SELECT rowid" + row, thread, ns, checkpoint_id) if is_large else data
             return langgraph_js.translated(load((kind or "", data or b"")))
