@@ -76,7 +76,7 @@ class Checker(Finder):
 
         With `accept`, the suite expects today's output in place of the recorded one.
         """
-        target = Path(path).expanduser().absolute()
+        target = Path(os.path.expanduser(path)).absolute()
         file.refuse_other_file(target)
         plan = self.plan_check(nodes, threads, **{"with_failed": True, **selection})
         check = plan.run(compare, ignore, at_once).wait()

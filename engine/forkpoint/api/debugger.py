@@ -50,7 +50,9 @@ class Debugger(Checker):
         """
         connections = Connections(db=db, key=key, store=store, headers=headers)
         settings = Settings(context, configurable or {}, trace)
-        self._opened = Opened(graph, connections, Path(workspace).expanduser().absolute(), settings, tolerant)
+        self._opened = Opened(
+            graph, connections, Path(os.path.expanduser(workspace)).absolute(), settings, tolerant
+        )
         self._export_stamp: object = None
         try:
             self._open_export()
@@ -158,7 +160,7 @@ class Debugger(Checker):
         def free_id(thread: str) -> str:
             return self._claim(f"{thread}-") if self._exists(thread) else thread
 
-        return importing.import_file(self._opened, Path(path).expanduser(), free_id, progress)
+        return importing.import_file(self._opened, Path(os.path.expanduser(path)), free_id, progress)
 
     def import_thread(
         self, path: str | os.PathLike[str], progress: Progress = lambda done, total: None
