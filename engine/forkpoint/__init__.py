@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from forkpoint.api.bisection import Bisection
     from forkpoint.api.debugger import Debugger
     from forkpoint.api.request import Reply, Request
+    from forkpoint.api.run import Run
     from forkpoint.api.suite import Suite, SuiteTask
-    from forkpoint.api.thread import Run, Snapshot, Thread
+    from forkpoint.api.thread import Snapshot, Thread
     from forkpoint.api.thread_view import Watched
     from forkpoint.checking.plan import CheckPlan
     from forkpoint.checking.runner import Check
@@ -107,7 +108,7 @@ _HOMES = {
     "Reply": "forkpoint.api.request",
     "Request": "forkpoint.api.request",
     "Revision": "forkpoint.history.blame",
-    "Run": "forkpoint.api.thread",
+    "Run": "forkpoint.api.run",
     "RunOptions": "forkpoint.running.options",
     "Settings": "forkpoint.travel.settings",
     "Snapshot": "forkpoint.api.thread",

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 from forkpoint import background
 from forkpoint.api.checker import Checker
-from forkpoint.api.thread import Run, Snapshot, Thread
+from forkpoint.api.run import Run
+from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import modules
 from forkpoint.opening import importing

@@ -1,4 +1,4 @@
-"""A thread, its snapshots and its runs, which hand each other out. What they only read is in the views.
+"""A thread and its snapshots, which hand each other out. What they only read is in the views.
 
 Each action on a snapshot adds to the workspace; none changes what is there.
 """
@@ -6,7 +6,6 @@ Each action on a snapshot adds to the workspace; none changes what is there.
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from langgraph.types import Command
 
 from forkpoint import background
 from forkpoint.api import bisection, request
+from forkpoint.api.run import Run
 from forkpoint.api.snapshot_view import SnapshotView
 from forkpoint.api.thread_view import ThreadView
 from forkpoint.codegen import pytest_file, script
@@ -51,49 +51,6 @@ class Thread(ThreadView):
 
     def _run(self, order: starting.Order) -> Run:
         return Run(self, self._opened.begin(self.id, executing.Execution(order)))
-
-
-class Run:
-    """A run that goes on in the background."""
-
-    def __init__(self, thread: Thread, execution: executing.Execution) -> None:
-        self.thread, self._execution = thread, execution
-
-    @property
-    def is_done(self) -> bool:
-        return self._execution.done.is_set()
-
-    @property
-    def head_id(self) -> str:
-        """The newest snapshot so far. Empty until a new thread has its first."""
-        return self._execution.head_id
-
-    @property
-    def steps(self) -> int:
-        return self._execution.steps
-
-    @property
-    def tokens(self) -> str:
-        """The end of the reply that a model is streaming. `RunOptions(stream=True)` makes all stream."""
-        return self._execution.tokens
-
-    def stop(self) -> None:
-        """Cancel the tasks under way. Finished ones are kept, and the run can be continued."""
-        self._execution.stop()
-
-    def finishes_within(self, seconds: float) -> bool:
-        return self._execution.done.wait(seconds)
-
-    def wait(self) -> Snapshot:
-        """The root graph's snapshot where the run stopped. A node's failure is its `error`."""
-        try:
-            background.wait_for(self._execution.done)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
-        if self._execution.failure:
-            raise self._execution.failure
-        return self.thread.snapshot(self._execution.stop_id)
 
 
 class Snapshot(SnapshotView):
@@ -295,14 +252,7 @@ class Snapshot(SnapshotView):
         """
         point, settings = self._ready()
         opened = self.thread._opened
-        holders = (
-            m
-            for m in [*sys.modules.values()]
-            if any(v is opened.given for v in getattr(m, "__dict__", {}).values())
-        )
-        recipe = opened.loaded.recipe or next(
-            filter(None, (loading.recipe_for(m, opened.given) for m in holders)), None
-        )
+        recipe = opened.loaded.recipe or loading.recipe_among_modules(opened.given)
         if settings.lacking.context:
             raise Lacking(settings.lacking.context).error()
         recipe = recipe and recipe.with_config(

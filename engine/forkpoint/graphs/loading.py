@@ -67,6 +67,13 @@ def recipe_for(module: ModuleType, value: Any) -> Recipe | None:
     return Recipe(None if is_ours else file.parents[depth], dotted, name, call)
 
 
+def recipe_among_modules(value: Any) -> Recipe | None:
+    """For a graph that was given as an object: from the first imported module that holds it."""
+    imported = [*sys.modules.values()]
+    holders = (m for m in imported if any(each is value for each in getattr(m, "__dict__", {}).values()))
+    return next(filter(None, (recipe_for(module, value) for module in holders)), None)
+
+
 def located_again(given: Any) -> Any:
     """A `Target` as the files describe it now. Refuses if they no longer do."""
     if not isinstance(given, Target):

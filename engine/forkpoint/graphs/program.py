@@ -35,6 +35,12 @@ def node_names(graph: Graph) -> list[str]:
     return [name for name in graph.nodes if name != layout.START]
 
 
+def routers_after(graph: Graph | None, node: str) -> list[Any]:
+    """The node's conditional edges, each with its `path` and `ends`. Only a `StateGraph` has any."""
+    builder = getattr(graph, "builder", None)
+    return [*builder.branches.get(node, {}).values()] if builder else []
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> ForkpointError:
     choices = ", ".join(f"`{choice}`" for choice in [*known][:30]) or "none"
     return ForkpointError(f"The graph has no {kind} `{name}`. It has: {choices}.")

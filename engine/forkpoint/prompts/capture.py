@@ -8,6 +8,7 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage
 
 from forkpoint.graphs import code, later_calls
+from forkpoint.graphs.program import routers_after
 from forkpoint.pregel import layout
 from forkpoint.prompts import changing, steps
 from forkpoint.prompts.chat_models import ChatSender
@@ -22,8 +23,7 @@ from forkpoint.running.scope import Held, Scope
 
 def _router_may_call(ran: Ran) -> bool:
     """A node's routers run in its task."""
-    branches = getattr(getattr(ran.start.graph, "builder", None), "branches", {})
-    routers = [each.path for each in branches.get(ran.task.node, {}).values()]
+    routers = [each.path for each in routers_after(ran.start.graph, ran.task.node)]
     return any(later_calls.may_call_model(router) for router in routers if not is_a_librarys(router))
 
 

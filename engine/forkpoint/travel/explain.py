@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forkpoint.graphs.program import qualified
+from forkpoint.graphs.program import qualified, routers_after
 from forkpoint.graphs.schema import NOTHING, reducer_name, state_channels
 from forkpoint.history import questions, state, status
 from forkpoint.history.plans import Reason
@@ -70,9 +70,7 @@ def _next(point: Point) -> Iterator[str]:
         if program and root and qualified(point.path, node) in program.gates & {*root.fresh}:
             yield f"the run will pause before {node} first: this change brought that pause in"
     if plan and not due:
-        deciders = [
-            n for n in plan.makers if getattr(getattr(point.graph, "builder", None), "branches", {}).get(n)
-        ]
+        deciders = [n for n in plan.makers if routers_after(point.graph, n)]
         yield "nothing runs next" + (
             f": the router after {deciders[0].strip('_')} chose the end" if deciders else ""
         )

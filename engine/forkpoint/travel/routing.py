@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 from forkpoint import background
 from forkpoint.errors import DamagedError, ForkpointError, MissingSettingsError
 from forkpoint.graphs.code import may_return_command
-from forkpoint.graphs.program import Graph
+from forkpoint.graphs.program import Graph, routers_after
 from forkpoint.history.plans import Plan, Reason, Work, record_of
 from forkpoint.history.point import Point
 from forkpoint.history.tasks import Task, tasks_of
@@ -29,11 +29,6 @@ def is_route(channel: str) -> bool:
     return channel == layout.TASKS or layout.target(channel) is not None
 
 
-def _branches(graph: Graph, node: str) -> list[Any]:
-    builder = getattr(graph, "builder", None)
-    return [*builder.branches.get(node, {}).values()] if builder else []
-
-
 def _reason(graph: Graph, by: str, channel: str) -> Reason:
     builder, target = getattr(graph, "builder", None), layout.target(channel)
     if layout.is_join(channel):
@@ -41,7 +36,8 @@ def _reason(graph: Graph, by: str, channel: str) -> Reason:
     if builder and (by, target) in builder.edges:
         return "edge"
     if not any(
-        target is None or not branch.ends or target in branch.ends.values() for branch in _branches(graph, by)
+        target is None or not branch.ends or target in branch.ends.values()
+        for branch in routers_after(graph, by)
     ):
         return "command"
     return "unsure" if by != layout.START and may_return_command(graph.nodes[by].bound) else "router"
@@ -198,7 +194,7 @@ def settle_doubts(
 def reroute(draft: Draft, settings: Settings, plan: Plan) -> None:
     work = [*plan.work]
     for node in plan.makers:
-        if node in draft.graph.nodes and _branches(draft.graph, node):
+        if node in draft.graph.nodes and routers_after(draft.graph, node):
             decided = ask(draft, node, settings)
             work = settle_doubts(draft.point, work, node, decided, settings)
             is_held = any(node == done for done, _ in plan.done)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from forkpoint.api.debugger import Debugger
-from forkpoint.api.thread import Run, Snapshot, Thread
+from forkpoint.api.run import Run
+from forkpoint.api.thread import Snapshot, Thread
 from forkpoint.errors import ForkpointError
 from forkpoint.history import lanes
 from forkpoint.history.conditions import Condition

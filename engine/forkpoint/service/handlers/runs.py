@@ -1,6 +1,6 @@
 """Starting runs, following them and stopping them."""
 
-from forkpoint.api.thread import Run
+from forkpoint.api.run import Run
 from forkpoint.errors import ForkpointError, GoneError
 from forkpoint.running import orphans, stopping
 from forkpoint.running.options import RunOptions
