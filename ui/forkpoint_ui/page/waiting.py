@@ -1,5 +1,6 @@
 """What a tab shows while the graph loads: the page's frame, and the line of code that it waits for."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -50,8 +51,9 @@ def for_graph(project: Project, name: str) -> None:
 
 def through_reload(project: Project, name: str, work: Callable[[], T]) -> T:
     """Does work that may reload the graph. If that is slow, a note over the page says so."""
-    slot = st.empty()
-    return _meanwhile(project, name, work, lambda said: slot.html(tag(".fp.reloading", said)))
+    # Made only when needed, so that an idle poll sends no element.
+    slot = functools.cache(st.empty)
+    return _meanwhile(project, name, work, lambda said: slot().html(tag(".fp.reloading", said)))
 
 
 def _meanwhile(project: Project, name: str, work: Callable[[], T], show: Callable[[Markup], object]) -> T:

@@ -17,6 +17,7 @@ from typing import Any
 
 import streamlit as st
 from starlette.middleware import Middleware
+from streamlit.components.v2.component_manager import BidiComponentManager
 
 from forkpoint.errors import ForkpointError
 from forkpoint.service.requests.status import GetStatus
@@ -101,8 +102,14 @@ def _prepared(project: Project, host: str, port: int | None, browser: bool) -> t
     return st.App(entry.main, **parts(project, browser=browser)), _settings() | place
 
 
+def _skip_search_for_components() -> None:
+    """Streamlit would read the metadata of every installed package. The page brings its own components."""
+    BidiComponentManager.discover_and_register_components = lambda *_, **__: None  # type: ignore[method-assign]
+
+
 def _start(project: Project, host: str, port: int | None, browser: bool) -> threading.Thread:
     app, settings = _prepared(project, host, port, browser)
+    _skip_search_for_components()
     thread = threading.Thread(target=lambda: app.run(config=settings), name="forkpoint-page", daemon=True)
     thread.start()
     while not _running.is_up.wait(0.05):
