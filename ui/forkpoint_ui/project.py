@@ -140,6 +140,10 @@ class Project:
         if name in self._spares:
             self._spares[name].prepare()
 
+    def abandon_loading(self, name: str) -> None:
+        if isinstance(engine := self.engine(name), Supervisor):
+            engine.abandon_loading()
+
     def loading(self, name: str) -> Loading | None:
         engine = self.engine(name)
         return engine.loading if isinstance(engine, Supervisor) else None

@@ -18,24 +18,33 @@ _ENGINE = str(Path(__file__).parents[1])
 @contextlib.contextmanager
 def sent_on(channel: Channel) -> Iterator[None]:
     """Reports on the calling thread, for as long as it is inside this."""
-    # That imports LangGraph, which `--db` alone does without.
+    # These import LangGraph, which `--db` alone does without.
     from forkpoint.graphs.code import is_installed
+    from forkpoint.graphs.import_log import imported, stamp
 
     loader, is_done = threading.get_ident(), threading.Event()
 
-    def place() -> str:
-        for frame, line in traceback.walk_stack(sys._current_frames()[loader]):
-            file = frame.f_code.co_filename
-            if not (file.startswith(("<", _ENGINE)) or is_installed(file)):
-                # Not the line's text, which may hold a key.
-                return f"{Path(file).name}, line {line}"
-        return ""
+    def look() -> Loading:
+        stack = traceback.walk_stack(sys._current_frames()[loader])
+        lines = [(frame.f_code.co_filename, line) for frame, line in stack]
+        own = [
+            (Path(file), line)
+            for file, line in lines
+            if not (file.startswith(("<", _ENGINE)) or is_installed(file))
+        ]
+        if not own:
+            return Loading("")
+        read = dict(imported.copy().values())
+        is_outdated = any(file in read and stamp(file) != read[file] for file, _ in own)
+        file, line = own[0]
+        # Not the line's text, which may hold a key.
+        return Loading(f"{file.name}, line {line}", is_outdated)
 
     def report() -> None:
         editor.spare_this_thread()
         with contextlib.suppress(BrokenPipeError):
             while not is_done.wait(_EVERY_SECONDS):
-                channel.send(Loading(place()))
+                channel.send(look())
 
     threading.Thread(target=report, name="forkpoint-loading", daemon=True).start()
     try:

@@ -43,7 +43,7 @@ class _Life:
     """The threads for whose Stop it was ended."""
     was_silent: bool = False
     is_retired: bool = False
-    """It was closed for a reload."""
+    """It was closed for another to take its place."""
     told: set[int] = dataclasses.field(default_factory=set)
     """The runs that a reply has named."""
     orphans: list[RunState] = dataclasses.field(default_factory=list)
@@ -104,6 +104,13 @@ class Supervisor:
     def loading(self) -> Loading | None:
         """What a request would wait for, if the graph has yet to load. This itself never waits."""
         return None if self._life.identity or self._failure else self._life.process.loading
+
+    def abandon_loading(self) -> None:
+        """Give up an import that goes on and on. Those who wait for it get a new process."""
+        life = self._life
+        if life.identity is None:
+            life.is_retired = True
+            life.process.close()
 
     def refresh(self) -> EngineStatus:
         """Take a new process if the user's files have changed, or if a stopped node goes on."""
@@ -244,6 +251,8 @@ class Supervisor:
             life.process.close()
             if isinstance(error, UnfitError) and self._start_reader and not self._read_only:
                 self._start, self._read_only = self._start_reader, str(error)
+                life.is_retired = True
+            if life.is_retired:
                 self._replace()
                 self._open()
                 return

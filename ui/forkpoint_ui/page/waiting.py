@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _REDRAW_SECONDS = 0.5
 _LONG_SECONDS = 10
+"""An import is left to finish for this long, even if its file has been saved again."""
 
 
 def for_graph(project: Project, name: str) -> None:
@@ -31,11 +32,13 @@ def for_graph(project: Project, name: str) -> None:
         return
     if loading is None:
         return
+    # A busy browser applies the page's own style sheet only after it has drawn this.
+    style = tag("style", (Markup(components.static(f"{each}.css")) for each in ("page", "panes", "waiting")))
     with st.container(key="waiting"):
         slot = st.empty()
 
         def show(said: Markup) -> None:
-            slot.html(tag(".fp.outline", tag("", tag("b", "Forkpoint")), tag(""), tag("", said)))
+            slot.html(tag(".fp.outline", tag("", tag("b", "Forkpoint")), tag(""), tag("", said), style))
 
         show(_awaited(project, name, loading, 0))
         _fetch_scripts()
@@ -68,7 +71,11 @@ def _meanwhile(project: Project, name: str, work: Callable[[], T], show: Callabl
     # An executor's thread would keep Python from ending while an import hangs.
     threading.Thread(target=do, name="forkpoint-waiting", daemon=True).start()
     while not wait([outcome], _REDRAW_SECONDS).done:
-        if loading := project.loading(name):
+        loading = project.loading(name)
+        if loading and loading.is_outdated and time.monotonic() - began >= _LONG_SECONDS:
+            project.abandon_loading(name)
+            began = time.monotonic()
+        elif loading:
             show(_awaited(project, name, loading, time.monotonic() - began))
     return outcome.result()
 
@@ -79,8 +86,8 @@ def _awaited(project: Project, name: str, loading: Loading, seconds: float) -> M
         text += f": running `{loading.place}`"
     if seconds >= 1:
         text += f" ({seconds:.0f} s)"
-    if seconds >= _LONG_SECONDS:
-        text += ". If it never ends, press Ctrl+C in the terminal, and start Forkpoint again."
+    if seconds >= _LONG_SECONDS and loading.place:
+        text += ". Save that file to start over."
     return note(text)
 
 

@@ -47,6 +47,8 @@ class Loading(Record):
 
     place: str
     """The line of the user's code that is running, as in `agent.py, line 3`. Empty if none is."""
+    is_outdated: bool = False
+    """A file whose code is running has been saved since it was read."""
 
 
 class Ready(Request[None]):

@@ -1,14 +1,16 @@
-"""A reload takes a process that was started ahead, and gives what a new one would."""
+"""A reload takes a process that was started ahead, and a hanging import gives way to a new one."""
 
 import contextlib
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
+from forkpoint.service.requests.opening import Loading
 from forkpoint.service.requests.status import Refresh
 from forkpoint_ui.engines import spare
 from forkpoint_ui.project import Project
@@ -80,3 +82,18 @@ def test_a_spare_ends_with_a_front_that_is_killed():
 
     wait_until(has_ended, 60)
     assert not Path("workspace").exists()
+
+
+def test_a_hanging_import_that_was_mended_can_be_abandoned_for_a_new_one():
+    Path("agent.py").write_text("import time\ntime.sleep(600)")
+    with (
+        ThreadPoolExecutor() as pool,
+        contextlib.closing(Project.of("agent.py:graph", None, "ws")) as project,
+    ):
+        status = pool.submit(project.engine("agent").ask, Refresh())
+        wait_until(lambda: project.loading("agent") == Loading("agent.py, line 2"), 60)
+        Path("agent.py").write_text(AGENT)
+        wait_until(lambda: project.loading("agent").is_outdated, 60)
+        project.abandon_loading("agent")
+        assert status.result(60).has_graph
+        assert project.loading("agent") is None
