@@ -1,5 +1,6 @@
 """Runs from one snapshot many times at once, to tell an edit's effect from a model's noise."""
 
+import functools
 import threading
 from collections.abc import Callable
 from contextvars import copy_context
@@ -11,6 +12,7 @@ from forkpoint.history import batches, state
 from forkpoint.history.batches import Batch
 from forkpoint.history.point import History
 from forkpoint.running.execution import Execution
+from forkpoint.values.codec import Packed
 
 if TYPE_CHECKING:
     import pandas
@@ -77,6 +79,8 @@ class Repeats(ManyRuns):
             raise ForkpointError(f"Repeat between 1 and {MOST} times, not {count!r}.")
         super().__init__(batches.new_id(start_id))
         self.count, self._history, self._start_run = count, history, launch
+        self._let_go = 0
+        """Runs that have ended and left `_runs`, since each holds its own copy of the state."""
         self._runs.append(self._launch())
         self._go_on(self._feed)
 
@@ -86,8 +90,10 @@ class Repeats(ManyRuns):
         return run
 
     def _feed(self) -> None:
-        while len(self._runs) < self.count and not self._cancelled:
+        while not self._is_all_started and not self._cancelled:
             live = [run for run in self._runs if not run.done.is_set()]
+            ended, self._runs = len(self._runs) - len(live), [*live]
+            self._let_go += ended
             if len(live) < AT_ONCE:
                 with self._launching:
                     self._runs += [] if self._cancelled else [self._launch()]
@@ -95,9 +101,13 @@ class Repeats(ManyRuns):
                 live[0].done.wait(0.02)
 
     @property
+    def _is_all_started(self) -> bool:
+        return self._let_go + len(self._runs) == self.count
+
+    @property
     def is_done(self) -> bool:
         """True as soon as the last run has ended, which is what makes a front look again."""
-        is_fed = self._cancelled or self._failure is not None or len(self._runs) == self.count
+        is_fed = self._cancelled or self._failure is not None or self._is_all_started
         return is_fed and all(run.done.is_set() for run in self._runs)
 
     @property
@@ -117,9 +127,20 @@ def going_on(batch_id: str) -> Repeats | None:
 
 
 def rows(history: History, batch: Batch) -> dict[str, dict[str, Any]]:
-    """For each finished run, by its last snapshot's id: the state, `_path` and `_status`."""
-    return {
-        run.id: history.codec.copy(state.keyed(history.at(history.entry(run.id, ""))))
-        | {"_path": run.path, "_status": run.outcome.status}
-        for run in batch.runs
-    }
+    """For each finished run, by its last snapshot's id: the state, `_path` and `_status`.
+
+    The rows share one copy of each equal message, as the runs share the chat that they began with.
+    """
+    codec = history.codec
+    once = functools.cache(codec.copy)
+
+    def copied(value: Any) -> Any:
+        if type(value) is list and all(type(item) is Packed for item in value):
+            return [once(item) for item in value]
+        return codec.copy(value)
+
+    def values(snapshot_id: str) -> dict[str, Any]:
+        keyed = state.keyed(history.at(history.entry(snapshot_id, "")))
+        return {key: copied(value) for key, value in keyed.items()}
+
+    return {run.id: values(run.id) | {"_path": run.path, "_status": run.outcome.status} for run in batch.runs}
