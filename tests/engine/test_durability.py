@@ -153,7 +153,7 @@ def test_newer_formats_are_refused(debug, tmp_path):
         debugger.import_thread(file)
     debugger.close()
     sqlite3.connect(tmp_path / "workspace" / "workspace.sqlite").execute(
-        "PRAGMA user_version = 3"
+        "PRAGMA user_version = 4"
     ).connection.close()
-    with pytest.raises(ForkpointError, match=r"format 3.*Upgrade"):
+    with pytest.raises(ForkpointError, match=r"format 4.*Upgrade"):
         debug()

@@ -5,6 +5,7 @@ harmless library types and the graph's own data classes; the rest stays `Inert`.
 """
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -77,6 +78,8 @@ class Codec:
         self.cipher, self.serializer = cipher, serializer
         self.classes = Classes(types)
         self._fallback = Fallback(serializer)
+        self._just_encrypted: deque[tuple[bytes, bytes]] = deque(maxlen=8)
+        """With their plain bytes, which the workspace's pool or its reader asks for next."""
         self._shared = _Shared()
 
     def learn(self, types: Iterable[type]) -> None:
@@ -135,10 +138,15 @@ class Codec:
         """Encode for the workspace. With `tuples`, they stay tuples. `foreign` is for an import's values."""
         data = self._encode(value, tuples=tuples)
         data = fallback.disarmed(data) if foreign else data
+        return self.encrypted(("msgpack", data))
+
+    def encrypted(self, blob: Blob) -> Blob:
+        """The blob under the cipher, if there is one."""
         if self.cipher is None:
-            return "msgpack", data
-        name, data = self.cipher.encrypt(data)
-        return f"msgpack+{name}", data
+            return blob
+        name, data = self.cipher.encrypt(blob[1])
+        self._just_encrypted.append((data, blob[1]))
+        return f"{blob[0]}+{name}", data
 
     def for_app(self, value: Any) -> Blob:
         """Encode as the app's own saver would, before its cipher."""
@@ -181,7 +189,7 @@ class Codec:
         kind, data = blob
         try:
             if "+" in kind:
-                kind, data = self._decrypt(kind, data)
+                kind, data = self.decrypted(blob)
             if kind == "msgpack":
                 return ormsgpack.unpackb(data, ext_hook=hook, option=ormsgpack.OPT_NON_STR_KEYS)
             if kind == "json":
@@ -212,8 +220,11 @@ class Codec:
                 return fallback.inert(whole.data)
         return self._object(*whole, hook, purpose)
 
-    def _decrypt(self, kind: str, data: bytes) -> Blob:
-        kind, name = kind.split("+", 1)
+    def decrypted(self, blob: Blob) -> Blob:
+        (kind, name), data = blob[0].split("+", 1), blob[1]
+        for encrypted, plain in self._just_encrypted.copy():
+            if encrypted is data:
+                return kind, plain
         if self.cipher is None:
             raise DamagedError("This value is encrypted. Set LANGGRAPH_AES_KEY to the app's key.")
         try:

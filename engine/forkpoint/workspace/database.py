@@ -4,13 +4,16 @@ import json
 import sqlite3
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import ForkpointError
 
 FILE = "workspace.sqlite"
+_PATIENCE_SECONDS = 15
+_LOG_BYTES = 4 * 2**20
+"""SQLite moves the log into the file at about this size. One large transaction can take it further."""
 
 # Entry N takes a workspace from format N to N + 1. Released entries never change.
 MIGRATIONS = [
@@ -50,6 +53,13 @@ MIGRATIONS = [
     ALTER TABLE threads ADD COLUMN context TEXT NOT NULL DEFAULT '';
     UPDATE threads SET context = settings, settings = '{}' WHERE settings != '{}'
     """,
+    # A large value may be spans of packs (`pool.py`).
+    """
+    CREATE TABLE packs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+        type TEXT NOT NULL, directory BLOB NOT NULL, content BLOB NOT NULL);
+    CREATE INDEX packs_by_thread ON packs (thread, type)
+    """,
 ]
 
 
@@ -59,11 +69,12 @@ class Database:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self.commits = self._eras = 0
+        self.commits = self.rollbacks = self._eras = 0
+        self._has_freed = False
         with self._explained():
             self._connection = sqlite3.connect(
                 _prepare(folder) if folder else ":memory:",
-                timeout=15,
+                timeout=_PATIENCE_SECONDS,
                 check_same_thread=False,
                 isolation_level=None,
             )
@@ -72,8 +83,9 @@ class Database:
                 self._migrate()
             # In WAL mode a commit outlives a killed process without waiting for the disk.
             self._connection.execute("PRAGMA synchronous = NORMAL")
-            # The default moves the log into the file every 4 MB, which is every few steps of a long chat.
-            self._connection.execute("PRAGMA wal_autocheckpoint = 4000")
+            self._connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+            # Free pages leave the file, and blanking them first would copy them all into the log.
+            self._connection.execute("PRAGMA secure_delete = FAST")
 
     def _format(self) -> int:
         found: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
@@ -86,6 +98,8 @@ class Database:
         return found
 
     def _migrate(self) -> None:
+        # This takes effect in a new file. An older one needs `rebuild`.
+        self._connection.execute("PRAGMA auto_vacuum = FULL")
         self._connection.execute("PRAGMA journal_mode = WAL")
         with self.transaction():
             for migration in MIGRATIONS[self._format() :]:
@@ -117,9 +131,43 @@ class Database:
                     yield
             except BaseException:
                 self.begin_era()
+                self.rollbacks += 1
                 raise
             finally:
                 self.commits += 1
+                has_freed, self._has_freed = self._has_freed, False
+            if has_freed:
+                self._empty_log()
+
+    @contextmanager
+    def freeing(self) -> Iterator[None]:
+        """A transaction that removes much. The disk has that space back when the outermost one ends."""
+        with self.transaction():
+            self._has_freed = True
+            # Pages that spilled into the log would take space just before they are cut off.
+            self.rows("PRAGMA cache_spill = 100000")
+            try:
+                yield
+            finally:
+                self.rows("PRAGMA cache_spill = 1")
+
+    def _empty_log(self) -> None:
+        """What is committed stays so if this fails, or if a reader is in the way."""
+        self._connection.execute("PRAGMA busy_timeout = 200")
+        with suppress(sqlite3.OperationalError):
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
+
+    def shrinks(self) -> bool:
+        """Whether the file gives up its free pages. One of format 1 or 2 does not, until `rebuild`."""
+        return bool(self.rows("PRAGMA auto_vacuum")[0][0])
+
+    def rebuild(self) -> None:
+        with self._lock, self._explained():
+            self.begin_era()
+            self.rows("PRAGMA auto_vacuum = FULL")
+            self.rows("VACUUM")
+            self._empty_log()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._lock, self._explained():
@@ -133,11 +181,10 @@ class Database:
     def erasing(self) -> Iterator[None]:
         """A transaction after which what it replaced is in neither the file's pages nor its log."""
         with self._lock:
-            ((before,),) = self.rows("PRAGMA secure_delete")
             self.rows("PRAGMA secure_delete = ON")
             with self.transaction():
                 yield
-            self.rows(f"PRAGMA secure_delete = {before}")
+            self.rows("PRAGMA secure_delete = FAST")
             self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def preference(self, name: str) -> Any:

@@ -2,10 +2,12 @@
 
 import base64
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import DamagedError, ForkpointError
 from forkpoint.workspace.database import Database
+from forkpoint.workspace.pool import COLUMNS
 from forkpoint.workspace.workspace import Workspace
 
 DELETIONS_KEPT = 20
@@ -40,7 +42,8 @@ _ROWS = {
     "runs": f"stop_id {_GONE}",
 }
 """Which rows of each table a `Removal`, given as JSON, takes."""
-_TEMPORARY = ["deletions", *(f"deleted_{table}" for table in _ROWS)]
+_HELD = [*_ROWS, "packs"]
+_TEMPORARY = ["deletions", *(f"deleted_{table}" for table in _HELD)]
 
 
 def _has_tables(database: Database) -> bool:
@@ -49,14 +52,14 @@ def _has_tables(database: Database) -> bool:
 
 def _prepare(database: Database) -> None:
     database.rows("CREATE TEMP TABLE IF NOT EXISTS deletions (number INTEGER PRIMARY KEY, thread, removal)")
-    for table in _ROWS:
+    for table in _HELD:
         columns = f"SELECT 0 AS deletion, 0 AS place, * FROM {table} WHERE 0"
         database.rows(f"CREATE TEMP TABLE IF NOT EXISTS deleted_{table} AS {columns}")
 
 
 def remove(workspace: Workspace, thread: str, removal: Removal) -> None:
     database, text = workspace.database, json.dumps(asdict(removal))
-    with workspace.changing(thread) as key:
+    with database.freeing(), workspace.changing(thread) as key:
         database.begin_era()
         _prepare(database)
         ((number,),) = database.rows("INSERT INTO deletions VALUES (NULL, ?, ?) RETURNING number", key, text)
@@ -64,11 +67,33 @@ def remove(workspace: Workspace, thread: str, removal: Removal) -> None:
             rows = f"FROM {table} WHERE thread = ?1 AND ({condition})"
             database.rows(f"INSERT INTO deleted_{table} SELECT ?3, rowid, * {rows}", key, text, number)
             database.rows(f"DELETE {rows}", key, text)
+        _remove_packs(workspace, key, number)
         _forget(database, number - DELETIONS_KEPT)
 
 
+def _remove_packs(workspace: Workspace, key: int, number: int) -> None:
+    """Undo holds each pack of the removed rows, since another process may remove those that stay."""
+    database = workspace.database
+    every = {pack for (pack,) in database.rows("SELECT id FROM packs WHERE thread = ?", key)}
+    try:
+        held = workspace.pool.packs_of(_pooled(database, "deleted_", "deletion", number))
+        used = workspace.pool.packs_of(_pooled(database, "", "thread", key))
+    except DamagedError:
+        # A value that cannot be read here may rest on any of them.
+        held = used = every
+    among = "FROM packs WHERE id IN (SELECT value FROM json_each(?))"
+    database.rows(f"INSERT INTO deleted_packs SELECT ?, id, * {among}", number, json.dumps([*held]))
+    database.rows(f"DELETE {among}", json.dumps([*every - used]))
+
+
+def _pooled(database: Database, prefix: str, owner: str, number: int) -> Iterator[tuple[str, str]]:
+    for table, column in COLUMNS:
+        sql = f"SELECT type, {column} FROM {prefix}{table} WHERE {owner} = ? AND typeof({column}) = 'text'"
+        yield from database.rows(sql, number)
+
+
 def _forget(database: Database, number: int) -> None:
-    for table in _ROWS:
+    for table in _HELD:
         database.rows(f"DELETE FROM deleted_{table} WHERE deletion = ?", number)
     database.rows("DELETE FROM deletions WHERE number = ?", number)
 
@@ -101,6 +126,9 @@ def restore_last(workspace: Workspace, thread: str) -> None:
             database.begin_era()
             for table in _ROWS:
                 _put_back(database, table, number)
+            sql = """INSERT OR IGNORE INTO packs
+                SELECT id, thread, type, directory, content FROM deleted_packs WHERE deletion = ?"""
+            database.rows(sql, number)
             _forget(database, number)
 
 

@@ -10,7 +10,9 @@ from forkpoint.sources.rows import Blob, Decode, Event, Keys, Load, Origin, Stor
 from forkpoint.sources.source import Reader
 from forkpoint.values.codec import Codec
 from forkpoint.values.secrets import storable_metadata
+from forkpoint.workspace.compacting import compact
 from forkpoint.workspace.database import Database
+from forkpoint.workspace.pool import Pool
 from forkpoint.workspace.sealing import UNREADABLE, seal, seal_plain_text, unseal
 
 _THREAD = "thread = (SELECT key FROM threads WHERE source = ? AND id = ?)"
@@ -20,8 +22,11 @@ _PRIVATE_SETTINGS = ("context", "configurable", "past")
 class Workspace(Reader):
     def __init__(self, database: Database, source: str, graph: str, codec: Codec) -> None:
         self.database, self.source, self.graph, self.codec = database, source, graph, codec
-        if codec.cipher and database.folder:
-            seal_plain_text(database, source, codec)
+        self.pool = Pool(database, codec)
+        if database.folder:
+            compact(database, self.pool, source, has_key=codec.cipher is not None)
+            if codec.cipher:
+                seal_plain_text(database, source, codec)
 
     def select(self, sql: str, thread: str, *parameters: Any) -> list[Any]:
         """Run SQL in which `{thread}` narrows the rows to one thread."""
@@ -101,7 +106,7 @@ class Workspace(Reader):
     def plan(self, thread: str, ns: str, checkpoint_id: str) -> Blob | None:
         sql = "SELECT type, plan FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND plan IS NOT NULL"
         rows = self.select(sql, thread, ns, checkpoint_id)
-        return rows[0] if rows else None
+        return self.pool.blob(*rows[0]) if rows else None
 
     def metadata(self, thread: str, ns: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
         sql = """SELECT id, metadata FROM checkpoints WHERE {thread} AND ns = ?
@@ -122,7 +127,7 @@ class Workspace(Reader):
         else:
             sql += " AND checkpoint_id IN (SELECT value FROM json_each(?))"
             rows = self.select(sql, thread, ns, json.dumps([*ids]))
-        return [Write(a, b, c, d, e, (kind, data)) for a, b, c, d, e, kind, data in rows]
+        return [Write(a, b, c, d, e, self.pool.blob(kind, cell)) for a, b, c, d, e, kind, cell in rows]
 
     def checkpoints(self, thread: str, ns: str, ids: Sequence[str], keys: Keys) -> Iterator[Decode]:
         return (partial(self._checkpoint, thread, ns, key) for key in ids)
@@ -130,7 +135,7 @@ class Workspace(Reader):
     def _checkpoint(self, thread: str, ns: str, checkpoint_id: str, load: Load) -> Any:
         sql = "SELECT type, state FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND state IS NOT NULL"
         rows = self.select(sql, thread, ns, checkpoint_id)
-        return load(rows[0]) if rows else None
+        return load(self.pool.blob(*rows[0])) if rows else None
 
     def has_state(self, thread: str, ns: str, checkpoint_id: str) -> bool:
         sql = "SELECT 1 FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND length(state) > 0"
@@ -143,27 +148,27 @@ class Workspace(Reader):
             WHERE kept AND excluded.state IS NOT NULL"""
         with self.changing(thread) as key:
             rows = [*rows]
-            self.database.many(sql, ((key, *self._columns(row)) for row in rows))
+            self.database.many(sql, [self._columns(key, row) for row in rows])
             for row in rows:
                 if row.writes:
                     self.put_writes(thread, row.ns, row.writes, given=True)
 
-    def _columns(self, row: Stored) -> tuple[Any, ...]:
+    def _columns(self, key: int, row: Stored) -> tuple[Any, ...]:
         origin = self.codec.dump(vars(row.origin)) if row.origin else None
         parents = row.metadata.get("parents") or {}
         metadata = (
             json.dumps(storable_metadata(row.metadata), default=str, skipkeys=True) if row.metadata else "{}"
         )
-        blobs = (origin, row.plan, row.state)
-        kind = next(blob[0] for blob in blobs if blob)
-        place = (row.ns, row.id, row.parent_id, parents.get("", row.id))
+        kind = next(blob[0] for blob in (origin, row.plan, row.state) if blob)
+        place = (key, row.ns, row.id, row.parent_id, parents.get("", row.id))
         return (
             *place,
             row.hidden,
             row.kept,
             seal(self.codec, metadata),
             kind,
-            *(blob and blob[1] for blob in blobs),
+            origin and origin[1],
+            *(blob and self.pool.cell(key, blob) for blob in (row.plan, row.state)),
         )
 
     def put_writes(self, thread: str, ns: str, writes: Iterable[Write], *, given: bool = False) -> None:
@@ -171,7 +176,8 @@ class Workspace(Reader):
         sql = """INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET type = excluded.type, value = excluded.value WHERE idx < 0"""
         with self.changing(thread) as key:
-            self.database.many(sql, ((key, ns, *write[:5], given, *write.blob) for write in writes))
+            rows = [(key, ns, *w[:5], given, w.blob[0], self.pool.cell(key, w.blob)) for w in writes]
+            self.database.many(sql, rows)
 
     def given(self, thread: str) -> set[tuple[str, str, int]]:
         """The writes that came with their checkpoint, and from no run: its id, the task's and the index."""
@@ -190,7 +196,8 @@ class Workspace(Reader):
 
     def record(self, thread: str, event: Event) -> None:
         with self.changing(thread) as key:
-            self.database.rows("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", key, *event[:3], *event.blob)
+            value = event.blob[0], self.pool.cell(key, event.blob)
+            self.database.rows("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", key, *event[:3], *value)
 
     def events(self, thread: str, kinds: Collection[str], checkpoint_id: str | None = None) -> list[Event]:
         sql = """SELECT checkpoint_id, task_id, kind, type, value FROM events WHERE {thread}
@@ -198,7 +205,7 @@ class Workspace(Reader):
         narrowed = () if checkpoint_id is None else (checkpoint_id,)
         sql += " AND checkpoint_id = ?" * len(narrowed) + " ORDER BY rowid"
         rows = self.select(sql, thread, json.dumps([*kinds]), *narrowed)
-        return [Event(a, b, c, (kind, data)) for a, b, c, kind, data in rows]
+        return [Event(a, b, c, self.pool.blob(kind, cell)) for a, b, c, kind, cell in rows]
 
     def forget(self, thread: str, kinds: Collection[str], checkpoint_id: str, task_id: str) -> None:
         sql = """DELETE FROM events WHERE {thread} AND checkpoint_id = ? AND task_id = ?
@@ -242,6 +249,6 @@ class Workspace(Reader):
             self.database.rows(sql, json.dumps(rest), context, key)
 
     def delete_thread(self, thread: str) -> None:
-        with self.database.transaction():
+        with self.database.freeing():
             self.database.begin_era()
             self.database.rows("DELETE FROM threads WHERE source = ? AND id = ?", self.source, thread)
