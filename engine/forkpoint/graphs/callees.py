@@ -37,7 +37,7 @@ def callees(program: Program, graph: Graph, node: str) -> list[Callee]:
                 through.setdefault(same_code(inner), set()).add(name)
     if len(found) == 1 and not through:
         return [Callee("", found[0])]
-    offers = not hasattr(bound, "tools_by_name") and "bind_tools" in program.names_in(graph, node)
+    offers = program.offers_tools(graph, node)
     named: dict[str, Callee] = {}
     for inner in found:
         callers = through.get(same_code(inner), set())

@@ -47,18 +47,18 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ForkpointError:
 
 
 def meant(name: object, known: Collection[str]) -> str | None:
-    """The known name that was meant, whatever the letter case and stray spaces."""
+    """The known name that was meant, whatever the letter case and stray spaces. A refusal names `listed`."""
     if name in known:
         return str(name)
     close = [choice for choice in known if choice.casefold() == str(name).strip().casefold()]
     return close[0] if len(close) == 1 else None
 
 
-def pick(kind: str, name: object, known: Iterable[str]) -> str:
+def pick(kind: str, name: object, known: Iterable[str], listed: Iterable[str] | None = None) -> str:
     """As `meant`, but a name that is not known is refused."""
     known = [*known]
     if (found := meant(name, known)) is None:
-        raise unknown(kind, name, known)
+        raise unknown(kind, name, known if listed is None else listed)
     return found
 
 
@@ -148,6 +148,23 @@ class Program:
     def nodes(self) -> list[str]:
         return [*dict.fromkeys(qualified(path, n) for path, graph in self.graphs for n in node_names(graph))]
 
+    def offers_tools(self, graph: Graph, node: str) -> bool:
+        """The node shows its tools to a model, and probably does not run them itself."""
+        has_tools = hasattr(graph.nodes[node].bound, "tools_by_name")
+        return not has_tools and "bind_tools" in self.names_in(graph, node)
+
+    @cached_property
+    def listed_nodes(self) -> list[str]:
+        """`nodes`, without those of a subagent under the node that only offers the tool which runs it."""
+        offering = tuple(
+            qualified((*path, node), "")
+            for path, graph in self.graphs
+            for node in node_names(graph)
+            if self.offers_tools(graph, node)
+            and any(self.graphs_in(item) for item in self.mentions(graph, node) if code.callee_name(item))
+        )
+        return [node for node in self.nodes if not node.startswith(offering)]
+
     @cached_property
     def unsaved_nodes(self) -> dict[str, str]:
         """The nodes of subgraphs that keep no checkpoints, each with the nearest node that has some."""
@@ -185,8 +202,10 @@ class Program:
             inner = [node for node in self.nodes if node.rpartition(":")[2] == name]
             if name == "*":
                 found.update(node_names(self.graph))
+            elif inner and name not in self.nodes:
+                found.update(inner)
             else:
-                found.update(inner if inner and name not in self.nodes else [pick("node", name, self.nodes)])
+                found.add(pick("node", name, self.nodes, self.listed_nodes))
         return frozenset(found)
 
     def _all_mentions(self) -> Iterator[Any]:
