@@ -130,6 +130,15 @@ def test_an_overview_refuses_a_length_that_is_none(shop, rows):
         shop.overview(rows=rows)
 
 
+def test_odd_arguments_are_refused(app, debug):
+    app(build("start>a").compile()).run({"x": 1})
+    debugger = debug(None, "app.sqlite")
+    with pytest.raises(ForkpointError, match="`limit` must lie between"):
+        debugger.threads(limit=-1)
+    with pytest.raises(ForkpointError, match="not valid Unicode"):
+        debugger.thread("\udcff")
+
+
 def test_text_with_colons_is_still_text(app, debug):
     texts = [
         *("https://example.com/a?b=1", "Error: no such file", "at 12:30", "localhost:8080", "C:\\temp"),

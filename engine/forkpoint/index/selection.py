@@ -23,6 +23,7 @@ from forkpoint.opening import listing, thread_search
 from forkpoint.opening.opened import Opened
 
 _LOG = logging.getLogger("forkpoint")
+_MOST_ROWS = 10**18
 _CHUNKS = 256, 2048
 
 
@@ -172,6 +173,9 @@ def find(
     warn: Callable[[str], None] = _LOG.warning,
 ) -> list[tuple[str, str]]:
     """The whole answer: each thread's id and its newest checkpoint's. `warn` is told what it may lack."""
+    for name, number in (("offset", offset), ("limit", limit or 0)):
+        if not 0 <= number <= _MOST_ROWS:
+            raise ForkpointError(f"`{name}` must lie between 0 and {_MOST_ROWS:,}.")
     if not needs_index(search):
         return _part(_without_index(opened, search, others=others), offset, limit)
     wanted = None if limit is None else offset + limit

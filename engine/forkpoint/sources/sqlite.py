@@ -80,6 +80,10 @@ class SqliteSource(Source):
                 yield self._connection
         except FAULTS as error:
             raise self._explain(error) from error
+        except UnicodeEncodeError as error:
+            raise ForkpointError(
+                f"{error.object[:80]!a} is not valid Unicode, so it names nothing."
+            ) from error
 
     def _rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._connected() as connection:
