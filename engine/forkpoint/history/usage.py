@@ -148,7 +148,10 @@ def calls_of_group(history: History, group: Group) -> list[Call]:
 def calls_of_thread(history: History) -> list[Counted]:
     """On all branches, oldest first."""
     outer, ledger = timeline(history), history.ledger
-    inner = steps(history, [entry for ns in ledger.namespaces() if ns for entry in ledger.ordered(ns)])
+    entries = [entry for ns in ledger.namespaces() if ns for entry in ledger.ordered(ns)]
+    # All of it is needed, and piecemeal it takes several queries for each namespace.
+    ledger.read_metadata(entries)
+    inner = steps(history, entries)
     counting = _Counting(history, inner)
     counting.read_all_of_the_root()
     return [*counting.of([*outer, *inner])]
