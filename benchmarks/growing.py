@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from forkpoint import Debugger
@@ -46,8 +47,16 @@ class Side:
         self.debugger.close()
         return self._megabytes()
 
-    def deleting(self):
-        return seconds(self._opened().thread("long").delete)
+    def while_deleting(self):
+        """The largest size seen."""
+        thread, sizes = self._opened().thread("long"), [self._megabytes()]
+        with ThreadPoolExecutor(1) as pool:
+            deleting = pool.submit(thread.delete)
+            while wait([deleting], timeout=0.002).not_done:
+                with contextlib.suppress(FileNotFoundError):
+                    sizes.append(self._megabytes())
+        deleting.result()
+        return max(*sizes, self._megabytes())
 
     def after_deleting(self):
         return self._megabytes()

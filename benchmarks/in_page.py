@@ -92,6 +92,9 @@ def baselines(browser, samples, file="shapes.py"):
     for _ in range(samples):
         with _minimal(browser, file) as (page, start):
             starts.append(start)
+            # The button is drawn after the text, and only then takes its key.
+            page.get_by_role("button", name="Next").wait_for(timeout=TIMEOUT)
+            page.wait_for_timeout(500)
             for n in range(PRESSES // 2):
                 shown = shows(f"count {n + 1}", "[data-testid=stText]")
                 reruns += timed(page, lambda: page.keyboard.press("ArrowDown"), shown)

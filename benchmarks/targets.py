@@ -22,7 +22,7 @@ CLICK, HALF = within(10), Target("0.5×", 0.5)
 def workspace(stage):
     heading("Work", "Baseline", "Forkpoint", "Target")
     sizes = stage.sizes
-    works = ["working", "memory", "while_open", "once_closed", "deleting", "after_deleting"]
+    works = ["working", "memory", "while_open", "once_closed", "while_deleting", "after_deleting"]
     found = in_own_process(
         "growing", sizes.chat, data.thread_of(sizes.chat), works, sizes.edits, sizes.repeats
     )
@@ -31,8 +31,13 @@ def workspace(stage):
     row("their peak memory", "", limited(found["memory"], 300), "300 MB")
     row("their workspace, while it is open", "", limited(found["while_open"], 15), "15 MB")
     row("their workspace, once it is closed", "", limited(found["once_closed"], 15), "15 MB")
-    row("deleting that thread", "", duration(found["deleting"]), "")
-    before = f"before: {megabytes(found['while_open'])}"
+    before = f"before: {megabytes(found['once_closed'])}"
+    row(
+        "the workspace at its largest while that thread is deleted",
+        before,
+        megabytes(found["while_deleting"]),
+        "",
+    )
     row("the workspace after that, still open", before, limited(found["after_deleting"], 1), "1 MB")
 
 
