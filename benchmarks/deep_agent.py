@@ -19,6 +19,7 @@ BASELINES = {
     "invoke_all": "`invoke` of each",
 }
 WORKS = [
+    ("opening", "a new `Debugger` and one snapshot, which each Python figure includes", "state"),
     ("overview", "overview of {count} threads, with no index yet", "listing"),
     ("prompt", "rebuild a prompt", "state"),
     ("html", "export as HTML", "history"),

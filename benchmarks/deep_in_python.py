@@ -46,6 +46,9 @@ class Side:
     def _ours(self, work, thread):
         return median_of(_SAMPLES, lambda: self._once(lambda debugger: work(debugger.thread(thread))))
 
+    def opening(self):
+        return self._ours(lambda thread: thread.snapshot(), READ)
+
     def overview(self):
         return self._once(lambda debugger: debugger.overview())
 

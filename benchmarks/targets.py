@@ -61,7 +61,7 @@ def starting(stage):
 
 
 def _story(name, address):
-    """The page's own request for the timeline, to a process that has loaded the graph and read nothing."""
+    """The whole timeline, from a process that has loaded the graph and read nothing."""
     with tempfile.TemporaryDirectory() as folder:
         graph = str(in_terminal.HERE / SHAPES[name].reference)
         with contextlib.closing(Project.of(graph, address, folder)) as project:
