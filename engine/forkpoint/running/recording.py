@@ -5,7 +5,7 @@ the second result. A step's tasks are read only when a call asks for a result th
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from forkpoint.errors import DamagedError
 from forkpoint.history import lineage
@@ -19,6 +19,7 @@ from forkpoint.running import results
 from forkpoint.running.results import Caller, Result
 from forkpoint.sources.rows import Event, Write
 
+_OF_SOURCE = "calls of the source"
 _RESULT_WORDS = (b"tool_call_id", b"FunctionMessage")
 
 
@@ -42,14 +43,28 @@ class Recording:
         self._walks: dict[str, dict[str, int]] = {}
         self._holders: dict[str, list[Entry]] = {}
         for ns in ledger.namespaces():
-            entries, writes = ledger.entries(ns), ledger.all_writes(ns)
-            for key in (key for key in entries if key in writes or key in self._events):
-                for signature in self._signatures(entries[key], writes):
-                    self._holders.setdefault(signature, []).append(entries[key])
+            for entry, signatures in self._calls_in(ledger.entries(ns)):
+                for signature in signatures:
+                    self._holders.setdefault(signature, []).append(entry)
 
     @staticmethod
     def of(history: History) -> "Recording":
         return history.derived("recording", lambda: Recording(history))
+
+    def _calls_in(self, entries: dict[str, Entry]) -> Iterator[tuple[Entry, set[str]]]:
+        """Every run makes a recording, so the source's steps are read once for as long as it is unchanged."""
+        ledger, known = self._history.ledger, _known_of_source(self._history)
+        unread = {key for key in entries if key not in known or key in self._events}
+        parents = {entries[key].parent_id for key in unread}
+        writes = ledger.writes_of(entry for key, entry in entries.items() if key in unread or key in parents)
+        for key, entry in entries.items():
+            if key not in unread:
+                yield entry, known[key]
+                continue
+            signatures = self._signatures(entry, writes) if key in writes or key in self._events else set()
+            if entry.reader is ledger.source and key not in self._events:
+                known[key] = signatures
+            yield entry, signatures
 
     def _signatures(self, entry: Entry, writes: dict[str, list[Write]]) -> set[str]:
         """The calls that the step from here may have made."""
@@ -175,6 +190,16 @@ class Recording:
             return rival.result.call_id != call.id, next(shared, len(behind))
 
         return min(rivals, key=distance)
+
+
+def _known_of_source(history: History) -> dict[str, set[str]]:
+    """The calls of the source's steps by checkpoint id, as far as they have been read since it changed."""
+    stamp = history.ledger.stamps[0]
+    read_at, known = history.facts.get(_OF_SOURCE, (None, {}))
+    if stamp is None or stamp != read_at:
+        known = {}
+        history.facts[_OF_SOURCE] = stamp, known
+    return cast(dict[str, set[str]], known)
 
 
 def _may_hold_results(write: Write) -> bool:
