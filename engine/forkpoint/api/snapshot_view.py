@@ -24,7 +24,7 @@ from forkpoint.history.timeline import Step
 from forkpoint.history.tree import Entry
 from forkpoint.pregel import checkpoints, layout
 from forkpoint.running import starting, store_layer, upcoming
-from forkpoint.travel import explain
+from forkpoint.travel import explain as explaining
 from forkpoint.values import paths
 from forkpoint.values.diff import Change
 from forkpoint.values.secrets import MASK, without_secrets
@@ -202,11 +202,11 @@ class SnapshotView:
 
     def explain(self) -> list[str]:
         """Why a changed snapshot has these values and this next step."""
-        return explain.explain(self._point)
+        return explaining.explain(self._point)
 
-    def problems(self) -> list[explain.Problem]:
+    def problems(self) -> list[explaining.Problem]:
         """Tool calls without a result, and results without a call."""
-        return explain.problems(self._point)
+        return explaining.problems(self._point)
 
     def store(self, limit: int = 200) -> list[store_layer.StoreItem]:
         """The long-term store as a run from here finds it: the user's items, under what runs here wrote."""

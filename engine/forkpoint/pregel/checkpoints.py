@@ -58,7 +58,7 @@ def is_checkpoint(row: Any) -> bool:
     """Whether it has a checkpoint's parts, down to the names in them. Damage can leave any other shape."""
     if not isinstance(row, dict) or not isinstance(row.get(_SEEN), dict):
         return False
-    parts = [row.get(VALUES), row.get(VERSIONS), row[_SEEN], *row[_SEEN].values()]
+    parts: list[Any] = [row.get(VALUES), row.get(VERSIONS), row[_SEEN], *row[_SEEN].values()]
     return (
         all(isinstance(part, dict) for part in parts)
         and {*map(type, itertools.chain(*parts))} <= {str}

@@ -70,7 +70,7 @@ def _fault(value: Any, hint: Any, field: str) -> str:
         return ""
     if not isinstance(value, int | float if kind is float else kind):
         return f"`{field}` has the type {type(value).__name__}, not {kind.__name__}"
-    if kind is tuple and parts[-1] is ...:
+    if isinstance(value, tuple) and parts[-1:] == (...,):
         return next(filter(None, (_fault(item, parts[0], field) for item in value)), "")
     return misfit(value) if isinstance(value, Record) else ""
 
