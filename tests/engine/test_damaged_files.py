@@ -54,6 +54,10 @@ def changed(original, folder, kind, sql):
         ("source", "UPDATE writes SET channel = CAST(channel AS BLOB)"),
         ("source", "UPDATE checkpoints SET checkpoint = x'c1'"),
         ("source", "UPDATE checkpoints SET checkpoint_id = checkpoint_id || 'z'"),
+        ("workspace", UNDECODABLE),
+        ("workspace", "UPDATE checkpoints SET metadata = '{'"),
+        ("workspace", "UPDATE checkpoints SET origin = x'80'"),
+        ("workspace", "UPDATE preferences SET value = '['"),
         ("store", UNDECODABLE),
         ("store", "UPDATE store SET value = x'00'"),
         ("store", "UPDATE store SET created_at = 'then'"),
@@ -63,6 +67,12 @@ def test_the_refusal_names_the_file(original, tmp_path, kind, sql):
     path = changed(original, tmp_path / "copy", kind, sql)
     place = path.parent if kind == "workspace" else path
     assert any(str(place) in refusal for refusal in refusals(kind, tmp_path / "copy"))
+
+
+def test_a_damaged_version_is_refused_by_an_edit(original, tmp_path):
+    sql = "UPDATE checkpoints SET checkpoint = CAST(replace(checkpoint, '0000000000', '00000p0000') AS BLOB)"
+    changed(original, tmp_path / "copy", "source", sql)
+    assert any("version is damaged" in refusal for refusal in refusals("source", tmp_path / "copy"))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from langgraph.checkpoint.base.id import UUID, uuid6
 from langgraph.types import Send
 from xxhash import xxh3_128_hexdigest
 
+from forkpoint.errors import DamagedError
 from forkpoint.pregel import packing, task_ids
 from forkpoint.sources.rows import Keys
 
@@ -269,7 +270,10 @@ def ran_last(checkpoint: Mapping[str, Any]) -> list[str]:
 
 def next_version(current: Any) -> str:
     """Channel versions as the SQLite and Postgres savers write them."""
-    number = 0 if current is None else int(str(current).split(".")[0])
+    try:
+        number = 0 if current is None else int(str(current).split(".")[0])
+    except ValueError as error:
+        raise DamagedError("A channel's stored version is damaged. Pick another snapshot.") from error
     return f"{number + 1:032}.{uuid6().hex[-12:]}"
 
 

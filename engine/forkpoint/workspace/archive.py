@@ -112,7 +112,7 @@ class Archive:
             rows, 1
         ):
             place = _checked(ns, str), _checkpoint_id(key), _checked(parent, str | None)
-            blob, made = self._blob(state), _origin(origin) if origin else None
+            blob, made = self._blob(state), Origin.of(origin) if origin else None
             made = made or (Origin("loop") if blob is None else None)
             # Format 1 does not say, and only a fork or a source's row can have come with writes.
             may_be_given = bool(kept) or (made is not None and made.action in FORKS)
@@ -203,12 +203,3 @@ def _checkpoint_id(value: Any) -> str:
     text: str = _checked(value, str)
     binascii.unhexlify(text.replace("-", ""))
     return text
-
-
-def _origin(fields: dict[str, Any]) -> Origin:
-    origin = Origin(**fields)
-    for text in (origin.action, origin.summary, origin.parent_ns or "", *origin.nodes, *origin.fresh):
-        _checked(text, str)
-    for text in (*origin.memory, *origin.memory.values()):
-        _checked(text, str)
-    return origin

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.sources.sqlite_damage import BYTES, FAULTS, INTEGER, NULL, REAL, TEXT, cause_of, checked_rows
 
 FILE = "workspace.sqlite"
 _PATIENCE_SECONDS = 15
@@ -61,6 +62,18 @@ MIGRATIONS = [
     CREATE INDEX packs_by_thread ON packs (thread, type)
     """,
 ]
+_COLUMNS = {
+    **dict.fromkeys(["ns", "checkpoint_id", "root_id", "task_id", "task_path", "start_id"], TEXT),
+    **dict.fromkeys(["source", "graph", "channel", "kind", "type", "status"], TEXT),
+    **dict.fromkeys(
+        ["metadata", "settings", "context", "text", "reason", "traceback", "value"], TEXT | BYTES
+    ),
+    **dict.fromkeys(["parent_id", "stop_id"], TEXT | NULL),
+    **dict.fromkeys(["key", "idx", "pid", "revision"], INTEGER),
+    "id": TEXT | INTEGER,
+    "origin": BYTES | NULL,
+    "born": REAL,
+}
 
 
 class Database:
@@ -111,12 +124,19 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (*FAULTS, OSError) as error:
             if "full" in str(error) or "No space" in str(error):
                 remedy = "The disk is full: free some space and try again"
             else:
                 remedy = "Check that folder, or pass another --workspace"
-            raise ForkpointError(f"The workspace {self.folder} cannot be used: {error}. {remedy}.") from error
+            raise ForkpointError(
+                f"The workspace {self.folder} cannot be used: {cause_of(error)}. {remedy}."
+            ) from error
+
+    def damaged(self, part: str) -> DamagedError:
+        return DamagedError(
+            f"In the workspace {self.folder}, {part} is damaged. Restore {FILE}, or pass another --workspace."
+        )
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -171,7 +191,7 @@ class Database:
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._lock, self._explained():
-            return self._connection.execute(sql, parameters).fetchall()
+            return checked_rows(self._connection.execute(sql, parameters), _COLUMNS)
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self.transaction():
@@ -189,7 +209,10 @@ class Database:
 
     def preference(self, name: str) -> Any:
         rows = self.rows("SELECT value FROM preferences WHERE name = ?", name)
-        return json.loads(rows[0][0]) if rows else None
+        try:
+            return json.loads(rows[0][0]) if rows else None
+        except ValueError as error:
+            raise self.damaged(f"the preference `{name}`") from error
 
     def set_preference(self, name: str, value: Any) -> None:
         self.many("REPLACE INTO preferences VALUES (?, ?)", [(name, json.dumps(value))])

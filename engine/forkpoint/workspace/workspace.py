@@ -28,6 +28,10 @@ class Workspace(Reader):
             if codec.cipher:
                 seal_plain_text(database, source, codec)
 
+    @property
+    def location(self) -> str:
+        return f"the workspace {self.database.folder}"
+
     def select(self, sql: str, thread: str, *parameters: Any) -> list[Any]:
         """Run SQL in which `{thread}` narrows the rows to one thread."""
         return self.database.rows(sql.format(thread=_THREAD), self.source, thread, *parameters)
@@ -101,7 +105,10 @@ class Workspace(Reader):
 
     def origin(self, blob: Blob) -> Origin:
         fields = self.codec.fresh(blob)
-        return Origin(**{**fields, "nodes": tuple(fields["nodes"]), "fresh": tuple(fields["fresh"])})
+        try:
+            return Origin.of(fields)
+        except TypeError as error:
+            raise self.database.damaged("the record of a fork") from error
 
     def plan(self, thread: str, ns: str, checkpoint_id: str) -> Blob | None:
         sql = "SELECT type, plan FROM checkpoints WHERE {thread} AND ns = ? AND id = ? AND plan IS NOT NULL"
@@ -117,7 +124,13 @@ class Workspace(Reader):
     def _unsealed(self, stored: str | bytes) -> dict[str, Any]:
         """A JSON object, which is empty without the key."""
         text = unseal(self.codec, stored)
-        return json.loads(text) if text not in ("", UNREADABLE) else {}
+        try:
+            found = json.loads(text) if text not in ("", UNREADABLE) else {}
+        except ValueError:
+            found = None
+        if not isinstance(found, dict):
+            raise self.database.damaged("a step's metadata or a thread's settings")
+        return found
 
     def writes(self, thread: str, ns: str, ids: Collection[str] | None = None) -> list[Write]:
         sql = """SELECT checkpoint_id, task_id, task_path, idx, channel, type, value FROM writes
