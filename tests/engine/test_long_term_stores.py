@@ -8,6 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from langgraph.config import get_store
+from langgraph.store.base import Item
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
@@ -252,3 +253,18 @@ def test_a_write_from_anywhere_inside_a_node_stays_with_its_branch(debug, write)
     nodes = {"write": write, "read": lambda state: {"log": keys(get_store().search(NOTES))}}
     graph = build("start>write write>read", nodes).compile(store=InMemoryStore())
     assert debug(graph).start({}, pause_before=["read"]).run().values["log"] == ["new"]
+
+
+def test_bare_text_is_kept_where_the_installed_store_keeps_it(debug, monkeypatch):
+    def put_as_in_langgraph_checkpoint_4_1(store, puts):
+        for (namespace, key), op in puts.items():
+            times = dict.fromkeys(["created_at", "updated_at"], "2027-01-01")
+            store._data[namespace][key] = Item(value=op.value, key=key, namespace=namespace, **times)
+
+    def remember(state):
+        get_store().put(NOTES, "tone", "Be brief.")
+        return {"log": [get_store().get(NOTES, "tone").value]}
+
+    monkeypatch.setattr(InMemoryStore, "_apply_put_ops", put_as_in_langgraph_checkpoint_4_1)
+    graph = build("start>remember", {"remember": remember}).compile(store=InMemoryStore())
+    assert debug(graph).start({}).values["log"] == ["Be brief."]

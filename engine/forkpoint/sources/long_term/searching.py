@@ -37,8 +37,12 @@ def dialect_of(store: BaseStore | None) -> Dialect:
 
 
 def as_stored(value: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
-    """A database keeps JSON, and refuses what is not."""
-    return dict(value) if dialect == "memory" else store_json.loads(store_json.dumps(value))
+    """A database keeps JSON, and refuses what is not. Older in-memory stores keep even bare text."""
+    if dialect != "memory":
+        return store_json.loads(store_json.dumps(value))
+    twin = InMemoryStore()
+    twin.batch([PutOp(("any",), "key", value)])
+    return twin.search(("any",))[0].value
 
 
 def matching(items: Sequence[Item], op: SearchOp, dialect: Dialect) -> list[Item]:
