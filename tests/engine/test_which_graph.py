@@ -248,3 +248,13 @@ def test_a_factorys_thread_is_found_behind_many_newer_ones_of_a_neighbour(debug,
         app(TRIAGE, thread=f"ticket {number}").run({"text": "help"})
     debugger = debug("bureau.py:tiered", own.path)
     assert [*internals.nodes(debugger)] == ["read", "gold"]
+
+
+def test_a_command_says_which_of_a_projects_graphs_it_took(app, capsys):
+    db = written(app, TWO_GRAPHS, triage={"text": ""})
+    graphs = {name: f"./bureau.py:{name}" for name in ("orders", "triage")}
+    Path("langgraph.json").write_text(json.dumps({"graphs": graphs}))
+    assert main(["threads", ".", "--db", db]) == 0
+    assert "Using the graph `orders`. For another, pass --name: triage." in capsys.readouterr().err
+    assert main(["threads", ".", "--db", db, "--name", "triage"]) == 0
+    assert "--name" not in capsys.readouterr().err

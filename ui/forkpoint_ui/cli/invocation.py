@@ -14,6 +14,10 @@ from forkpoint_ui.cli.terminal import Progress, inert
 from forkpoint_ui.project import Project
 
 
+def _say(text: str) -> None:
+    print(f"forkpoint: {inert(text)}", file=sys.stderr)
+
+
 @dataclass(frozen=True)
 class Output:
     """The same facts twice: as data for `--json`, and as lines to read."""
@@ -36,10 +40,14 @@ class Invocation:
 
     @functools.cached_property
     def engine(self) -> Engine:
-        engine = self.project.engine(self.project.first)
+        first = self.project.first
+        others = ", ".join(name for name in self.project.graphs if name != first)
+        if self.project.given and others and not self.arguments.name:
+            _say(f"Using the graph `{first}`. For another, pass --name: {others}.")
+        engine = self.project.engine(first)
         status = engine.ask(GetStatus())
         if self.project.given and status.read_only and not status.has_graph:
-            print(f"forkpoint: {inert(status.read_only)} Going on without the graph.", file=sys.stderr)
+            _say(f"{status.read_only} Going on without the graph.")
         self.progress.now("Reading")
         return engine
 
