@@ -9,6 +9,7 @@ from asking_graphs import asking, clerks, sending
 from forkpoint import ForkpointError
 from forkpoint.graphs.schema import NOTHING
 from forkpoint.service.handlers.questions import question_list
+from forkpoint.service.handlers.unattended import _in_its_format
 from forkpoint.service.records import Folds, Place
 from forkpoint.service.requests.answering import (
     AnswerAndRun,
@@ -241,3 +242,10 @@ def test_a_refusal_names_the_question_that_it_is_about(debug):
 def test_a_nullable_part_can_be_none():
     field = field_of("days", {"anyOf": [{"type": "integer"}, {"type": "null"}]})
     assert (field.kind, field.is_optional) == ("integer", True)
+
+
+def test_a_word_that_is_no_decision_is_told_those_that_the_question_allows(debug):
+    config = {"allow_ignore": True, "allow_respond": True}
+    paused = debug(asking([{"action_request": {"action": "notify"}, "config": config}])).start({"x": 0})
+    with pytest.raises(ForkpointError, match="takes `reject` or `respond: TEXT` or its own format"):
+        _in_its_format("Thanks", paused.questions[0])

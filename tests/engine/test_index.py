@@ -323,3 +323,16 @@ def test_steps_that_were_not_stored_give_no_edges_and_are_told_of(debug, app):
     overview = debug(graph, "app.sqlite").overview()
     assert {edge.name: edge.times for edge in overview.edges} == {"c>__end__": 2}
     assert "1 stored only some steps" in overview.coverage.text
+
+
+@pytest.mark.parametrize(("action", "name"), [("send", "send"), ("Tell Ann of the outage", "review")])
+def test_a_question_for_agent_inbox_waits_for_the_tool_that_it_names(debug, action, name):
+    nodes = {
+        "model": lambda _: {
+            "messages": [AIMessage("", tool_calls=[{"name": "send", "args": {}, "id": "1"}])]
+        },
+        "review": lambda _: interrupt([{"action_request": {"action": action, "args": {}}}]),
+    }
+    debugger = debug(build("start>model model>review", nodes, MessagesState).compile())
+    debugger.start(REQUEST)
+    assert [figure.label for figure in debugger.overview().waits.figures] == [name]

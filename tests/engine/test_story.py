@@ -306,3 +306,16 @@ def test_a_reply_in_another_chat_does_not_go_on_without_a_result(debug):
     }
     end = debug(build("start>plan plan>reply", nodes, Chats).compile()).start(REQUEST)
     assert badges(told(end)[-1]) == []
+
+
+def test_a_subgraphs_line_has_each_flaw_once(started):
+    nodes = {"model": lambda state: {"messages": [AIMessage("", tool_calls=[CALL])]}}
+    inner = build("start>model", nodes, MessagesState).compile()
+    end = started(build("start>inner", {"inner": inner}, MessagesState).compile(), REQUEST)
+    assert badges(told(end)[-1]) == ["no result", "done"]
+
+
+def test_a_question_for_agent_inbox_goes_by_its_action(started):
+    nodes = {"review": lambda state: interrupt([{"action_request": {"action": "send", "args": {}}}])}
+    end = started(build("start>review", nodes).compile(), {})
+    assert told(end)[-1].detail == "review: approve send?"

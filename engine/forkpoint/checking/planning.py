@@ -119,7 +119,7 @@ class _Planning:
         if faulty:
             yield f"{counted(len(faulty), 'thread')} cannot be checked in full. {self._refusal}"
         if untold := sum(each.is_untold for each in self._likely.values()):
-            yield f"The recording holds no model reply of {counted(untold, 'task')} whose code has a model."
+            yield f"The likely cost lacks {counted(untold, 'task')} whose model's reply was not stored."
         yield from self._variant.notes if self._variant else ()
 
 

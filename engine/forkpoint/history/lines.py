@@ -12,6 +12,7 @@ from forkpoint.history.point import History
 from forkpoint.history.summary import WIDTH
 from forkpoint.history.timeline import Step, agents_of, gist_of
 from forkpoint.pregel import layout
+from forkpoint.travel import answers
 from forkpoint.values.plain import brief, shorten
 
 Look = Literal["step", "input", "action", "quiet", "loop", "earlier", "group", "branch", "batch"]
@@ -117,7 +118,7 @@ def _trouble(history: History, step: Step) -> _Trouble | None:
             found = [(each.point, each.subject, each.error) for each in failures(point)]
         else:
             waiting = (each for each in questions.askings(point) if each.question.pending)
-            found = [(each.point, each.task.node, _asked(each.question.value)) for each in waiting]
+            found = [(each.point, each.task.node, _asked(each.question)) for each in waiting]
     except DamagedError:
         return None
     if not found:
@@ -130,11 +131,12 @@ def _trouble(history: History, step: Step) -> _Trouble | None:
     return _Trouble(subject, shorten(text, _LONGEST_DETAIL))
 
 
-def _asked(value: object) -> str:
-    requests = value.get("action_requests") if isinstance(value, dict) else None
-    if isinstance(requests, list) and requests and all(isinstance(each, dict) for each in requests):
-        return f"approve {', '.join(str(each.get('name')) for each in requests)}?"
-    return brief(value, WIDTH)
+def _asked(question: questions.Question) -> str:
+    reviews = answers.reviews(question)
+    if not reviews:
+        return brief(question.value, WIDTH)
+    names = shorten(", ".join(review.name for review in reviews), WIDTH)
+    return f"approve {names}?" if any("approve" in review.choices for review in reviews) else names
 
 
 def of_input(history: History, start: Line, given: Step) -> Line:

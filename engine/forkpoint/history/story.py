@@ -370,7 +370,7 @@ class _Telling:
             if len(led) == 1 and step.nodes == (led[0].name,):
                 # The node is the subgraph, so one line does for both.
                 heading = lines.of_group(self.history, led[0])
-                badges = tuple(dict.fromkeys((*heading.badges, *line.badges)))
+                badges = tuple({badge.text: badge for badge in (*heading.badges, *line.badges)}.values())
                 heading = heading._replace(id=step.id, step=step, badges=badges, seconds=line.seconds)
                 yield self._group(step, led[0], heading._replace(fold=key), lane)
             else:

@@ -4,7 +4,7 @@ Of a thread that the app wrote, only the app's steps count. Nothing here holds a
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from forkpoint.messages import calls
 from forkpoint.opening.overview import status_at
 from forkpoint.opening.thread_metadata import users_values
 from forkpoint.pregel import layout
+from forkpoint.travel import answers
 
 LONGEST_ERROR = 2000
 
@@ -86,13 +87,10 @@ def _full_name(point: Point, node: str) -> str:
     return ":".join([*agents_of(point.history, point.entry), node])
 
 
-def _awaited_tools(asking: Asking) -> list[str]:
-    """Those that `HumanInTheLoopMiddleware` wants approved, or the one that asked by itself."""
-    value = asking.question.value
-    requests = value.get("action_requests") if isinstance(value, Mapping) else None
-    if isinstance(requests, list):
-        names = [each.get("name") for each in requests if isinstance(each, Mapping)]
-        return [name for name in names if isinstance(name, str)]
+def _awaited_tools(asking: Asking, called: Container[str]) -> list[str]:
+    """Those that wait for approval, or the one that asked by itself. An inbox's action may be any text."""
+    if names := [review.name for review in answers.reviews(asking.question) if review.name in called]:
+        return names
     sent = calls.sent_to(asking.point, asking.task)
     return [sent[0].name] if len(sent) == 1 else []
 
@@ -212,7 +210,7 @@ class _Reading:
             if asking.question.pending or asking.is_answered_later:
                 entry, node = asking.point.entry, _full_name(asking.point, asking.task.node)
                 self._ran(agents_of(self._history, entry), asking.task.node)
-                for name in _awaited_tools(asking) or [node]:
+                for name in _awaited_tools(asking, self._facts.tools.uses) or [node]:
                     self._facts.waits.setdefault(name, Wait(node, seconds_of(entry.id), entry.id))
 
     def _usage(self) -> None:

@@ -139,11 +139,11 @@ def _in_its_format(answer: Any, question: Question) -> Any:
         return answer
     word, _, message = answer.partition(":")
     decision = answers.Decision(word.strip().lower(), message=message.strip())
-    if decision.choice not in ("approve", "reject", "respond"):
-        raise ForkpointError(
-            "This question takes `approve`, `reject`, `reject: REASON`, `respond: TEXT`, "
-            "or its own format as JSON."
-        )
+    reason = " or `reject: REASON`" if reviews[0].takes_reason else ""
+    forms = {"approve": "`approve`", "reject": f"`reject`{reason}", "respond": "`respond: TEXT`"}
+    if decision.choice not in forms:
+        allowed = [form for choice, form in forms.items() if all(choice in each.choices for each in reviews)]
+        raise ForkpointError(f"This question takes {' or '.join([*allowed, 'its own format as JSON'])}.")
     return answers.answer_for(question, [decision] * len(reviews))
 
 
