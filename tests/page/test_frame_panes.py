@@ -33,6 +33,7 @@ def test_the_list_gives_the_open_threads_neighbours_the_bracket_keys():
 
 def test_an_empty_list_says_whether_the_search_emptied_it():
     assert "No threads yet" in threads.listing(ThreadPage(()), None)
+    assert "none of this graph" in threads.listing(ThreadPage((), has_other_graphs=True), None)
     assert "No thread matches" in threads.listing(ThreadPage(()), None, search="refund")
 
 

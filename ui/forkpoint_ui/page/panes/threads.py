@@ -45,7 +45,8 @@ def listing(found: ThreadPage, opened: str | None, page: int = 0, search: str = 
         tag("span.grow"),
         button("Older ›", "page", str(page + 1), look="link") if found.has_more else None,
     ]
-    nothing = "No thread matches." if search else "No threads yet."
+    none = "The store has threads, but none of this graph." if found.has_other_graphs else "No threads yet."
+    nothing = "No thread matches." if search else none
     if search and filters.is_filling(found):
         nothing = "No thread matches so far."
     rows = [*_rows(found.threads, opened)] or empty(nothing)
