@@ -32,7 +32,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/run-installed: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[demos]'
+	$(BIN)/python -m pip install --quiet --editable '.[demos,mcp]'
 	touch $@
 
 .venv/dev-installed: pyproject.toml requirements.txt | $(BIN)/python

@@ -16,7 +16,9 @@ def _require_sdk() -> None:
     try:
         version = importlib.metadata.version("mcp")
     except importlib.metadata.PackageNotFoundError:
-        raise ForkpointError("This needs the package `mcp`. Run: pip install 'mcp>=2'") from None
+        raise ForkpointError(
+            "This needs the package `mcp`. Install Forkpoint with that extra, as `forkpoint[mcp]`."
+        ) from None
     if version.startswith(("0.", "1.")):
         raise ForkpointError(
             f"This needs `mcp` 2 or later, and this environment has {version}. Run: pip install -U mcp. "
