@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from forkpoint import Debugger
 from forkpoint.history.bisect_search import AT_ONCE, SURE, Belief, Tally, in_a_row
-from forkpoint.running.bisect import BUDGET
+from forkpoint.service.requests.bisect import BUDGET
 from planted import WRONG, Dice, chain
 from table import heading, row
 
