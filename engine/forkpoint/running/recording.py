@@ -4,6 +4,7 @@ A result is numbered among the equal calls on its own branch, so that the second
 the second result. A step's tasks are read only when a call asks for a result that the step may hold.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -20,6 +21,8 @@ from forkpoint.running.results import Caller, Result
 from forkpoint.sources.rows import Event, Write
 
 _OF_SOURCE = "calls of the source"
+_WALKS_KEPT = 16
+"""Each is as long as its branch, and a thread may have hundreds of repeats."""
 _RESULT_WORDS = (b"tool_call_id", b"FunctionMessage")
 
 
@@ -40,7 +43,7 @@ class Recording:
             self._events.setdefault(event.checkpoint_id, []).append(event)
         self._read: dict[str, list[Result]] = {}
         self._numbered: dict[tuple[str, Caller], list[_Numbered]] = {}
-        self._walks: dict[str, dict[str, int]] = {}
+        self._walk = functools.lru_cache(_WALKS_KEPT)(_places)
         self._holders: dict[str, list[Entry]] = {}
         for ns in ledger.namespaces():
             for entry, signatures in self._calls_in(ledger.entries(ns)):
@@ -117,16 +120,6 @@ class Recording:
         entries = self._holders.get(signature, ())
         return any(result.signature == signature for entry in entries for result in self._at(entry))
 
-    def _walk(self, ledger: Ledger, head: Entry, *, own_step: bool) -> dict[str, int]:
-        """The checkpoints whose steps are part of the branch, each with its place in time."""
-        if (key := f"{head.id} {own_step}") not in self._walks:
-            steps = [*lineage.steps(ledger, head, own_step=own_step)]
-            # A fork holds copies of the results that it took over.
-            copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
-            counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
-            self._walks[key] = {entry_id: place for place, entry_id in enumerate(counted)}
-        return self._walks[key]
-
     def before(self, point: Point, signature: str, caller: Caller, *, own_step: bool) -> list[Result]:
         """The equal calls that a run from this snapshot comes after."""
         made = [*self._made(signature, caller)]
@@ -190,6 +183,15 @@ class Recording:
             return rival.result.call_id != call.id, next(shared, len(behind))
 
         return min(rivals, key=distance)
+
+
+def _places(ledger: Ledger, head: Entry, *, own_step: bool) -> dict[str, int]:
+    """The checkpoints whose steps are part of the branch, each with its place in time."""
+    steps = [*lineage.steps(ledger, head, own_step=own_step)]
+    # A fork holds copies of the results that it took over.
+    copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
+    counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
+    return {entry_id: place for place, entry_id in enumerate(counted)}
 
 
 def _known_of_source(history: History) -> dict[str, set[str]]:
