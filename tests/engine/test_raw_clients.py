@@ -195,9 +195,9 @@ def test_a_langchain_model_is_one_call_with_the_body_that_left(debug, providers,
 def test_the_hook_needs_neither_library_nor_sdk():
     code = """
 import sys
-from forkpoint.running import http_calls
+from forkpoint.running.http_calls import install
 sys.modules["httpx"] = sys.modules["httpx2"] = None
-http_calls.install()
+install()
 print({"openai", "anthropic", "langchain_openai"} & sys.modules.keys())
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
