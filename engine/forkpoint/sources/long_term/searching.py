@@ -39,7 +39,8 @@ def dialect_of(store: BaseStore | None) -> Dialect:
 def as_stored(value: Mapping[str, Any], dialect: Dialect) -> dict[str, Any]:
     """A database keeps JSON, and refuses what is not. Older in-memory stores keep even bare text."""
     if dialect != "memory":
-        return store_json.loads(store_json.dumps(value))
+        stored: dict[str, Any] = store_json.loads(store_json.dumps(value))
+        return stored
     twin = InMemoryStore()
     twin.batch([PutOp(("any",), "key", value)])
     return twin.search(("any",))[0].value
