@@ -1,7 +1,6 @@
 """Writes a thread as an export, without its secrets. `workspace/archive.py` has the format and reads it."""
 
 import functools
-import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any
 import ormsgpack
 
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.files import write_whole
 from forkpoint.history import resolved, resolving
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History
@@ -187,11 +187,4 @@ def write(
     if encrypt and (cipher := ledger.codec.cipher):
         name, data = cipher.encrypt(data)
         data = ENCRYPTED + f"{name}\n".encode() + data
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        unfinished.touch(mode=0o600)
-        unfinished.write_bytes(MAGIC + b"%d\n" % FORMAT + data)
-        unfinished.replace(path)
-    except OSError as error:
-        unfinished.unlink(missing_ok=True)
-        raise ForkpointError(f"{path} cannot be written: {error.strerror}. Pick another place.") from error
+    write_whole(path, MAGIC + b"%d\n" % FORMAT + data, is_private=True)
