@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.program import Graph, Program
+from forkpoint.history import joins
 from forkpoint.history.authors import Author, author_of, first_of_call
 from forkpoint.history.ledger import Ledger
 from forkpoint.history.tree import Entry
@@ -152,13 +153,21 @@ class Point:
     def load(self, load: Load) -> dict[str, Any]:
         """A checkpoint of the caller's own, in today's layout if the graph is known."""
         checkpoint: dict[str, Any] = self._decode(load)
-        _bring_up_to_date(checkpoint, self.graph)
+        self._put_right(checkpoint)
         return checkpoint
 
     @property
     def is_outdated(self) -> bool:
         """Whether LangGraph would misread the checkpoint as it is stored, so that a run needs a child."""
-        return _bring_up_to_date(self._decode(self.codec.packed), self.graph)
+        return self._put_right(self._decode(self.codec.packed))
+
+    def _put_right(self, checkpoint: dict[str, Any]) -> bool:
+        graph = self.graph
+        if graph and checkpoints.format_of(checkpoint) < 4:
+            compat.migrate(graph, checkpoint)
+        had_early_arrivals = joins.drop_early_arrivals(checkpoint, self.ledger, self.entry)
+        was_refitted = graph is not None and triggers.refit(checkpoint, graph.channels)
+        return had_early_arrivals or was_refitted
 
     @_Once
     def writes(self) -> list[Write]:
@@ -191,9 +200,3 @@ class Point:
     @property
     def path(self) -> tuple[str, ...]:
         return layout.node_path(self.entry.ns)
-
-
-def _bring_up_to_date(checkpoint: dict[str, Any], graph: Graph | None) -> bool:
-    if graph and checkpoints.format_of(checkpoint) < 4:
-        compat.migrate(graph, checkpoint)
-    return graph is not None and triggers.refit(checkpoint, graph.channels)

@@ -46,7 +46,7 @@ class Namespace:
         self.steps: dict[str, Step] = {}
         self.questions = Questions(history, self.ns, self.steps, passed_on)
         self.is_bare_list = any(isinstance(each["values"], list) for each in snapshots)
-        for snapshot in snapshots:
+        for snapshot in _without_idle_joins(snapshots, graph):
             step = self._step(snapshot)
             self.steps[step.id] = step
         for step in self.steps.values():
@@ -134,6 +134,7 @@ class Namespace:
         earlier = step.parent.checkpoint if step.parent else checkpoints.empty("", "")
         versions, seen = checkpoints.versions(earlier), dict(checkpoints.seen(earlier))
         for task in ran:
+            seen.setdefault(task.node, {})
             if task.send_index is None:
                 is_first = task.node in (layout.START, self.entrypoint)
                 own = [
@@ -222,6 +223,21 @@ class Namespace:
         if step.gaps or step.lacks_tasks or inferred:
             found[layout.GAPS] = {"progress": step.gaps, "next": step.lacks_tasks, "inferred": inferred}
         return found
+
+
+def _without_idle_joins(snapshots: Sequence[Json], graph: Graph | None) -> Iterator[Json]:
+    """A server can list a join's node in a step that ended without it. `history/joins.py` says why."""
+    waiting = {layout.target(name) for name in graph.channels if layout.is_join(name)} if graph else set()
+    ended = {
+        (each["parent_checkpoint"]["checkpoint_id"], each["metadata"].get("step", -1) - 1)
+        for each in snapshots
+        if each["parent_checkpoint"] and (each["metadata"] or {}).get("source") == "loop"
+    }
+    for each in snapshots:
+        if (each["checkpoint"]["checkpoint_id"], (each["metadata"] or {}).get("step")) in ended:
+            ran = [t for t in each["tasks"] if t["name"] not in waiting or t.get("result") is not None]
+            each = each | {"tasks": ran}
+        yield each
 
 
 def _reopen_asking_tasks(step: Step) -> None:

@@ -113,12 +113,12 @@ class Pending:
         for name in self.joins:
             node, held = layout.target(name) or "", (parent.values if parent else {}).get(name)
             arrived = {*((held[0] if name in self.deferred else held) if held else ())}
-            if node in started and arrived == routes.joined(name):
+            if node in started and arrived == layout.joined(name):
                 arrived = set()
             arrived |= {value for task in self.ran for channel, value in task.routes if channel == name}
             if arrived:
                 values[name] = [arrived, node in self.pulled] if name in self.deferred else arrived
-            if arrived == routes.joined(name):
+            if arrived == layout.joined(name):
                 waited.add(node)
         for name in self.deferred - {*self.joins}:
             node = layout.target(name) or ""
@@ -131,10 +131,10 @@ class Pending:
         """The server cannot see that a join is full, so neither that a deferred node's turn has come."""
         values = self.step.values
         others = [name for name in values if layout.target(name) and name not in self.deferred]
-        is_busy = any(not layout.is_join(name) or values[name] == routes.joined(name) for name in others)
+        is_busy = any(not layout.is_join(name) or values[name] == layout.joined(name) for name in others)
         if not is_busy and layout.TASKS not in values:
             for name in self.deferred & values.keys():
-                if not layout.is_join(name) or values[name][0] == routes.joined(name):
+                if not layout.is_join(name) or values[name][0] == layout.joined(name):
                     values[name] = [values[name][0], True]
 
 

@@ -85,13 +85,8 @@ def by_edges(graph: Graph, node: str) -> tuple[Route, ...]:
     plain = [
         (layout.trigger(end), None) for start, end in builder.edges if start == node and end != layout.END
     ]
-    joins = [name for name in graph.channels if layout.is_join(name) and node in joined(name)]
+    joins = [name for name in graph.channels if layout.is_join(name) and node in layout.joined(name)]
     return (*sorted(plain), *((name, node) for name in joins))
-
-
-def joined(channel: str) -> set[str]:
-    """The nodes that a join waits for."""
-    return {*channel.split(":")[1].split("+")}
 
 
 def by_routers(
