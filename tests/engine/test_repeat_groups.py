@@ -9,10 +9,12 @@ from langgraph.graph import MessagesState
 from agents import deep
 from forkpoint.history import batches, outcomes
 from forkpoint.history.outcomes import Outcome
+from forkpoint.running import results
 from forkpoint.service.records import Place
 from forkpoint.service.requests.measuring import FollowRepeats, ListBatches
 from forkpoint.service.service import LocalEngine
 from graphs import before, build
+from tool_loops import refunding
 
 OPENING = "Thank you for getting in touch about your order, which we have looked into with care. " * 4
 
@@ -149,3 +151,20 @@ def test_a_loop_of_calls_is_counted_and_the_path_has_no_middleware(debug):
     graph = build("start>a a>Limit.after_model Limit.after_model>b").compile()
     start = debug(graph).start({"x": 0}, pause_before=["a"])
     assert start._launch_repeats(1).wait().batch.groups[0].path == "a → b"
+
+
+def test_a_run_does_not_read_again_what_the_earlier_repeats_got_from_their_tools(opened, monkeypatch):
+    _, end = opened(refunding()[0])
+    read, results_at = [], results.results_at
+
+    def counting(point, events):
+        read.append(point.entry)
+        return results_at(point, events)
+
+    monkeypatch.setattr(results, "results_at", counting)
+    start = before(end, "llm")
+    for _ in range(6):
+        assert [*start.repeat(1)["_status"]] == ["done"]
+    ours = [entry.id for entry in read if entry.ours]
+    assert len({*ours}) >= 5
+    assert max(map(ours.count, ours)) <= 2

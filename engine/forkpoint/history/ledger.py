@@ -31,6 +31,7 @@ class _Known:
     ordered: dict[str, list[Entry]] = field(default_factory=dict)
     namespaces: list[str] | None = None
     runs: list[RunRecord] | None = None
+    by_enclosing: dict[str, dict[str, list[Entry]]] | None = None
 
 
 class _Earlier(NamedTuple):
@@ -271,6 +272,19 @@ class Ledger:
         outer = self.entries(ns).get(checkpoint_id)
         depth = len(layout.node_path(entry.ns))
         return outer if outer and len(layout.node_path(outer.ns)) < depth else None
+
+    def by_enclosing(self) -> dict[str, dict[str, list[Entry]]]:
+        """Every subgraph checkpoint, by the id of the one whose step ran it, then by namespace."""
+        known = self._known
+        if known.by_enclosing is None:
+            found: dict[str, dict[str, list[Entry]]] = {}
+            for ns in filter(None, self.namespaces()):
+                self.read_metadata(self.ordered(ns))
+                for entry in sorted(self.ordered(ns), key=lambda entry: entry.ours):
+                    if outer := layout.enclosing(self.metadata(entry)):
+                        found.setdefault(outer[1], {}).setdefault(ns, []).append(entry)
+            known.by_enclosing = found
+        return known.by_enclosing
 
     def enclosed(self, entry: Entry, prefix: str = "") -> dict[str, list[Entry]]:
         """The subgraph checkpoints of the entry's own step, by namespace, oldest first.

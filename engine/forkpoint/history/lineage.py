@@ -22,13 +22,7 @@ def steps(
     With each comes whether the step that ran from it counts on this branch. It does not where the
     branch forked off instead. `own_step` says that for `head` itself.
     """
-    by_enclosing: dict[str, dict[str, list[Entry]]] = {}
-    for ns in ledger.namespaces():
-        entries = ledger.ordered(ns) if ns else []
-        ledger.read_metadata(entries)
-        for entry in sorted(entries, key=lambda entry: entry.ours):
-            if outer := layout.enclosing(ledger.metadata(entry)):
-                by_enclosing.setdefault(outer[1], {}).setdefault(ns, []).append(entry)
+    by_enclosing = ledger.by_enclosing()
     seen: set[str] = set()
 
     def walk(start: Entry, ran: bool) -> Iterator[tuple[Entry, bool]]:

@@ -5,6 +5,7 @@ the second result. A step's tasks are read only when a call asks for a result th
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -43,7 +44,8 @@ class Recording:
             self._events.setdefault(event.checkpoint_id, []).append(event)
         self._read: dict[str, list[Result]] = {}
         self._numbered: dict[tuple[str, Caller], list[_Numbered]] = {}
-        self._walk = functools.lru_cache(_WALKS_KEPT)(_places)
+        self._walk = functools.lru_cache(_WALKS_KEPT)(self._places)
+        self._ranks = {entry.id: rank for rank, entry in enumerate(ledger.ordered())}
         self._holders: dict[str, list[Entry]] = {}
         for ns in ledger.namespaces():
             for entry, signatures in self._calls_in(ledger.entries(ns)):
@@ -100,20 +102,38 @@ class Recording:
         return {calls.signature(asked[key]) for key in answered} if answered <= asked.keys() else None
 
     def _at(self, entry: Entry) -> list[Result]:
-        if entry.id not in self._read:
+        """Each run of a repeat asks for the results of those before it, so an ended step's are remembered."""
+        events = self._events.get(entry.id, ())
+        made = [child.id for child in self._history.ledger.children(entry) if not child.is_fork]
+        known = self._history.facts if entry.ours and made else self._read
+        key = f"results {entry.id} {made} {len(events)}"
+        if key not in known:
             try:
-                self._read[entry.id] = results.results_at(
-                    Point(self._history, entry), self._events.get(entry.id, ())
-                )
+                known[key] = results.results_at(Point(self._history, entry), events)
             except DamagedError:
-                self._read[entry.id] = []
-        return self._read[entry.id]
+                return []
+        found: list[Result] = known[key]
+        return found
 
     def _made(self, signature: str, caller: Caller) -> Iterator[tuple[Entry, Result]]:
         for entry in self._holders.get(signature, ()):
             for result in self._at(entry):
                 if result.signature == signature and result.caller.is_same_agent(caller):
                     yield entry, result
+
+    def _first_rank(self, signature: str) -> int:
+        """That of the oldest root checkpoint whose step may have made this call."""
+        roots = (_root_of(self._history.ledger, entry) for entry in self._holders.get(signature, ()))
+        return min((self._ranks.get(root.id, 0) for root in roots), default=0)
+
+    def _places(self, ledger: Ledger, head: Entry, since: int, *, own_step: bool) -> dict[str, int]:
+        """The checkpoints whose steps are part of the branch from that rank on, each with its place."""
+        every = lineage.steps(ledger, head, own_step=own_step)
+        steps = [*itertools.takewhile(lambda step: self._ranks.get(step[0].id, since) >= since, every)]
+        # A fork holds copies of the results that it took over.
+        copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
+        counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
+        return {entry_id: place for place, entry_id in enumerate(counted)}
 
     def has(self, signature: str) -> bool:
         """Whether any agent made this call."""
@@ -126,8 +146,11 @@ class Recording:
         if not made:
             return []
         on_branch: set[str] = set()
+        since = self._first_rank(signature)
         for each in point.nesting:
-            on_branch |= self._walk(point.ledger, each.entry, own_step=own_step and each is point).keys()
+            on_branch |= self._walk(
+                point.ledger, each.entry, since, own_step=own_step and each is point
+            ).keys()
         return [result for entry, result in made if result.is_kept and entry.id in on_branch]
 
     def _candidates(self, signature: str, caller: Caller) -> list[_Numbered]:
@@ -135,8 +158,9 @@ class Recording:
         if key not in self._numbered:
             made = [(entry, _root_of(ledger, entry), result) for entry, result in self._made(*key)]
             numbered: dict[int, _Numbered] = {}
+            since = self._first_rank(signature)
             for _, head, last in sorted(made, key=lambda each: each[1].id, reverse=True):
-                places = {} if id(last) in numbered else self._walk(ledger, head, own_step=True)
+                places = {} if id(last) in numbered else self._walk(ledger, head, since, own_step=True)
                 branch = [e for e in made if e[0].id in places and (e[2].is_kept or e[1].id == head.id)]
                 lanes: list[tuple[str, ...]] = []
                 for _, root, result in sorted(branch, key=lambda each: places[each[0].id]):
@@ -183,15 +207,6 @@ class Recording:
             return rival.result.call_id != call.id, next(shared, len(behind))
 
         return min(rivals, key=distance)
-
-
-def _places(ledger: Ledger, head: Entry, *, own_step: bool) -> dict[str, int]:
-    """The checkpoints whose steps are part of the branch, each with its place in time."""
-    steps = [*lineage.steps(ledger, head, own_step=own_step)]
-    # A fork holds copies of the results that it took over.
-    copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
-    counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
-    return {entry_id: place for place, entry_id in enumerate(counted)}
 
 
 def _known_of_source(history: History) -> dict[str, set[str]]:
