@@ -35,6 +35,8 @@ def test_steps_of_a_node_in_any_letter_case(thread):
 
 def test_a_node_that_never_ran_has_no_steps(thread):
     assert thread.steps_of("right") == []
+    with pytest.raises(ForkpointError, match="no node `rigth`"):
+        thread.steps_of("rigth")
 
 
 def test_totals_in_any_letter_case(thread):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs.ownership import OtherGraph
-from forkpoint.graphs.program import meant
+from forkpoint.graphs.program import meant, unknown
 from forkpoint.graphs.schema import NOTHING
-from forkpoint.history import branches, condition_search, lanes, search, timeline, totals
+from forkpoint.history import branches, condition_search, lanes, search, timeline, totals, visits
 from forkpoint.history.conditions import Condition
 from forkpoint.history.point import History
 from forkpoint.history.search import Hit
@@ -85,11 +85,12 @@ class ThreadView:
         """The steps that a node made. One inside a subgraph goes by `outer:inner`."""
         history = self._history
         known = history.program.nodes if history.program else []
-        *path, name = (meant(node, known) or node.strip()).split(":")
-        places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
-        calls = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
-        steps = timeline.steps(history, [entry for entries in calls for entry in entries])
-        return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
+        name = meant(node, known)
+        steps = visits.steps_of(history, name or node.strip())
+        # Which subgraphs a node calls may show only when it runs.
+        if known and not (name or steps or ":" in node):
+            raise unknown("node", node, known)
+        return steps
 
     def _entry(self, id: str | None = None) -> Entry:
         history = self._history

@@ -47,6 +47,15 @@ def box_of(history: History, entry: Entry) -> str:
     return key_of(box_of(history, outer), node, subagent_name(history, entry))
 
 
+def steps_of(history: History, node: str) -> list[Step]:
+    """Those that a node made. One inside a subgraph goes by `outer:inner`."""
+    *path, name = node.split(":")
+    places = [ns for ns in history.ledger.namespaces() if layout.node_path(ns) == tuple(path)]
+    runs = sorted(filter(None, map(history.ledger.ordered, places)), key=lambda entries: entries[0].id)
+    steps = timeline.steps(history, [entry for entries in runs for entry in entries])
+    return [step for step in steps if name in step.nodes and step.kind in ("loop", "act_as")]
+
+
 def _call_up_to(history: History, entry: Entry) -> list[Step]:
     """The steps from the start of a subgraph's call to this checkpoint."""
     first, entries = history.first_of_call(entry), []

@@ -8,7 +8,7 @@ from forkpoint.graphs.program import Program, node_names
 from forkpoint.graphs.topology import key_of, name_of, parts_of
 from forkpoint.history.point import History
 from forkpoint.history.timeline import Step
-from forkpoint.history.visits import box_of
+from forkpoint.history.visits import box_of, steps_of
 from forkpoint.pregel.layout import END, START
 from forkpoint.service.handlers.diagram import full_title, topology_for
 from forkpoint.service.handlers.timeline import step_record
@@ -48,12 +48,12 @@ def _groups(key: str, keys: Collection[str]) -> tuple[NodeGroup, ...]:
     return tuple(NodeGroup(heading, tuple(each)) for heading, each in links.items())
 
 
-def _steps(service: Service, thread: str, history: History, key: str) -> list[Step]:
+def _steps(history: History, key: str) -> list[Step]:
     """A subagent's steps are the starts of its calls."""
     box, _, agent = parts_of(key)
     if agent:
         box, key = key, key_of(key, START)
-    steps = service.thread(thread).steps_of(name_of(key))
+    steps = steps_of(history, name_of(key))
     if name_of(box) == box:
         return steps
     return [step for step in steps if box_of(history, history.entry(step.id, step.ns)) == box]
@@ -67,7 +67,7 @@ def describe_node(service: Service, request: DescribeNode) -> NodeDetails:
     steps: list[Step] = []
     if thread is not None:
         history = service.opened.history(thread, is_urgent=True)
-        program, steps = history.program, _steps(service, thread, history, key)
+        program, steps = history.program, _steps(history, key)
     node = "" if parts_of(key)[2] else name_of(key)
     namesakes = (other for other in keys if other != key and name_of(other) == node)
     return NodeDetails(
