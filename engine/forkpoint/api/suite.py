@@ -12,10 +12,11 @@ from typing import Any, Self
 
 from forkpoint import project
 from forkpoint.api.debugger import Debugger
-from forkpoint.checking.runner import AT_ONCE, Check
+from forkpoint.checking.runner import Check
 from forkpoint.checking.trial import check_task
 from forkpoint.checking.verdict import Verdict
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.checking import AT_ONCE
 from forkpoint.suites import file, saving
 from forkpoint.suites.file import SavedTask
 from forkpoint.suites.planning import OpenSuite

@@ -8,10 +8,10 @@ from forkpoint.checking.ignoring import Ignored
 from forkpoint.checking.outputs import CALLS, NEXT, Output, calls_of, route_of
 from forkpoint.checking.verdict import Result, Verdict
 from forkpoint.errors import ForkpointError
+from forkpoint.service.requests.checking import CALLS as ONLY_CALLS
+from forkpoint.service.requests.checking import EVERYTHING
 from forkpoint.values import diff
 from forkpoint.values.codec import Codec
-
-EVERYTHING, ONLY_CALLS = "all", "calls"
 
 
 class Comparison:

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from forkpoint.checking.comparing import EVERYTHING, Comparison
+from forkpoint.checking.comparing import Comparison
 from forkpoint.checking.forecast import Likely, Use
 from forkpoint.checking.recorded import Planned
-from forkpoint.checking.runner import AT_ONCE, Check
+from forkpoint.checking.runner import Check
 from forkpoint.checking.variant import Carried
 from forkpoint.checking.verdict import Result
 from forkpoint.history.lines import counted
 from forkpoint.history.prices import Cost, cost_of, price
 from forkpoint.opening.opened import Opened
+from forkpoint.service.requests.checking import AT_ONCE, EVERYTHING
 
 _UNTOLD = Likely(is_untold=True)
 

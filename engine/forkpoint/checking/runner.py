@@ -16,12 +16,12 @@ from forkpoint.checking.verdict import Result, Verdict
 from forkpoint.errors import ForkpointError
 from forkpoint.running.execution import Execution
 from forkpoint.running.store_reads import StoreReads
+from forkpoint.service.requests.checking import AT_ONCE, MOST_AT_ONCE
 from forkpoint.values.secrets import scrub
 
 if TYPE_CHECKING:
     from forkpoint.checking.plan import CheckPlan
 
-AT_ONCE, MOST_AT_ONCE = 8, 64
 _ROUNDS_AHEAD = 8
 """How far tasks run ahead of a loop over the verdicts, which may be left early and would pay for them."""
 _CLOSING_SECONDS = 5.0

@@ -51,11 +51,16 @@ def _attribute(owner: Any, name: str) -> Any:
     return getattr(owner, name, None) if is_wrapper else None
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def bodies(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from bodies(constant)
+
+
+def _names(code: CodeType) -> set[str]:
+    return {name for body in bodies(code) for name in body.co_names}
 
 
 def names_of(item: Any) -> Iterator[str]:
@@ -105,7 +110,7 @@ def _referents(item: Any) -> list[Any]:
     if isinstance(item, FunctionType):
         inner += _closure(item)
         if not is_installed(item.__code__.co_filename):
-            names = {*_names(item.__code__)}
+            names = _names(item.__code__)
             inner += [item.__globals__[name] for name in names if name in item.__globals__]
             modules = [module for module in inner if isinstance(module, ModuleType)]
             inner += [vars(module)[name] for module in modules for name in names if name in vars(module)]
@@ -131,7 +136,7 @@ def may_return_command(runnable: Any) -> bool:
         return True
     return any(
         (isinstance(item, Runnable) and item is not runnable and hasattr(item, "nodes"))
-        or (isinstance(item, FunctionType) and {"Command", "Send"} & {*_names(item.__code__)})
+        or (isinstance(item, FunctionType) and {"Command", "Send"} & _names(item.__code__))
         or (isinstance(item, type) and item.__name__ in ("Command", "Send"))
         for item in mentioned(runnable)
     )

@@ -4,10 +4,9 @@ import dis
 import functools
 import inspect
 import itertools
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-from forkpoint.graphs.code import is_installed
+from forkpoint.graphs.code import bodies, is_installed
 from forkpoint.graphs.program import Program, node_names
 
 
@@ -29,15 +28,8 @@ def _reaches_for_it(function: FunctionType) -> bool:
     if "InjectedStore" in str(inspect.get_annotations(function)):
         return True
     return any(
-        "get_store" in code.co_names or _reads_runtime_store(code) for code in _within(function.__code__)
+        "get_store" in code.co_names or _reads_runtime_store(code) for code in bodies(function.__code__)
     )
-
-
-def _within(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _within(constant)
 
 
 def _reads_runtime_store(code: CodeType) -> bool:

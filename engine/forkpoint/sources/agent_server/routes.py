@@ -9,8 +9,8 @@ import dis
 import enum
 import functools
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from types import CodeType, FunctionType
+from collections.abc import Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 import langsmith
@@ -29,13 +29,6 @@ _REACHING_OUT = {"open", "print", "input", "exec", "eval", "__import__", "breakp
 _DATA = (str, bytes, int, float, type(None), enum.Enum)
 
 
-def _bodies(body: CodeType) -> Iterator[CodeType]:
-    yield body
-    for constant in body.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _bodies(constant)
-
-
 def _only_looks(item: Any, seen: tuple[Any, ...] = ()) -> bool:
     if isinstance(item, _DATA) or any(item is each for each in seen):
         return True
@@ -49,7 +42,7 @@ def _only_looks(item: Any, seen: tuple[Any, ...] = ()) -> bool:
         return False
     if item.__module__.startswith(_PREBUILT):
         return True
-    steps = [step for body in _bodies(item.__code__) for step in dis.get_instructions(body)]
+    steps = [step for body in code.bodies(item.__code__) for step in dis.get_instructions(body)]
     names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     if names & _REACHING_OUT or any(s.opname in ("IMPORT_NAME", "STORE_GLOBAL") for s in steps):
         return False
@@ -118,7 +111,7 @@ def may_go_to(graph: Graph, node: str) -> bool:
         constant
         for function in functions
         if not function.__module__.startswith(_PREBUILT)
-        for body in _bodies(function.__code__)
+        for body in code.bodies(function.__code__)
         for constant in body.co_consts
     ]
     return bool(builder.nodes[node].ends) or any(type(each) is tuple and "goto" in each for each in constants)
