@@ -74,7 +74,7 @@ def _arguments(stored: Any) -> Any:
 
 
 def _dicts(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if value and isinstance(value, list) else []
 
 
 def _dict(value: Any) -> dict[str, Any]:
@@ -118,22 +118,27 @@ def text_in(block: Any) -> str | None:
     return str(block.get("text", "")) if block["type"] in TEXT_BLOCKS else None
 
 
+def _text_and_parts(content: Any) -> tuple[str, tuple[Part, ...]]:
+    blocks: list[Any] = content if isinstance(content, list) else [content or ""]
+    texts = [text for block in blocks if (text := text_in(block)) is not None]
+    parts = [part_of(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
+    return "\n".join(texts), tuple(parts)
+
+
 def read(value: Any) -> Message | None:
     fields = fields_of(value)
     if fields is None:
         return None
     role, content = str(fields.get("role") or fields.get("type")), fields.get("content")
-    blocks: list[Any] = content if isinstance(content, list) else [content or ""]
-    texts = [text for block in blocks if (text := text_in(block)) is not None]
-    parts = [part_of(b) for b in blocks if text_in(b) is None and b["type"] not in CALL_BLOCKS]
+    text, parts = (content, ()) if type(content) is str else _text_and_parts(content)
     return Message(
         ROLES.get(role, role),
-        "\n".join(texts),
+        text,
         fields.get("id"),
         fields.get("name"),
         calls_in(fields),
         fields.get("tool_call_id"),
-        tuple(parts),
+        parts,
         fields.get("status") == "error",
     )
 

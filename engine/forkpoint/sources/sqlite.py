@@ -10,6 +10,7 @@ import threading
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def connect_read_only(path: Path) -> sqlite3.Connection:
     sealed = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     uri = file_paths.sqlite_uri(path, "mode=ro&immutable=1" if sealed else "mode=ro")
     connection = sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, check_same_thread=False)
-    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.text_factory = methodcaller("decode", "utf-8", "replace")
     return connection
 
 
