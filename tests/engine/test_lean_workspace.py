@@ -35,9 +35,39 @@ Workspace(database, "", "", Codec())
 """
 
 
-def opened(key=None):
-    cipher = key and EncryptedSerializer.from_pycryptodome_aes(key=key).cipher
-    return Workspace(Database(Path("workspace")), "source", "graph", Codec(cipher=cipher))
+def aes(key):
+    return EncryptedSerializer.from_pycryptodome_aes(key=key).cipher
+
+
+class Rotating:
+    """An app's own cipher, which names the key that it used. It encrypts with the last one."""
+
+    def __init__(self, *keys):
+        self.keys = keys
+
+    def encrypt(self, data):
+        return f"key{len(self.keys)}", aes(self.keys[-1]).encrypt(data)[1]
+
+    def decrypt(self, name, data):
+        return aes(self.keys[int(name.removeprefix("key")) - 1]).decrypt("aes", data)
+
+
+class Unchecked:
+    """An app's own cipher, which answers a wrong key with noise."""
+
+    def __init__(self, key):
+        self.table = bytes(byte ^ key for byte in range(256))
+
+    def encrypt(self, data):
+        return "xor", data.translate(self.table)
+
+    def decrypt(self, name, data):
+        return data.translate(self.table)
+
+
+def opened(key=None, cipher=None):
+    codec = Codec(cipher=aes(key) if key else cipher)
+    return Workspace(Database(Path("workspace")), "source", "graph", codec)
 
 
 def stored():
@@ -118,18 +148,44 @@ def test_a_pack_that_was_rolled_back_is_not_relied_on():
     assert recorded(workspace) == [SHARED[::-1], SHARED]
 
 
-def test_a_migration_from_format_1_survives_a_kill_halfway():
+def in_format_1(values, cipher=None):
     Path("workspace").mkdir()
-    file, values = shutil.copy(FORMATS / "1.sqlite", "workspace/workspace.sqlite"), [*range(60)]
+    file = shutil.copy(FORMATS / "1.sqlite", "workspace/workspace.sqlite")
     with closing(sqlite3.connect(file)) as old, old:
         old.execute("INSERT INTO threads (key, source, id, graph) VALUES (99, 'source', 't', 'graph')")
-        rows = [Codec().dump([SHARED, number]) for number in values]
+        rows = map(Codec(cipher=cipher).dump, values)
         old.executemany("INSERT INTO events VALUES (99, 'a', 'task', 'model', ?, ?)", rows)
+    return file
+
+
+def test_a_migration_from_format_1_survives_a_kill_halfway():
+    values = [[SHARED, number] for number in range(60)]
+    file = in_format_1(values)
     assert subprocess.run([sys.executable, "-c", KILLED_IN_MIGRATION]).returncode == -signal.SIGKILL
     with closing(sqlite3.connect(file)) as half:
         assert 0 < half.execute("SELECT sum(typeof(value) = 'text') FROM events").fetchone()[0] < 60
-    assert recorded(opened()) == [[SHARED, number] for number in values]
+    assert recorded(opened()) == values
     assert len(stored()) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [(aes(b"k" * 16), aes(b"x" * 16)), (Unchecked(1), Unchecked(2))], ids=["aes", "xor"]
+)
+def test_old_encrypted_values_are_converted_only_with_their_key(right, wrong):
+    values = [[SHARED, number] for number in range(10)]
+    in_format_1(values, right)
+    for cipher in (None, wrong):
+        assert opened(cipher=cipher).database.rows("SELECT id FROM packs") == []
+    assert recorded(opened(cipher=right)) == recorded(opened(cipher=right)) == values
+    assert len(stored()) < 500_000
+    assert b"Patient" not in stored()
+
+
+def test_old_values_under_a_former_key_stay_readable():
+    in_format_1([SHARED], Rotating(b"k" * 16))
+    rotated = Rotating(b"k" * 16, b"x" * 16)
+    record(opened(cipher=rotated), "b", SHARED)
+    assert recorded(opened(cipher=rotated)) == [SHARED, SHARED]
 
 
 def test_the_pooled_values_of_format_3_stay_readable():

@@ -40,7 +40,7 @@ def _pool_all(database: Database, pool: Pool, condition: str, *parameters: str) 
                     # Another process may have pooled or removed it since.
                     sql = f"SELECT type, {column} FROM {table} WHERE rowid = ? AND thread = ? AND {is_due}"
                     for blob in database.rows(sql, row, thread, *parameters):
-                        if pool.can_open(blob):
+                        if pool.can_take(blob):
                             sql = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
                             database.rows(sql, pool.cell(thread, blob), row)
                         else:

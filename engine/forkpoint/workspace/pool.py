@@ -77,13 +77,18 @@ class Pool:
         spans = zlib.compress(ormsgpack.packb(self._store(thread, kind, plain)), 1)
         return base64.b64encode(self._sealed(kind, spans)).decode()
 
-    def can_open(self, blob: Blob) -> bool:
-        """An app's own cipher may answer a wrong key with noise, which must never replace a stored value."""
+    def can_take(self, blob: Blob) -> bool:
+        """Whether a stored value would still be read the same from the pool.
+
+        An app's own cipher may answer a wrong key with noise. It may also have moved on to a newer key,
+        which the row's type does not name.
+        """
         if not _is_encrypted(blob[0]):
             return True
         try:
             plain = self._codec.decrypted(blob)
-            return fingerprint(self._codec.verbatim(plain)) == plain[1]
+            is_todays_key = self._codec.encrypted(plain)[0] == blob[0]
+            return is_todays_key and fingerprint(self._codec.verbatim(plain)) == plain[1]
         except DamagedError:
             return False
 
