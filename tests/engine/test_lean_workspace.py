@@ -13,7 +13,7 @@ import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from forkpoint import DamagedError
-from forkpoint.sources.rows import Event, Stored, Write
+from forkpoint.sources.rows import Event, Origin, Stored, Write
 from forkpoint.values.codec import Codec
 from forkpoint.workspace import trash
 from forkpoint.workspace.database import Database
@@ -186,6 +186,16 @@ def test_old_values_under_a_former_key_stay_readable():
     rotated = Rotating(b"k" * 16, b"x" * 16)
     record(opened(cipher=rotated), "b", SHARED)
     assert recorded(opened(cipher=rotated)) == [SHARED, SHARED]
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, b"k" * 16), (b"k" * 16, None)])
+def test_a_kept_row_gains_its_state_under_the_key_of_that_day(before, after):
+    opened(before).put("t", [Stored("", "a", None, {}, None, Origin("loop"), kept=True)])
+    workspace = opened(after)
+    workspace.put("t", [Stored("", "a", None, {}, workspace.codec.dump(SHARED), Origin("loop"), kept=True)])
+    (decode,) = workspace.checkpoints("t", "", ["a"], None)
+    ((*_, kind, origin),) = workspace.placed("t", "", kept=True)
+    assert (decode(workspace.codec.fresh), workspace.origin((kind, origin))) == (SHARED, Origin("loop"))
 
 
 def test_the_pooled_values_of_format_3_stay_readable():

@@ -155,10 +155,14 @@ class Workspace(Reader):
         return bool(self.select(sql, thread, ns, checkpoint_id))
 
     def put(self, thread: str, rows: Iterable[Stored]) -> None:
-        """Store checkpoints. Only a kept row is ever updated, when it gains its state."""
+        """Store checkpoints. Only a kept row is ever updated, when it gains its state.
+
+        Its blobs share one type, which says whether they are encrypted, so they are replaced together.
+        """
         sql = """INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET state = excluded.state, metadata = excluded.metadata
-            WHERE kept AND excluded.state IS NOT NULL"""
+            SET (type, origin, plan, state, metadata) =
+                (excluded.type, excluded.origin, excluded.plan, excluded.state, excluded.metadata)
+            WHERE kept AND excluded.kept AND excluded.state IS NOT NULL"""
         with self.changing(thread) as key:
             rows = [*rows]
             self.database.many(sql, [self._columns(key, row) for row in rows])
