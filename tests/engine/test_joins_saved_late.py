@@ -69,3 +69,19 @@ def test_each_snapshot_has_what_really_ran_next_and_replays_to_the_same_end(shap
     assert [each.next for each in found] == really
     last_turn = itertools.takewhile(lambda each: each.next, reversed(found[:-1]))
     assert {tuple(each.run().values["log"]) for each in last_turn} == {tuple(end["log"])}
+
+
+def test_a_real_arrival_stays_where_an_update_hides_whether_the_join_was_full(debug):
+    graph = build("start>a a>b a>d b>c a+c>e a+d>e").compile()
+    connection = sqlite3.connect("late.sqlite", check_same_thread=False)
+    late = graph.copy({"checkpointer": LateSaver(connection)})
+    late.invoke({"x": 1}, CONFIG)
+    late.checkpointer.catch_up()
+    late.update_state(CONFIG, {"x": 2}, as_node="d")
+    late.checkpointer.catch_up()
+    end = late.invoke({"x": 1}, CONFIG)
+    late.checkpointer.catch_up()
+    connection.close()
+    last_but_one = snapshots(debug(graph, "late.sqlite").thread("t"))[-2]
+    assert last_but_one.next == ("e",)
+    assert last_but_one.run().values == end

@@ -30,25 +30,27 @@ def _passed_at(checkpoint: dict[str, Any], join: str) -> Any:
     return checkpoints.seen(checkpoint).get(layout.target(join) or "", {}).get(join)
 
 
-def _is_early(node: str, join: str, checkpoint: dict[str, Any], ledger: Ledger, entry: Entry) -> bool:
+def _is_early(node: str, join: str, checkpoint: dict[str, Any], ledger: Ledger, entry: Entry) -> bool | None:
+    """None if the history cannot tell."""
     triggers, passed = checkpoints.seen(checkpoint).get(node), _passed_at(checkpoint, join)
     if triggers is None:
         return True
     if passed is None or not triggers or any(version >= passed for version in triggers.values()):
         return False
     # No edge has started the node since the join's own node ran. A `Send` or an update shows only in writes.
-    load = ledger.codec.packed
+    load, later = ledger.codec.packed, checkpoint
     for child, parent in itertools.pairwise(ledger.ancestry(entry)):
-        is_recorded = (
-            ledger.kind(child) in ("loop", "input") and ledger.step(child) == ledger.step(parent) + 1
-        )
-        if not is_recorded or any(w.channel == join and load(w.blob) == node for w in ledger.writes(parent)):
-            return False
         earlier = ledger.checkpoint(parent, load, keys=())
-        if _passed_at(earlier, join) != passed:
-            # The join's node ran from there, and emptied it unless another edge had started that node.
-            drop_early_arrivals(earlier, ledger, parent)
-            if layout.is_ready(join, checkpoints.values(earlier).get(join)):
-                return True
-            passed = _passed_at(earlier, join)
-    return False
+        if checkpoints.versions(earlier).get(join) != checkpoints.versions(later).get(join):
+            if ledger.kind(child) not in ("loop", "input") or ledger.step(child) != ledger.step(parent) + 1:
+                return None
+            if any(write.channel == join and load(write.blob) == node for write in ledger.writes(parent)):
+                return False
+        has_run = _passed_at(earlier, join) != _passed_at(later, join)
+        # The join's node emptied it if it was full. Otherwise another edge had started that node.
+        if has_run and layout.is_ready(join, checkpoints.values(earlier).get(join)):
+            answers = {_is_early(each, join, earlier, ledger, parent) for each in layout.joined(join)}
+            if True not in answers:
+                return None if None in answers else True
+        later = earlier
+    return None
