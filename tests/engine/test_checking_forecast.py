@@ -1,6 +1,7 @@
 """What a plan foretells is what its check then does."""
 
 import pytest
+from langchain.chat_models import init_chat_model
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -8,6 +9,7 @@ from langgraph.prebuilt import ToolNode
 
 from agents.catalog import AGENTS
 from agents.model import Scripted, call
+from graphs import build
 from model_steps import single
 
 
@@ -49,3 +51,14 @@ def test_a_model_inside_an_allowed_tool_makes_the_cost_unknown(debug, app):
         "Likely cost: none is recorded",
         "Likely cost: unknown",
     ]
+
+
+@pytest.mark.parametrize("maker", ["class", "init_chat_model"])
+def test_a_node_that_makes_its_own_model_is_checked_by_default(debug, app, maker):
+    nodes = {
+        "class": lambda state: {"x": state["x"] and FakeListChatModel(responses=["1"]).invoke("?").text},
+        "init_chat_model": lambda state: {"x": state["x"] and init_chat_model("none").invoke("?").text},
+    }
+    graph = build("start>judge", {"judge": nodes[maker]}).compile()
+    app(graph).run({"x": 0})
+    assert debug(graph, "app.sqlite").plan_check().summary.startswith("1 thread, 1 task")

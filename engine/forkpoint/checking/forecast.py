@@ -1,14 +1,12 @@
 """What the recording tells of the model calls and the tools that each task will come to."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-
-from langchain_core.language_models import BaseLanguageModel
 
 from forkpoint.checking.recorded import Recorded
 from forkpoint.checking.trial import unallowed
-from forkpoint.graphs.program import Graph, Program
+from forkpoint.graphs.model_use import has_a_model
 from forkpoint.history import usage
 from forkpoint.history.point import History
 from forkpoint.history.tasks import runs_in, tasks_of, with_calls
@@ -19,8 +17,6 @@ from forkpoint.messages import calls, chat
 from forkpoint.pregel import layout
 from forkpoint.prompts.steps import Ran, tasks_inside
 from forkpoint.running.permission import covers
-
-_CLIENTS = ("openai", "anthropic", "litellm")
 
 
 @dataclass(frozen=True)
@@ -42,20 +38,6 @@ class Likely:
     """Its code has a model, and the thread holds no reply of it."""
     needs: Sequence[str] = ()
     """The tools that are not allowed, for which it will be skipped. It may call models on the way there."""
-
-
-def _is_a_model(item: object) -> bool:
-    return isinstance(item, BaseLanguageModel) or type(item).__module__.partition(".")[0] in _CLIENTS
-
-
-def has_a_model(program: Program, graph: Graph, node: str, tools: Collection[str] = ()) -> bool:
-    """Whether the node's code mentions a model or a client of one. In a `ToolNode`, that of these tools."""
-    if node not in graph.nodes:
-        return False
-    bound = graph.nodes[node].bound
-    known = getattr(bound, "tools_by_name", None)
-    parts = [bound] if known is None else [known[name] for name in tools if name in known]
-    return any(_is_a_model(item) for part in parts for item in program.mentioned_by(part))
 
 
 def _tools_of(ran: Ran) -> list[str]:

@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from forkpoint.checking.forecast import Likely, ThreadCalls, has_a_model
+from forkpoint.checking.forecast import Likely, ThreadCalls
 from forkpoint.checking.plan import CheckPlan
 from forkpoint.checking.recorded import Damage, Planned, Recorded, read_ahead, recorded_tasks
 from forkpoint.checking.trial import ready
 from forkpoint.checking.variant import Carried
 from forkpoint.checking.verdict import Result
 from forkpoint.errors import DamagedError, ForkpointError
+from forkpoint.graphs.model_use import has_a_model
 from forkpoint.graphs.program import Program, node_names, qualified
 from forkpoint.history.lines import counted
 from forkpoint.opening.opened import Opened
