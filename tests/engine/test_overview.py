@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import MessagesState
@@ -211,3 +212,19 @@ def test_figures_add_up_and_grow_while_the_index_fills(app, debug, monkeypatch):
     assert counts(early.statuses)["done"] == sum(p.whole.threads for p in early.periods) == early.threads < 12
     wait_until(lambda: service.ask(ReadOverview()).coverage.is_whole)
     assert service.ask(ReadOverview()).threads == 12
+
+
+def test_a_reply_that_the_app_did_not_store_makes_the_cost_a_lower_bound(app, debug):
+    used = {"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010}
+    judge = FakeListChatModel(responses=["fine"])
+    nodes = {
+        "write": lambda state: {
+            "messages": [AIMessage("hello", usage_metadata=used, response_metadata={"model_name": "gpt-4o"})]
+        },
+        "review": lambda state: {"messages": [judge.invoke("Good?").text]},
+    }
+    graph = build("start>write write>review", nodes, MessagesState).compile()
+    app(graph, thread="unreviewed").run({"messages": ["hi"]}, interrupt_before=["review"])
+    app(graph, thread="reviewed").run({"messages": ["hi"]})
+    overview = debug(graph, "app.sqlite").overview()
+    assert (overview.cost, overview.unpriced) == ("at least $0.0052", 1)

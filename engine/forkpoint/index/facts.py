@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from forkpoint.errors import DamagedError
+from forkpoint.graphs.middleware import hook_of
+from forkpoint.graphs.model_use import has_a_model
 from forkpoint.history import loops, questions, status, timeline, usage
 from forkpoint.history.failures import failures
 from forkpoint.history.point import History, Point
@@ -213,10 +215,25 @@ class _Reading:
                 for name in _awaited_tools(asking, self._facts.tools.uses) or [node]:
                     self._facts.waits.setdefault(name, Wait(node, seconds_of(entry.id), entry.id))
 
+    def _ran_a_model_node(self, step: Step) -> bool:
+        """Middleware that holds a model, as for summaries, calls it on few of its steps."""
+        nodes = [node for node in step.nodes if node != layout.START and not hook_of(node)]
+        program = self._history.program
+        if step.kind != "loop" or not nodes or program is None:
+            return False
+        graph = self._history.at(self._history.entry(step.id, step.ns)).graph
+        return graph is not None and any(has_a_model(program, graph, node) for node in nodes)
+
     def _usage(self) -> None:
-        counted = usage.calls_of_thread(self._history)
-        made = [call for call, step, _ in counted if call.kind == "model" and self._counts(step)]
+        everything = usage.calls_of_thread(self._history)
+        counted = [each for each in everything if each.call.kind == "model" and self._counts(each.step)]
+        made = [each.call for each in counted]
         tokens = [n for call in made for n in (call.input_tokens, call.output_tokens) if isinstance(n, int)]
         facts = self._facts
         facts.model_calls, facts.tokens = len(made), sum(tokens) if tokens else None
         facts.dollars, facts.unpriced = cost_of(call.cost for call in made)
+        # The app's calls are known only by the replies that it stored.
+        told = {step.id for each in counted for step in (each.step, each.outermost)}
+        untold = (step for step in self._steps if not step.ours and step.id not in told)
+        if unstored := sum(map(self._ran_a_model_node, untold)):
+            facts.dollars, facts.unpriced = facts.dollars or None, facts.unpriced + unstored

@@ -16,7 +16,7 @@ from forkpoint.errors import ForkpointError
 from forkpoint.sources import sqlite_damage
 from forkpoint.sources.sqlite_damage import FAULTS, INTEGER, NULL, REAL, TEXT
 
-FORMAT = 4
+FORMAT = 5
 
 _OF_A_THREAD = "thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE"
 _TABLES = f"""
