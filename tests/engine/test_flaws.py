@@ -57,3 +57,13 @@ def test_a_call_lacks_its_result_only_once_the_chat_has_gone_on_or_ended():
     assert flaws.of_chat(chat) == {}
     for found in (flaws.of_chat(chat, ended=True), flaws.of_chat([*chat, HumanMessage("well?")])):
         assert [(flaw.kind, flaw.call_id) for flaw in found.pop(1)] == [("no result", "b")] and not found
+
+
+def test_a_call_that_ends_the_run_is_no_fault_until_the_chat_goes_on():
+    chat = [HumanMessage("hi"), calling("a")]
+    (closing,) = flaws.of_chat(chat, ended=True)[1]
+    (passed,) = flaws.of_chat([*chat, HumanMessage("more")], ended=True)[1]
+    assert [(each.kind, each.is_fault) for each in (closing, passed)] == [
+        ("closing call", False),
+        ("no result", True),
+    ]

@@ -195,13 +195,18 @@ CALL = {"name": "search", "args": {"query": "x"}, "id": "c1"}
     [
         ({"invalid_tool_calls": [{**CALL, "args": "{", "error": None}]}, "malformed call"),
         ({"response_metadata": {"finish_reason": "length"}}, "cut off"),
-        ({"tool_calls": [CALL]}, "no result"),
     ],
 )
 def test_a_flawed_reply_is_marked(started, fields, flag):
     nodes = {"model": lambda state: {"messages": [AIMessage("", **fields)]}}
     end = started(build("start>model", nodes, MessagesState).compile(), REQUEST)
     assert badges(told(end)[-1]) == [flag]
+
+
+def test_a_call_that_closes_the_run_is_not_marked(started):
+    nodes = {"model": lambda state: {"messages": [AIMessage("", tool_calls=[CALL])]}}
+    end = started(build("start>model", nodes, MessagesState).compile(), REQUEST)
+    assert badges(told(end)[-1]) == []
 
 
 def test_a_call_lacks_its_result_only_on_the_branch_that_went_on_without_it(debug, app):
@@ -309,8 +314,11 @@ def test_a_reply_in_another_chat_does_not_go_on_without_a_result(debug):
 
 
 def test_a_subgraphs_line_has_each_flaw_once(started):
-    nodes = {"model": lambda state: {"messages": [AIMessage("", tool_calls=[CALL])]}}
-    inner = build("start>model", nodes, MessagesState).compile()
+    nodes = {
+        "model": lambda state: {"messages": [AIMessage("", tool_calls=[CALL])]},
+        "reply": lambda state: {"messages": [AIMessage("Done")]},
+    }
+    inner = build("start>model model>reply", nodes, MessagesState).compile()
     end = started(build("start>inner", {"inner": inner}, MessagesState).compile(), REQUEST)
     assert badges(told(end)[-1]) == ["no result", "done"]
 

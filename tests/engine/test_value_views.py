@@ -354,7 +354,7 @@ def test_an_argument_is_found_by_its_calls_id(step):
 @pytest.mark.parametrize(
     ("after", "before", "labels"),
     [
-        ([asking()], [], ["no result"]),
+        ([asking()], [], ["closing call"]),
         ([HumanMessage("Never mind")], [asking()], ["no result"]),
         ([ToolMessage("Here", tool_call_id="c")], [asking()], []),
     ],

@@ -17,12 +17,19 @@ _MOST_CHECKED = 100
 """Each check reads a state, so only the newest doubts get one."""
 _CHAT_END = 100
 _STEPS_BACK = 30
+_UNANSWERED = ("no result", "closing call")
 
 
 def flaws_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Flaw]]:
+    """Those that are faults. `steps` are oldest first."""
+    found = _remarks_by_step(history, steps)
+    return {key: faults for key, own in found.items() if (faults := [each for each in own if each.is_fault])}
+
+
+def _remarks_by_step(history: History, steps: Sequence[Step]) -> dict[str, list[Flaw]]:
     """A call with no result counts for the step that went on without one, since a branch may supply it.
 
-    `steps` are oldest first. The writes show where there is a doubt, and the state settles it.
+    The writes show where there is a doubt, and the state settles it.
     """
     found: dict[str, list[Flaw]] = {}
     waiting: dict[str | None, tuple[ToolCall, ...]] = {}
@@ -59,8 +66,8 @@ def unanswered_at(point: Point) -> list[Flaw]:
     history = point.history
     recent = itertools.islice(point.ledger.ancestry(point.entry), _STEPS_BACK)
     entries = [each for each in recent if each.ns == point.entry.ns and not history.is_hidden(each)]
-    found = flaws_by_step(history, timeline.steps(history, entries[::-1]))
-    return [flaw for flaw in found.get(point.entry.id, ()) if flaw.kind == "no result"]
+    found = _remarks_by_step(history, timeline.steps(history, entries[::-1]))
+    return [flaw for flaw in found.get(point.entry.id, ()) if flaw.kind in _UNANSWERED]
 
 
 def _unanswered(history: History, step: Step, calls: Sequence[ToolCall], *, is_last: bool) -> list[Flaw]:
@@ -76,5 +83,5 @@ def _unanswered(history: History, step: Step, calls: Sequence[ToolCall], *, is_l
         for messages in chats
         for own in flaws.of_chat(messages, thaw, ended=has_ended).values()
         for flaw in own
-        if flaw.kind == "no result" and flaw.call_id in ids
+        if flaw.kind in _UNANSWERED and flaw.call_id in ids
     ]

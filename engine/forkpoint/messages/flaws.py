@@ -12,7 +12,7 @@ from forkpoint.messages.chat import ToolCall
 from forkpoint.values.encoding import Packed
 from forkpoint.values.plain import Thaw, shorten, untouched
 
-Kind = Literal["malformed call", "cut off", "no result"]
+Kind = Literal["malformed call", "cut off", "no result", "closing call"]
 
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "reason")
 """OpenAI, Gemini, Mistral and Cohere; Anthropic; Bedrock; Ollama; OpenAI's Responses."""
@@ -49,6 +49,11 @@ class Flaw(NamedTuple):
     """A sentence that says what happened. It quotes the agent, so it must be escaped."""
     call_id: str | None = None
 
+    @property
+    def is_fault(self) -> bool:
+        """Many agents end by calling a tool such as `Done`, which by design is never run."""
+        return self.kind != "closing call"
+
 
 def of_message(value: Any, thaw: Thaw = untouched) -> list[Flaw]:
     """The flaws that a message shows by itself. A value that is no message has none."""
@@ -70,12 +75,17 @@ def of_chat(messages: list[Any], thaw: Thaw = untouched, *, ended: bool = False)
     for position, call in chat.unanswered(read):
         is_malformed = any(flaw.call_id == call.id for flaw in found.get(position, ()) if flaw.call_id)
         if (ended or position < last_said) and not is_malformed:
-            found.setdefault(position, []).append(no_result(call))
+            is_closing = position == len(messages) - 1
+            found.setdefault(position, []).append(_closing(call) if is_closing else no_result(call))
     return found
 
 
 def no_result(call: ToolCall) -> Flaw:
     return Flaw("no result", f"No result follows the call of {call.name}.", call.id)
+
+
+def _closing(call: ToolCall) -> Flaw:
+    return Flaw("closing call", f"The run ended at this call of {call.name}, without running it.", call.id)
 
 
 def _malformed(fields: Mapping[str, Any]) -> Iterator[Flaw]:

@@ -78,7 +78,7 @@ def message_card(
 
 
 def marks_of(found: Sequence[flaws.Flaw]) -> tuple[MessageMark, ...]:
-    return tuple(MessageMark(flaw.kind, flaw.text) for flaw in found)
+    return tuple(MessageMark(flaw.kind, flaw.text, is_fault=flaw.is_fault) for flaw in found)
 
 
 def _contents(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -188,6 +188,7 @@ class CallText(Record):
 class MessageMark(Record):
     label: str
     text: str
+    is_fault: bool = True
 
 
 class CallCard(Record):

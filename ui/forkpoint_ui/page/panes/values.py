@@ -56,7 +56,10 @@ def call_line(call: CallText, snapshot_id: str = "") -> Markup:
 
 
 def flaws(marks: Sequence[MessageMark]) -> Child:
-    return [tag(".flaw", tag("b", mark.label), " ", mark.text) for mark in marks]
+    return [
+        tag(".flaw", tag("b", mark.label), " ", mark.text) if mark.is_fault else tag("p.dim", mark.text)
+        for mark in marks
+    ]
 
 
 def _call(call: CallCard, result: Child, *, edits: bool) -> Markup:
