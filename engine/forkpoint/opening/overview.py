@@ -8,6 +8,8 @@ from forkpoint.history.ledger import Ledger
 from forkpoint.history.point import History
 from forkpoint.history.tree import Entry
 from forkpoint.opening.opened import Opened
+from forkpoint.opening.titles import title_of
+from forkpoint.pregel import checkpoints, layout
 from forkpoint.sources.source import Source
 from forkpoint.workspace.workspace import Workspace
 
@@ -49,7 +51,8 @@ def _glance(opened: Opened, source: Source, thread: str) -> Overview | None:
     name, values = glance
     is_keyed = isinstance(values, dict)
     first = {k: v[:1] if type(v) is list else v for k, v in values.items()} if is_keyed else None
-    return Overview(name, summary.of_input(first, opened.workspace.codec))
+    codec = opened.workspace.codec
+    return Overview(name, title_of(first, codec) or summary.of_input(first, codec))
 
 
 def _status(history: History, entry: Entry) -> str:
@@ -92,4 +95,8 @@ def _read(opened: Opened, thread: str) -> Overview:
 
 
 def _title(history: History) -> str:
-    return timeline.step_of(history.at(history.ledger.ordered()[0])).summary
+    first = history.at(history.ledger.ordered()[0])
+    step = timeline.step_of(first)
+    if step.kind != "input" or step.mark == "damaged" or timeline.gist_of(history, step).role:
+        return step.summary
+    return title_of(checkpoints.values(first.checkpoint).get(layout.START), history.codec) or step.summary

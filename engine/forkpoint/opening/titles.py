@@ -1,0 +1,46 @@
+"""A thread's title, for an input that is a record and no message.
+
+Such inputs share their keys, and often a schema or settings too, so only some values tell threads apart.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from forkpoint.history import summary
+from forkpoint.values.codec import Codec
+from forkpoint.values.plain import brief, shorten
+
+_SUBJECTS = ("subject", "title", "topic", "question", "query", "task")
+_DEPTH = 3
+_MOST_FIELDS = 30
+
+_Fields = list[tuple[str, Any]]
+
+
+def _levels(record: dict[Any, Any], codec: Codec) -> Iterator[_Fields]:
+    """Its fields, then those of the dicts in it, and so on."""
+    records = [record]
+    for _ in range(_DEPTH):
+        fields = [(str(key), value) for each in records for key, value in each.items()][:_MOST_FIELDS]
+        fields = [(key, codec.masked(codec.thaw(value), key)) for key, value in fields]
+        yield fields
+        records = [value for _, value in fields if type(value) is dict]
+
+
+def _words(key: str, value: Any) -> str:
+    return brief(value, 40) if type(value) is str else f"{key} = {brief(value)}"
+
+
+def title_of(given: Any, codec: Codec) -> str:
+    """Its subject, or else its outermost plain values. Empty if it has messages, or no such values."""
+    given = codec.masked(codec.thaw(given))
+    if type(given) is not dict or any(summary.of_messages(each, codec) for each in (given, *given.values())):
+        return ""
+    for fields in _levels(given, codec):
+        plain = [(key, value) for key, value in fields if type(value) in (str, int, float) and value != ""]
+        for key, value in plain:
+            if key.lower() in _SUBJECTS and type(value) is str:
+                return brief(value, summary.WIDTH)
+        if plain:
+            return shorten(", ".join(_words(key, value) for key, value in plain), summary.WIDTH)
+    return ""
