@@ -9,8 +9,12 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
+import internals
 from features import APPROVAL_MODES, HAS, approval_settings
 from forkpoint import ForkpointError
+from forkpoint.service.handlers.commands import situation_of
+from forkpoint.service.records import Folds, Place
+from forkpoint.service.requests.standing import ReadStanding
 from forkpoint.travel.answers import Decision, answer_for, reviews
 from graphs import CallsThenReports, before, build, logs, snapshots, texts
 
@@ -127,6 +131,17 @@ def test_agent_inbox_decisions(started):
     assert edited.values["log"] == [[{"type": "edit", "args": {"action": "send", "args": {"to": "b"}}}]]
     with pytest.raises(ForkpointError, match="allows accept, edit"):
         paused.answer([{"type": "ignore", "args": None}])
+
+
+@pytest.mark.parametrize(("flag", "is_approval"), [("allow_accept", True), ("allow_respond", False)])
+def test_only_a_question_that_can_be_approved_speaks_of_approval(debug, flag, is_approval):
+    request = {"action_request": {"action": "Question", "args": {}}, "config": {flag: True}}
+    debugger = debug(build("start>ask", {"ask": asks([request])}).compile())
+    paused = debugger.start({"x": 0})
+    standing = internals.ask(debugger, ReadStanding(Place(paused.thread.id, paused.id), Folds()))
+    assert standing.detail == ("for approval of Question" if is_approval else "for an answer to Question")
+    assert standing.questions.shown[0].is_approval == is_approval
+    assert situation_of(paused).questions[0].text == ("approve Question()?" if is_approval else "Question()")
 
 
 def test_an_entrypoint_keeps_finished_tasks_and_takes_new_answers(started):

@@ -1,5 +1,7 @@
 """The banners of a step's questions."""
 
+from dataclasses import replace
+
 from forkpoint.service.requests.questions import QuestionBrief, QuestionList
 from forkpoint_ui.page.markup import join
 from forkpoint_ui.page.panes.questions import banners
@@ -22,7 +24,8 @@ def test_each_button_names_its_own_question():
 def test_a_review_names_its_subagent_and_task_as_text():
     node = "tools:HumanInTheLoopMiddleware.after_model"
     review = QuestionBrief("q", node, "pay(5)", pending=True, agent="clerk", task="<i>Ann", is_review=True)
-    assert text_of(drawn(review)).strip() == "clerk (<i>Ann) asks to run pay(5)"
+    assert text_of(drawn(review)).strip() == "clerk (<i>Ann) asks: pay(5)"
+    assert "asks to run pay(5)" in text_of(drawn(replace(review, is_approval=True)))
 
 
 def test_what_is_not_known_or_not_shown_is_said():

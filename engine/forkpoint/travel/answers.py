@@ -130,6 +130,11 @@ def reviews(question: Question) -> list[Review]:
     return found
 
 
+def can_approve(found: Sequence[Review]) -> bool:
+    """Agent Inbox also carries plain questions, which take only a response."""
+    return any("approve" in review.choices for review in found)
+
+
 def _review(action: Mapping[str, Any], allowed: Any) -> Review:
     choices = tuple(choice for choice in CHOICES if isinstance(allowed, list | tuple) and choice in allowed)
     return Review(

@@ -110,7 +110,7 @@ def report_threads(service: Service, request: ReportThreads) -> ThreadsReport:
 def _question(question: Question) -> ReportedQuestion:
     reviews = answers.reviews(question)
     calls = ", ".join(brief_call(chat.ToolCall(each.name, each.args), 200) for each in reviews)
-    text = f"approve {calls}?" if reviews else brief(question.value, 300)
+    text = f"approve {calls}?" if answers.can_approve(reviews) else calls or brief(question.value, 300)
     choices = dict.fromkeys(choice for review in reviews for choice in review.choices)
     return ReportedQuestion(question.id, question.asker, text, tuple(choices))
 

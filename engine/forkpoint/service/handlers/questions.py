@@ -6,7 +6,7 @@ from forkpoint.graphs.schema import NOTHING
 from forkpoint.history.questions import Question
 from forkpoint.service.records import Folds
 from forkpoint.service.requests.questions import QuestionBrief, QuestionList
-from forkpoint.travel.answers import Decision, Review, decisions_of, reviews
+from forkpoint.travel.answers import Decision, Review, can_approve, decisions_of, reviews
 from forkpoint.values.plain import brief
 
 _QUESTIONS = 6
@@ -38,6 +38,7 @@ def question_brief(question: Question) -> QuestionBrief:
         agent=question.agent,
         task=question.task,
         is_review=bool(text),
+        is_approval=can_approve(reviews(question)),
     )
 
 

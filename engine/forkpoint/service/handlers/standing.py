@@ -35,7 +35,7 @@ from forkpoint.service.requests.standing import (
 )
 from forkpoint.service.service import Service, handles
 from forkpoint.travel import explain
-from forkpoint.travel.answers import reviews
+from forkpoint.travel.answers import can_approve, reviews
 from forkpoint.values.plain import brief_call
 
 _RECORDED_CALLS = 6
@@ -53,7 +53,8 @@ def _detail(found: status.Status, asked: Sequence[Question]) -> str:
     waiting = [reviews(question) for question in asked if question.pending]
     if found.name != "paused" or not waiting or not all(waiting):
         return found.detail
-    return f"for approval of {', '.join(dict.fromkeys(review.name for each in waiting for review in each))}"
+    names = ", ".join(dict.fromkeys(review.name for each in waiting for review in each))
+    return f"for approval of {names}" if all(map(can_approve, waiting)) else f"for an answer to {names}"
 
 
 def _failures(snapshot: Snapshot, folds: Folds) -> Iterator[FailedTask]:

@@ -17,6 +17,8 @@ class QuestionBrief(Record):
     task: str = ""
     is_review: bool = False
     """Its text is the calls that wait for a decision."""
+    is_approval: bool = False
+    """One of those decisions is to approve."""
 
 
 class QuestionList(Record):

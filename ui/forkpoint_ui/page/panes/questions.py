@@ -19,7 +19,7 @@ def asker(question: QuestionBrief) -> Markup:
 def asks(question: QuestionBrief) -> str:
     if not question.text:
         return " asked a question whose text LangGraph did not keep. "
-    return f" asks to run {question.text} " if question.is_review else f" asks: {question.text} "
+    return f" asks to run {question.text} " if question.is_approval else f" asks: {question.text} "
 
 
 def _banner(question: QuestionBrief, offered: str) -> Markup:
