@@ -65,6 +65,10 @@ def test_middleware_is_folded_onto_its_node_and_listed_there(debug):
     assert titles(drawing) == {"start", "model", "tools", "end"}
     assert edges(drawing) >= {("start", "model"), ("model", "tools"), ("tools", "model"), ("model", "end")}
     assert "2 middleware" in drawing.dot
+    assert {shape.title for shape in drawing.shapes if shape.is_folded} == {
+        "middleware before model",
+        "middleware after model",
+    }
     groups = internals.ask(debugger, DescribeNode(None, "model", 9)).groups
     assert {group.heading: [each.node for each in group.links] for group in groups} == {
         "Middleware before the model": ["ModelCallLimitMiddleware.before_model"],

@@ -1,6 +1,7 @@
 """The graph as a picture, and a snapshot's place in it."""
 
 from forkpoint.graphs.diagram import Diagram, title_of
+from forkpoint.graphs.middleware import hook_of
 from forkpoint.graphs.topology import Succession, Topology, key_of, name_of, parts_of, topology
 from forkpoint.history import status, timeline, visits
 from forkpoint.history.point import History, Point
@@ -53,6 +54,15 @@ def full_title(key: str) -> str:
     return f"{full_title(box)} › {title_of(key)}" if box else title_of(key)
 
 
+def _folded_title(key: str) -> str:
+    """The picture only counts middleware, so its caption says where that ran."""
+    box, node, agent = parts_of(key)
+    if agent or not (hook := hook_of(node)):
+        return full_title(key)
+    title = f"middleware {hook.moment.replace('_', ' ')}"
+    return f"{full_title(box)} › {title}" if box else title
+
+
 @handles
 def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
     shown = (
@@ -65,7 +75,7 @@ def draw_diagram(service: Service, request: DrawDiagram) -> DiagramDrawing:
             key,
             element,
             node="" if parts_of(key)[2] else name_of(key),
-            title=full_title(key),
+            title=full_title(key) if drawn.shown[key] == key else _folded_title(key),
             is_folded=drawn.shown[key] != key,
             box=boxes.get(key, ""),
         )
