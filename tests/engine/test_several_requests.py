@@ -8,11 +8,13 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import (
     LLMToolSelectorMiddleware,
 )
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableParallel
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy
 
 from agents.world import refund, search
@@ -111,6 +113,26 @@ def test_a_tool_that_may_call_a_model_is_not_said_to_have_called_none(streamed, 
         step.requests()
     debug(graph, "app.sqlite").allow_tools("summarise")
     assert [each.body for each in step.requests()] == [providers.bodies[1]]
+
+
+def test_a_node_that_answers_a_call_with_a_model_is_not_said_to_have_called_none(app, debug, providers):
+    model = providers.chat_model()
+
+    def reflect(state):
+        (submitted,) = state["messages"][-1].tool_calls
+        return {"messages": [ToolMessage(model.invoke("Good?").text, tool_call_id=submitted["id"])]}
+
+    builder = StateGraph(State).add_node(reflect).add_node("tools", ToolNode([search]))
+    graph = builder.add_edge(START, "reflect").compile()
+    app(graph).run({"messages": [AIMessage("", tool_calls=[{"name": "Info", "args": {}, "id": "c"}])]})
+    debugger = debug(graph, "app.sqlite")
+    step = debugger.thread("t").snapshot()
+    with pytest.raises(ForkpointError, match="`Info` may call a model"):
+        step.requests()
+    debugger.allow_tools("Info")
+    (request,) = step.requests()
+    assert texts(request) == ["Good?"] and len(providers.bodies) == 1
+    assert request.answer("Typed").use().values["messages"][-1].text == "Typed"
 
 
 def test_parallel_tasks_of_an_entrypoint_have_their_own_replies(streamed, providers):

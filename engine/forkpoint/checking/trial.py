@@ -41,14 +41,10 @@ def ready(opened: Opened, recorded: Point) -> tuple[Point, Settings]:
 
 def unallowed(point: Point, task: Task, allowed: frozenset[str]) -> list[ToolCall]:
     """Of the calls for which a node that may be a review gave a result. A run would not hold them."""
-    program, graph = point.history.program, point.graph
-    written = calls.messages_in(point.codec.shared(write.blob) for write in task.output)
-    answered = {message.call_id for message, _ in written if message.call_id}
-    if not (answered and program and graph and calls.answers_by_hand(program, graph, task.node)):
+    program, graph, answered = point.history.program, point.graph, calls.answered_by_hand(point, task)
+    if not (answered and program and graph) or calls.runs_functions(program, graph, task.node):
         return []
-    if calls.runs_functions(program, graph, task.node):
-        return []
-    return [c for c in calls.due_to(point, task) if c.id in answered and not covers(allowed, c.name)]
+    return [call for call in answered if not covers(allowed, call.name)]
 
 
 def _copied(value: Any, depth: int = _DEEPEST) -> Any:

@@ -91,6 +91,16 @@ def answers_by_hand(program: Program, graph: Graph, node: str) -> bool:
     return bool(reads and answers) and not any(map(code.is_tool_or_graph, items))
 
 
+def answered_by_hand(point: Point, task: Task) -> list[ToolCall]:
+    """The calls for which a finished task of such a node gave a result."""
+    program, graph = point.history.program, point.graph
+    written = messages_in(point.codec.shared(write.blob) for write in task.output)
+    answered = {message.call_id for message, _ in written if message.call_id}
+    if not (answered and program and graph and answers_by_hand(program, graph, task.node)):
+        return []
+    return [call for call in due_to(point, task) if call.id in answered]
+
+
 def runs_functions(program: Program, graph: Graph, node: str) -> bool:
     """Whether it is surely the tool node. Beside a `ToolNode`, or with a question, it may be a review."""
     return (

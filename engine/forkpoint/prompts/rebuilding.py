@@ -12,6 +12,7 @@ from langgraph.pregel import Pregel
 
 from forkpoint.errors import ForkpointError
 from forkpoint.graphs import code, later_calls
+from forkpoint.graphs.model_use import has_a_model
 from forkpoint.history import status
 from forkpoint.history.point import Point
 from forkpoint.messages import calls
@@ -115,9 +116,18 @@ def _may_call(ran: Ran) -> bool:
 
 
 def asking_tools(ran: Ran) -> list[str]:
-    """The tools of a `ToolNode`'s task that may call a model themselves, not through a subagent."""
+    """The tools of a task that may call a model themselves, not through a subagent.
+
+    A node that answers calls by hand counts as those tools, since the recording would answer in its place.
+    """
     start, task = ran
-    if not (start.graph and calls.is_tool_node(start, task.node)) or any(steps.tasks_inside(ran)):
+    program = start.history.program
+    if not (program and start.graph):
+        return []
+    if not calls.is_tool_node(start, task.node):
+        answered = calls.answered_by_hand(start, task) if has_a_model(program, start.graph, task.node) else []
+        return [*dict.fromkeys(call.name for call in answered)]
+    if any(steps.tasks_inside(ran)):
         return []
     tools = getattr(start.graph.nodes[task.node].bound, "tools_by_name", {})
     names = dict.fromkeys(call.name for call in calls.due_to(start, task))
