@@ -19,6 +19,9 @@ from langgraph.types import RetryPolicy
 
 from agents.world import refund, search
 from forkpoint import EarlierCallError, ForkpointError
+from forkpoint.service.records import Folds, Place
+from forkpoint.service.requests.prompts import ReadPrompt, RebuildPrompts
+from forkpoint.service.service import LocalEngine
 from model_steps import State, Verdict, echo, made_by, single, texts
 from providers import call
 
@@ -129,6 +132,9 @@ def test_a_node_that_answers_a_call_with_a_model_is_not_said_to_have_called_none
     step = debugger.thread("t").snapshot()
     with pytest.raises(ForkpointError, match="`Info` may call a model"):
         step.requests()
+    engine, place = LocalEngine(debugger), Place("t", step.id)
+    engine.ask(RebuildPrompts(place))
+    assert engine.ask(ReadPrompt(place, Folds())).needs_tool == "Info"
     debugger.allow_tools("Info")
     (request,) = step.requests()
     assert texts(request) == ["Good?"] and len(providers.bodies) == 1

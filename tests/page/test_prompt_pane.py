@@ -53,6 +53,11 @@ def test_what_a_rebuild_runs_is_said_first_and_no_key_starts_one():
     assert "data-key" not in markup
 
 
+def test_a_tool_that_a_rebuild_needs_can_be_allowed_there():
+    markup = drawn(StepPrompts("possible", failure="Allow it.", needs_tool="Info"))
+    assert buttons(markup)["Always allow Info"] == ("allow_for_rebuild", "s2 Info")
+
+
 def test_without_a_graph_no_rebuild_is_offered():
     markup = drawn(StepPrompts("likely"), can_run=False)
     assert (buttons(markup), "needs this thread's graph" in text_of(markup)) == ({}, True)

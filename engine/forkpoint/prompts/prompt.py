@@ -83,6 +83,14 @@ class ModelCall:
     """How many `interrupt()` calls its node had got past."""
 
 
+class ToolNeededError(ForkpointError):
+    """A rebuild has to run a tool that is not allowed."""
+
+    def __init__(self, message: str, tool: str = "") -> None:
+        super().__init__(message)
+        self.tool = tool
+
+
 class EarlierCallError(ForkpointError):
     """To go on, a rebuild would have to make a model call whose reply the thread does not hold."""
 

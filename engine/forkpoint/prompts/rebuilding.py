@@ -18,7 +18,7 @@ from forkpoint.history.point import Point
 from forkpoint.messages import calls
 from forkpoint.prompts import steps
 from forkpoint.prompts.capture import Capture, is_a_librarys
-from forkpoint.prompts.prompt import EarlierCallError, ModelCall
+from forkpoint.prompts.prompt import EarlierCallError, ModelCall, ToolNeededError
 from forkpoint.prompts.steps import Ran
 from forkpoint.running.alone import Again, run_alone
 from forkpoint.running.permission import covers, tool_names
@@ -74,9 +74,11 @@ def rebuild_task(
     if reason := server_gaps.cannot_rerun(start, task):
         raise _refusal(ran, f"It cannot be run, since {reason}.")
     if needed := [name for name in asking_tools(ran) if not covers(allowed, name)]:
-        raise _refusal(
-            ran, f"The tool `{needed[0]}` may call a model, and only running it would tell. Allow it."
+        reason = (
+            f"The tool `{needed[0]}` may call a model, and only running it would tell. "
+            "Allow it in this step's Prompt tab, or with `Debugger.allow_tools`."
         )
+        raise ToolNeededError(str(_refusal(ran, reason)), needed[0])
     return _Rebuild(ran, settings, allowed, make_calls=make_calls).calls()
 
 

@@ -16,6 +16,7 @@ class Rebuilt:
     calls: Sequence[prompt.ModelCall] = ()
     failure: str = ""
     lacks_values: bool = False
+    needs_tool: str = ""
     must_call: bool = False
     """There may be more calls, which only making the last one would show."""
 
@@ -39,6 +40,8 @@ class KeptPrompts:
             outcome = Rebuilt([each._call for each in snapshot.requests(make_calls=make_calls)])
         except prompt.EarlierCallError as error:
             outcome = Rebuilt(error.calls, must_call=True)
+        except prompt.ToolNeededError as error:
+            outcome = Rebuilt(failure=str(error), needs_tool=error.tool)
         except ForkpointError as error:
             outcome = Rebuilt(failure=str(error), lacks_values=isinstance(error, MissingSettingsError))
         kept[snapshot.thread.id, snapshot.id] = outcome

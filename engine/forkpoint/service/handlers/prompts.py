@@ -99,6 +99,7 @@ def read_prompt(service: Service, request: ReadPrompt) -> StepPrompts:
         was_rebuilt=rebuilt is not None,
         failure=outcome.failure,
         lacks_values=outcome.lacks_values,
+        needs_tool=outcome.needs_tool,
         must_call=outcome.must_call,
     )
     if not calls:

@@ -141,6 +141,8 @@ class StepPrompts(Record):
     failure: str = ""
     """Why the last rebuild failed."""
     lacks_values: bool = False
+    needs_tool: str = ""
+    """The rebuild failed because this tool is not allowed."""
     must_call: bool = False
     """More calls may follow, which only making the last of these would show."""
 

@@ -254,13 +254,17 @@ def _offer(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Child:
     ]
 
 
+def _remedy(found: StepPrompts, snapshot_id: str) -> Markup | None:
+    if tool := found.needs_tool:
+        return button(f"Always allow {tool}", "allow_for_rebuild", f"{snapshot_id} {tool}", look="link.slow")
+    return button("Give the values", "form", "context", look="link") if found.lacks_values else None
+
+
 def _unknown(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Iterator[Child]:
     is_likely = found.standing == "likely"
     if found.failure:
-        give = (
-            [" ", button("Give the values", "form", "context", look="link")] if found.lacks_values else None
-        )
-        yield note([tag("b", "The prompt could not be rebuilt. "), prose(found.failure), give], "error")
+        said = [tag("b", "The prompt could not be rebuilt. "), prose(found.failure), " "]
+        yield note([said, _remedy(found, snapshot_id)], "error")
     elif is_likely:
         yield tag("p", "This step was not run here, so its prompt is not recorded.")
     else:
