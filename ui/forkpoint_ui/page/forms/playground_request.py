@@ -140,7 +140,7 @@ def draw(session: Session, call: CallPlace, draft: Draft, offer: PromptOffer) ->
         _turn_to(draft, tabs_key, chat_key)
     system, messages, tools, model = st.tabs(_TABS, key=tabs_key, on_change="rerun")
     with system:
-        hint = "No system prompt was sent. Type one here"
+        hint = "No system prompt was sent, only what is under Messages. Type one here"
         draft.draw(
             "System prompt", "system", offer.system, "system", label_visibility="collapsed", placeholder=hint
         )
