@@ -1,6 +1,5 @@
 """An untested LangGraph takes a self-test, and one that is too old is refused."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -36,8 +35,7 @@ def test_the_self_test_is_taken_once_for_each_version(pretend, self_tests, tmp_p
     assert len(self_tests) == 2
 
 
-def test_a_tested_version_takes_none(monkeypatch, self_tests, tmp_path):
-    monkeypatch.setattr(versions, "TESTED", {(version("langgraph"), version("langgraph-prebuilt"))})
+def test_each_version_that_the_tests_run_on_counts_as_tested_and_takes_none(self_tests, tmp_path):
     assert (support.why_read_only(tmp_path), self_tests) == (None, [])
 
 

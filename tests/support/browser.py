@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The shell is quickest: the whole browser also starts its own toolbar's pages for each new window."""
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -30,7 +32,7 @@ def unavailable(reason):
 
 @contextlib.contextmanager
 def launched_chromium():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    found = next(filter(None, map(shutil.which, PROGRAMS)), None)
     with sync_playwright() as playwright:
         if not found and not Path(playwright.chromium.executable_path).exists():
             subprocess.run(

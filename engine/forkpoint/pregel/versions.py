@@ -14,7 +14,7 @@ def _version_of(package: str) -> str:
 
 
 LANGGRAPH = _version_of("langgraph")
-TESTED = frozenset({("1.0.10", "1.0.8"), ("1.1.10", "1.0.13"), ("1.2.25", "1.1.3"), ("1.3.6", "1.2.0")})
+TESTED = frozenset({("1.0.10", "1.0.8"), ("1.1.10", "1.0.13"), ("1.2.25", "1.1.3"), ("1.3.7", "1.2.0")})
 """The versions of langgraph and langgraph-prebuilt that CI runs on. See tests/versions/."""
 _PACKAGES = ("langgraph", "langgraph-prebuilt", "langgraph-checkpoint", "langchain-core")
 
