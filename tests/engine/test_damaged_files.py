@@ -82,3 +82,8 @@ def test_a_damaged_index_is_made_again(original, tmp_path, sql):
     path = changed(original, tmp_path / "copy", "index", sql)
     assert all(str(path) in refusal for refusal in refusals("index", tmp_path / "copy"))
     assert refusals("index", tmp_path / "copy") == []
+
+
+def test_a_damaged_mark_in_the_index_counts_as_none(original, tmp_path):
+    changed(original, tmp_path / "copy", "index", "UPDATE notes SET value = '[[1, ' WHERE name = 'mark'")
+    assert refusals("index", tmp_path / "copy") == []

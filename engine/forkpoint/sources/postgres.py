@@ -104,7 +104,8 @@ class PostgresSource(Source):
         sql = """SELECT 'checkpoints'::regclass::oid::text, pg_snapshot_xmin(now)::text, now::text
             FROM pg_current_snapshot() now"""
         now, then = self._rows(sql)[0], (mark or "").split()
-        if len(then) != len(now) or then[0] != now[0] or not 0 <= int(now[1]) - int(then[1]) < 2**30:
+        is_ours = len(then) == len(now) and then[0] == now[0] and then[1].isdecimal()
+        if not is_ours or not 0 <= int(now[1]) - int(then[1]) < 2**30:
             return Changes(None, " ".join(now))
         sql = """SELECT thread_id FROM checkpoints WHERE age(xmin) BETWEEN 0 AND age(%s::text::xid) UNION
             SELECT thread_id FROM checkpoint_writes WHERE age(xmin) BETWEEN 0 AND age(%s::text::xid)"""

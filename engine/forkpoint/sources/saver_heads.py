@@ -51,7 +51,7 @@ class SaverHeads:
         with self._lock:
             self._look(may_lag=True)
             now = f"{self._era} {self._revision}"
-            if era != self._era:
+            if era != self._era or not since.isdecimal():
                 return Changes(None, now)
             return Changes(frozenset(t for t, at in self._changed_at.items() if at > int(since)), now)
 

@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -28,6 +29,7 @@ from forkpoint.sources.sqlite_damage import FAULTS, INTEGER, NULL, TEXT, cause_o
 LOCK_WAIT_SECONDS = 2
 _LARGE = 2**16
 _LAST_ROW = 2**63 - 1
+_TABLES = "{checkpoints}", "{writes}"
 _COLUMNS = {
     **dict.fromkeys(["checkpoint_ns", "checkpoint_id", "task_id", "task_path", "channel"], TEXT),
     **dict.fromkeys(["parent_checkpoint_id", "type"], TEXT | NULL),
@@ -150,17 +152,22 @@ class SqliteSource(Source):
     def changes(self, mark: str | None) -> Changes:
         # A mark is the last row of each table. Its id shows whether its number has since been used again.
         row = "SELECT rowid, checkpoint_id FROM {table} WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1"
-        tables = "{checkpoints}", "{writes}"
 
-        def last(table: str, most: int = _LAST_ROW) -> list[Any]:
-            return [*next(iter(self._query(row.format(table=table), most)), (0, ""))]
+        def mark_at(*most: int) -> str:
+            found = [
+                self._query(row.format(table=table), at) for table, at in zip(_TABLES, most, strict=True)
+            ]
+            (checkpoint, checkpoint_id), (write, write_id) = (rows[0] if rows else (0, "") for rows in found)
+            return f"{checkpoint} {write} {checkpoint_id} {write_id}"
 
-        now, then = json.dumps([*map(last, tables)]), json.loads(mark or "[]")
-        if not then or any(last(table, at[0]) != at for table, at in zip(tables, then, strict=True)):
+        now, then = mark_at(_LAST_ROW, _LAST_ROW), re.match(r"(\d{1,18}) (\d{1,18}) ", mark or "")
+        if not then or mark_at(*map(int, then.groups())) != mark:
             return Changes(None, now)
         sql = """SELECT thread_id FROM {checkpoints} WHERE rowid > ?
             UNION ALL SELECT thread_id FROM {writes} WHERE rowid > ?"""
-        return Changes(frozenset(str(thread) for (thread,) in self._query(sql, then[0][0], then[1][0])), now)
+        return Changes(
+            frozenset(str(thread) for (thread,) in self._query(sql, *map(int, then.groups()))), now
+        )
 
     def batch(self, threads: Collection[str]) -> Source:
         among, listed = " WHERE thread_id IN (SELECT value FROM json_each(?))", json.dumps([*threads])
