@@ -1,6 +1,7 @@
 """The page in real Chromium on what is too large to show whole, or too slow to show at once."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,26 @@ def test_slow_work_shows_that_it_is_under_way(screen):
     screen.shows(re.compile("Next: work ×100"), screen.preview)
     screen.settle()
     assert screen.page.evaluate(bar) == "none"
+
+
+LONG = """
+from typing import TypedDict
+from langgraph.graph import END, START, StateGraph
+
+class State(TypedDict):
+    n: int
+    word: str
+
+builder = StateGraph(State).add_node("count", lambda state: {"n": state["n"] + 1, "word": f"w{state['n']}w"})
+builder.add_edge(START, "count").add_conditional_edges("count", lambda s: "count" if s["n"] < 2010 else END)
+graph = builder.compile()
+"""
+
+
+def test_a_search_that_opens_earlier_steps_leaves_the_selection_in_view(open_page, app):
+    Path("long.py").write_text(LONG)
+    app(runpy.run_path("long.py")["graph"]).run({"n": 0}, recursion_limit=3000)
+    screen = open_page("long.py:graph", "--db", "app.sqlite")
+    screen.search("w500w")
+    screen.shows("1 step that brings it in")
+    expect(screen.selected).to_be_in_viewport()

@@ -38,7 +38,8 @@ def _condition_tools(text: str, controls: Controls, pins: Collection[str]) -> It
 
 
 def hits(found: Findings, kind: str, selected: str, tools: Child = None) -> Markup:
-    count, verb = len(found.ids), "where it holds" if kind == "condition" else "that bring it in"
+    count = len(found.ids)
+    verb = "where it holds" if kind == "condition" else f"that {'brings' if count == 1 else 'bring'} it in"
     return join(
         tag(".line.wrap", _kinds(kind), tag("span.grow"), tools),
         tag("h3", f"{counted(count, 'step')} {verb}"),

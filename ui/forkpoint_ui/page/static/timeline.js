@@ -76,8 +76,11 @@ class Timeline {
   }
 
   update({ columns, rows, pins, selected, moves }) {
+    // Rows may come or go above the selection, as when a search opens a fold. The user's own fold stays put.
+    const offset = this.tops[this.place] - this.view.scrollTop;
+    const keepsPlace = rows !== this.source && !this.isToggling && offset >= 0 && offset < this.view.clientHeight;
     if (rows !== this.source) {
-      this.source = rows;
+      [this.source, this.isToggling] = [rows, false];
       this.rows = JSON.parse(rows).map((cells) => Object.fromEntries(columns.map((name, n) => [name, cells[n]])));
       this.places = new Map(this.rows.flatMap((row, place) => (row.id ? [[row.id, place]] : [])));
       this.children = new Map(this.rows.filter((row) => row.id && !row.opens).map((row) => [row.parent, row.id]));
@@ -95,6 +98,7 @@ class Timeline {
     this.place = this.placeOf(this.selected);
     // The selection was inside the fold that has just closed.
     if (this.place === undefined) this.choose(this.rows.findIndex((row) => row.id && row.fold === this.closed));
+    if (keepsPlace && !hasMoved) this.view.scrollTop = this.tops[this.place] - offset;
     this.show(hasMoved);
   }
 
@@ -106,7 +110,7 @@ class Timeline {
   }
 
   toggle(row) {
-    this.closed = row.fold;
+    [this.closed, this.isToggling] = [row.fold, true];
     window.forkpoint.send(row.open ? "refold" : "unfold", row.fold);
   }
 
