@@ -4,8 +4,9 @@ These are the names of docs/python.md, and the types that they give. Each is imp
 so that a front can import the requests and errors without LangGraph.
 """
 
-import importlib
 from typing import TYPE_CHECKING
+
+from forkpoint import deferred
 
 if TYPE_CHECKING:
     from forkpoint.api.bisection import Bisection
@@ -132,7 +133,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'forkpoint' has no attribute {name!r}")
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(deferred.load(_HOMES[name]), name)
 
     def __dir__() -> list[str]:
         return __all__
