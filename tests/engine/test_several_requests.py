@@ -226,3 +226,27 @@ def test_two_stored_replies_keep_their_calls_when_a_third_is_not_stored(streamed
     providers.script("re a", "re b", {"refund": True, "reason": "late"})
     requests = streamed(single(node)).requests()
     assert [each.body for each in requests] == providers.bodies
+
+
+class Clerk:
+    def __init__(self, model):
+        self.model, self.refunded = model, []
+
+    def ask(self, state):
+        return {"messages": [self.model.invoke(state["messages"])]}
+
+    def act(self, state):
+        (asked,) = state["messages"][-1].tool_calls
+        self.refunded.append(asked["args"]["order"])
+        return {"messages": [ToolMessage("Done", tool_call_id=asked["id"])]}
+
+
+def test_a_rebuild_does_not_run_a_tool_node_whose_class_has_a_model_for_another_node(app, debug, providers):
+    clerk = Clerk(providers.chat_model())
+    providers.script([call("refund", order="77")])
+    graph = StateGraph(State).add_sequence([clerk.ask, clerk.act]).add_edge(START, "ask").compile()
+    app(graph).run({"messages": ["Refund 77"]})
+    debugger = debug(graph, "app.sqlite")
+    debugger.allow_tools("refund")
+    assert (debugger.thread("t").snapshot().requests(), clerk.refunded) == ([], ["77"])
+    assert debugger.plan_check().summary.startswith("1 thread, 1 task")

@@ -55,7 +55,7 @@ def test_what_a_rebuild_runs_is_said_first_and_no_key_starts_one():
 
 def test_a_tool_that_a_rebuild_needs_can_be_allowed_there():
     markup = drawn(StepPrompts("possible", failure="Allow it.", needs_tool="Info"))
-    assert buttons(markup)["Always allow Info"] == ("allow_for_rebuild", "s2 Info")
+    assert buttons(markup)["Run Info, and always allow it"] == ("allow_for_rebuild", "s2 Info")
 
 
 def test_without_a_graph_no_rebuild_is_offered():

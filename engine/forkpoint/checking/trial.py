@@ -41,10 +41,7 @@ def ready(opened: Opened, recorded: Point) -> tuple[Point, Settings]:
 
 def unallowed(point: Point, task: Task, allowed: frozenset[str]) -> list[ToolCall]:
     """Of the calls for which a node that may be a review gave a result. A run would not hold them."""
-    program, graph, answered = point.history.program, point.graph, calls.answered_by_hand(point, task)
-    if not (answered and program and graph) or calls.runs_functions(program, graph, task.node):
-        return []
-    return [call for call in answered if not covers(allowed, call.name)]
+    return [call for call in calls.answered_by_hand(point, task) if not covers(allowed, call.name)]
 
 
 def _copied(value: Any, depth: int = _DEEPEST) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeGuard
@@ -15,6 +15,7 @@ from langgraph.pregel import Pregel
 _DEPTH = 5
 _LONGEST_NAME = 100
 _WRAPPED = ("func", "afunc", "coroutine", "__func__", "__wrapped__", "bound")
+_ENTRY_POINTS = ("__call__", "invoke", "ainvoke", "_run", "_arun")
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
@@ -95,7 +96,19 @@ def mentioned(runnable: Any, avoiding: Iterable[Any] = (), depth: int = _DEPTH *
     return [*found.values()]
 
 
-def _referents(item: Any) -> list[Any]:
+def used(runnable: Any) -> list[Any]:
+    """As `mentioned`, but of an object's methods and attributes only those that the code on the way names."""
+    found, names = {id(runnable): runnable}, {*_ENTRY_POINTS}
+    for _ in range(_DEPTH * 2):
+        known = len(found), len(names)
+        names.update(name for item in found.values() if _is_users(item) for name in _names(item.__code__))
+        found |= {id(inner): inner for item in found.values() for inner in _referents(item, names)}
+        if known == (len(found), len(names)):
+            break
+    return [*found.values()]
+
+
+def _referents(item: Any, members: Container[str] | None = None) -> list[Any]:
     if isinstance(item, Pregel | type | ModuleType):
         return []
     if type(item) in (dict, list, tuple):
@@ -114,8 +127,9 @@ def _referents(item: Any) -> list[Any]:
             inner += [item.__globals__[name] for name in names if name in item.__globals__]
             modules = [module for module in inner if isinstance(module, ModuleType)]
             inner += [vars(module)[name] for module in modules for name in names if name in vars(module)]
-    elif own := [m for m in vars(type(item)).values() if _is_users(m)]:
-        inner += [*own, *getattr(item, "__dict__", {}).values()]
+    elif methods := {name: each for name, each in vars(type(item)).items() if _is_users(each)}:
+        own = [*methods.items(), *getattr(item, "__dict__", {}).items()]
+        inner += [value for name, value in own if members is None or name in members]
     return inner
 
 

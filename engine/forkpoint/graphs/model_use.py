@@ -13,9 +13,11 @@ _CLIENTS = ("openai", "anthropic", "litellm")
 def _is_a_model(item: object) -> bool:
     """Or what makes one, since many nodes build their model from the run's settings."""
     if isinstance(item, type):
-        return issubclass(item, BaseLanguageModel)
+        return issubclass(item, BaseLanguageModel) or item.__name__.endswith(("OpenAI", "Anthropic"))
     if isinstance(item, FunctionType):
-        return item.__name__ == "init_chat_model"
+        return "init_chat_model" in (item.__name__, *item.__code__.co_names)
+    if type(item).__name__ == "_ConfigurableModel":
+        return True
     return isinstance(item, BaseLanguageModel) or type(item).__module__.partition(".")[0] in _CLIENTS
 
 
@@ -26,4 +28,4 @@ def has_a_model(program: Program, graph: Graph, node: str, tools: Collection[str
     bound = graph.nodes[node].bound
     known = getattr(bound, "tools_by_name", None)
     parts = [bound] if known is None else [known[name] for name in tools if name in known]
-    return any(_is_a_model(item) for part in parts for item in program.mentioned_by(part))
+    return any(_is_a_model(item) for part in parts for item in program.used_by(part))

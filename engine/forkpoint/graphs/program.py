@@ -79,6 +79,7 @@ class Program:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._mentions: dict[int, list[Any]] = {}
+        self._used: dict[int, list[Any]] = {}
         self._names: dict[int, set[str]] = {}
         self._inside: dict[tuple[int, str, frozenset[str]], tuple[Graph, list[Graph]]] = {}
         self.manners: dict[tuple[int, ...], Any] = {}
@@ -91,6 +92,11 @@ class Program:
         if id(runnable) not in self._mentions:
             self._mentions[id(runnable)] = code.mentioned(runnable)
         return self._mentions[id(runnable)]
+
+    def used_by(self, runnable: Any) -> list[Any]:
+        if id(runnable) not in self._used:
+            self._used[id(runnable)] = code.used(runnable)
+        return self._used[id(runnable)]
 
     def graphs_in(self, callee: Any) -> list[Graph]:
         """The graphs that a tool or a `@task` can run."""

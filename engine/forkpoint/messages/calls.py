@@ -92,11 +92,13 @@ def answers_by_hand(program: Program, graph: Graph, node: str) -> bool:
 
 
 def answered_by_hand(point: Point, task: Task) -> list[ToolCall]:
-    """The calls for which a finished task of such a node gave a result."""
+    """The calls for which a finished task gave a result, if its node may be a review and no tool node."""
     program, graph = point.history.program, point.graph
     written = messages_in(point.codec.shared(write.blob) for write in task.output)
     answered = {message.call_id for message, _ in written if message.call_id}
     if not (answered and program and graph and answers_by_hand(program, graph, task.node)):
+        return []
+    if runs_functions(program, graph, task.node):
         return []
     return [call for call in due_to(point, task) if call.id in answered]
 

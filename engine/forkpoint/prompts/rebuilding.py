@@ -120,7 +120,7 @@ def _may_call(ran: Ran) -> bool:
 def asking_tools(ran: Ran) -> list[str]:
     """The tools of a task that may call a model themselves, not through a subagent.
 
-    A node that answers calls by hand counts as those tools, since the recording would answer in its place.
+    A node that reviews calls with a model counts as those tools, or the recording would answer for it.
     """
     start, task = ran
     program = start.history.program

@@ -256,7 +256,9 @@ def _offer(found: StepPrompts, snapshot_id: str, *, can_run: bool) -> Child:
 
 def _remedy(found: StepPrompts, snapshot_id: str) -> Markup | None:
     if tool := found.needs_tool:
-        return button(f"Always allow {tool}", "allow_for_rebuild", f"{snapshot_id} {tool}", look="link.slow")
+        return button(
+            f"Run {tool}, and always allow it", "allow_for_rebuild", f"{snapshot_id} {tool}", look="link.slow"
+        )
     return button("Give the values", "form", "context", look="link") if found.lacks_values else None
 
 
