@@ -22,6 +22,8 @@ class Job(TypedDict, total=False):
         ({"email": {"to": "me@example.org", "subject": "Late order"}}, '"Late order"'),
         ({"email": {"id": "m7", "pages": 2, "cc": None}, "schema": None}, '"m7", pages = 2'),
         ({"email": {"subject": SecretStr("hidden"), "id": "m7"}}, '"m7"'),
+        ({"email": ["a.org"], "count": 3}, 'email = ["a.org"], count = 3'),
+        ({"count": 3, "email": {"subject": "Late"}}, 'count = 3, "Late"'),
         ({"count": 0}, "count = 0"),
         ({"schema": [1, 2]}, "schema = [1, 2]"),
     ],

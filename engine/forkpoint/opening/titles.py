@@ -31,16 +31,23 @@ def _words(key: str, value: Any) -> str:
     return brief(value, 40) if type(value) is str else f"{key} = {brief(value)}"
 
 
+def _is_plain(value: Any) -> bool:
+    items = value if type(value) is list else [value]
+    return bool(items) and all(
+        type(item) in (str, int, float) and item != "" for item in items[:_MOST_FIELDS]
+    )
+
+
 def title_of(given: Any, codec: Codec) -> str:
-    """Its subject, or else its outermost plain values. Empty if it has messages, or no such values."""
+    """Its subject, after any plain values that lie further out. Empty if it has messages, or neither."""
     given = codec.masked(codec.thaw(given))
     if type(given) is not dict or any(summary.of_messages(each, codec) for each in (given, *given.values())):
         return ""
+    words: list[str] = []
     for fields in _levels(given, codec):
-        plain = [(key, value) for key, value in fields if type(value) in (str, int, float) and value != ""]
-        for key, value in plain:
-            if key.lower() in _SUBJECTS and type(value) is str:
-                return brief(value, summary.WIDTH)
-        if plain:
-            return shorten(", ".join(_words(key, value) for key, value in plain), summary.WIDTH)
-    return ""
+        plain = [(key, value) for key, value in fields if _is_plain(value)]
+        if subjects := [value for key, value in plain if key.lower() in _SUBJECTS and type(value) is str]:
+            words.append(brief(subjects[0], summary.WIDTH))
+            break
+        words = words or [_words(key, value) for key, value in plain]
+    return shorten(", ".join(words), summary.WIDTH)
