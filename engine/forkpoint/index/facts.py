@@ -4,7 +4,7 @@ Of a thread that the app wrote, only the app's steps count. Nothing here holds a
 """
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -215,9 +215,9 @@ class _Reading:
                 for name in _awaited_tools(asking, self._facts.tools.uses) or [node]:
                     self._facts.waits.setdefault(name, Wait(node, seconds_of(entry.id), entry.id))
 
-    def _ran_a_model_node(self, step: Step) -> bool:
-        """Middleware that holds a model, as for summaries, calls it on few of its steps."""
-        nodes = [node for node in step.nodes if node != layout.START and not hook_of(node)]
+    def _ran_a_model_node(self, step: Step, replied: Collection[str]) -> bool:
+        """Other than those that `replied`. Middleware with a model, as for summaries, seldom calls it."""
+        nodes = [node for node in step.nodes if node not in (layout.START, *replied) and not hook_of(node)]
         program = self._history.program
         if step.kind != "loop" or not nodes or program is None:
             return False
@@ -233,7 +233,11 @@ class _Reading:
         facts.model_calls, facts.tokens = len(made), sum(tokens) if tokens else None
         facts.dollars, facts.unpriced = cost_of(call.cost for call in made)
         # The app's calls are known only by the replies that it stored.
-        told = {step.id for each in counted for step in (each.step, each.outermost)}
-        untold = (step for step in self._steps if not step.ours and step.id not in told)
-        if unstored := sum(map(self._ran_a_model_node, untold)):
+        replied: dict[str, set[str]] = {}
+        for call, step, outermost in counted:
+            replied.setdefault(step.id, set()).add(call.node.rpartition(":")[2])
+            if outermost.id != step.id:
+                replied.setdefault(outermost.id, set()).update(outermost.nodes)
+        of_the_app = (step for step in self._steps if not step.ours)
+        if unstored := sum(self._ran_a_model_node(step, replied.get(step.id, ())) for step in of_the_app):
             facts.dollars, facts.unpriced = facts.dollars or None, facts.unpriced + unstored
