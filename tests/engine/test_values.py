@@ -21,6 +21,7 @@ from rich_state import RICH, Colour, Order, Place, Rich, looking
 class Checked(BaseModel):
     n: int = Field(ge=0)
     order: Order | None = None
+    colour: Colour = Colour.RED
 
 
 @dataclasses.dataclass
@@ -74,6 +75,7 @@ def test_values_that_are_not_touched_stay_identical(started):
         (Checked, {"n": "abc"}, "`n` must be int"),
         (Checked, {"n": -1}, "greater than or equal to 0"),
         (Checked, {"order": {"total": 1}}, "order.colour"),
+        (Checked, {"colour": "green"}, 'one of "red", "blue"'),
         (Checked, {"m": 1}, "no state key `m`"),
         (Plain, {"n": [1]}, "`n` must be int"),
         (Plain, {"n": 1.5}, "`n` must be int"),

@@ -14,7 +14,7 @@ from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, ValidationError
 
 from forkpoint.errors import DamagedError, ForkpointError
-from forkpoint.graphs.schema import NOTHING, arms, bare, hints_of, is_message_hint, type_name
+from forkpoint.graphs.schema import NOTHING, arms, bare, field, hints_of, is_message_hint, type_name
 from forkpoint.messages import chat, revising
 from forkpoint.values import paths, records
 from forkpoint.values.codec import Codec
@@ -40,7 +40,8 @@ class Misfit(ForkpointError):
 
 
 def _wrong_type(at: At, hint: Any, value: Any) -> Misfit:
-    return Misfit(at, f"must be {type_name(hint)}, not {brief(value)}")
+    choices = ", ".join(map(brief, field("", hint).choices))
+    return Misfit(at, f"must be {f'one of {choices}' if choices else type_name(hint)}, not {brief(value)}")
 
 
 def is_untouched(value: Any, like: Any, codec: Codec) -> bool:
