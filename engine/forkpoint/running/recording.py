@@ -6,7 +6,7 @@ the second result. A step's tasks are read only when a call asks for a result th
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from forkpoint.errors import DamagedError
@@ -44,8 +44,8 @@ class Recording:
             self._events.setdefault(event.checkpoint_id, []).append(event)
         self._read: dict[str, list[Result]] = {}
         self._numbered: dict[tuple[str, Caller], list[_Numbered]] = {}
-        self._walk = functools.lru_cache(_WALKS_KEPT)(self._places)
         self._ranks = {entry.id: rank for rank, entry in enumerate(ledger.ordered())}
+        self._walk = functools.lru_cache(_WALKS_KEPT)(functools.partial(_places, self._ranks))
         self._holders: dict[str, list[Entry]] = {}
         for ns in ledger.namespaces():
             for entry, signatures in self._calls_in(ledger.entries(ns)):
@@ -111,7 +111,7 @@ class Recording:
             try:
                 known[key] = results.results_at(Point(self._history, entry), events)
             except DamagedError:
-                return []
+                known[key] = []
         found: list[Result] = known[key]
         return found
 
@@ -125,15 +125,6 @@ class Recording:
         """That of the oldest root checkpoint whose step may have made this call."""
         roots = (_root_of(self._history.ledger, entry) for entry in self._holders.get(signature, ()))
         return min((self._ranks.get(root.id, 0) for root in roots), default=0)
-
-    def _places(self, ledger: Ledger, head: Entry, since: int, *, own_step: bool) -> dict[str, int]:
-        """The checkpoints whose steps are part of the branch from that rank on, each with its place."""
-        every = lineage.steps(ledger, head, own_step=own_step)
-        steps = [*itertools.takewhile(lambda step: self._ranks.get(step[0].id, since) >= since, every)]
-        # A fork holds copies of the results that it took over.
-        copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
-        counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
-        return {entry_id: place for place, entry_id in enumerate(counted)}
 
     def has(self, signature: str) -> bool:
         """Whether any agent made this call."""
@@ -207,6 +198,18 @@ class Recording:
             return rival.result.call_id != call.id, next(shared, len(behind))
 
         return min(rivals, key=distance)
+
+
+def _places(
+    ranks: Mapping[str, int], ledger: Ledger, head: Entry, since: int, *, own_step: bool
+) -> dict[str, int]:
+    """The checkpoints whose steps are part of the branch from that rank on, each with its place."""
+    every = lineage.steps(ledger, head, own_step=own_step)
+    steps = [*itertools.takewhile(lambda step: ranks.get(step[0].id, since) >= since, every)]
+    # A fork holds copies of the results that it took over.
+    copied = {e.parent_id for e, _ in steps if e.origin and e.origin.carried and not e.origin.merged}
+    counted = [entry.id for entry, counts in reversed(steps) if counts and entry.id not in copied]
+    return {entry_id: place for place, entry_id in enumerate(counted)}
 
 
 def _known_of_source(history: History) -> dict[str, set[str]]:
