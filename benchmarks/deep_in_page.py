@@ -22,7 +22,7 @@ def _key(screen, key, condition):
 def search(screen):
     box = screen.page.get_by_label("Search this thread")
     box.fill(TEXT)
-    return timed(screen.page, lambda: box.press("Enter"), shows("that bring it in"))
+    return timed(screen.page, lambda: box.press("Enter"), shows(" it in"))
 
 
 def blame(screen):

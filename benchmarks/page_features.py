@@ -65,7 +65,7 @@ class Visit:
         box = self.page.get_by_label("Search this thread")
         screen.press("End")
         for name, text, heading in (
-            ("search", questions.text, "bring it in"),
+            ("search", questions.text, " it in"),
             ("find", questions.condition, "where it holds"),
         ):
             box.fill(text)

@@ -236,7 +236,7 @@ def _without_idle_joins(snapshots: Sequence[Json], graph: Graph | None) -> Itera
     for each in snapshots:
         if (each["checkpoint"]["checkpoint_id"], (each["metadata"] or {}).get("step")) in ended:
             ran = [t for t in each["tasks"] if t["name"] not in waiting or t.get("result") is not None]
-            each = each | {"tasks": ran}
+            each = each | {"tasks": ran or each["tasks"]}
         yield each
 
 
