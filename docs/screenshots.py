@@ -61,7 +61,8 @@ def shop(browser, folder):
 
 
 def main():
-    with launched_chromium() as browser:
+    # With hinting, the headless shell runs small words together.
+    with launched_chromium("--font-render-hinting=none") as browser:
         for pictures in (demos, shop):
             with tempfile.TemporaryDirectory() as folder:
                 pictures(browser, folder)

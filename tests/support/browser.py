@@ -31,7 +31,7 @@ def unavailable(reason):
 
 
 @contextlib.contextmanager
-def launched_chromium():
+def launched_chromium(*flags):
     found = next(filter(None, map(shutil.which, PROGRAMS)), None)
     with sync_playwright() as playwright:
         if not found and not Path(playwright.chromium.executable_path).exists():
@@ -39,7 +39,7 @@ def launched_chromium():
                 [sys.executable, "-m", "playwright", "install", "chromium"], capture_output=True, check=False
             )
         try:
-            browser = playwright.chromium.launch(executable_path=found, args=FLAGS)
+            browser = playwright.chromium.launch(executable_path=found, args=[*FLAGS, *flags])
         except Error as error:
             unavailable(
                 f"Chromium is not on this machine and could not be installed: {error.message.splitlines()[0]}"
