@@ -12,6 +12,7 @@ import served_graphs
 from agents.catalog import AGENTS, APPROVAL, REQUEST
 from features import cases
 from forkpoint import ForkpointError
+from forkpoint.sources.agent_server.history import History
 from graphs import before, snapshots
 from servers import agent_server, server_digest
 
@@ -139,6 +140,23 @@ def test_a_replay_from_any_step_ends_in_the_servers_state(name, served):
     end = shape(thread.snapshot().values)
     for start in [*everywhere(snapshots(thread)[:-1])]:
         assert shape(start.run().values) == end
+
+
+def test_a_joins_node_that_the_server_lists_a_step_early_runs_once(served, monkeypatch):
+    told = History.snapshots
+
+    def saved_late(history, ns):
+        found = told(history, ns)
+        for each in found:
+            if [task["name"] for task in each["tasks"]] == ["b2"]:
+                each["tasks"].append(
+                    {"id": "early", "name": "c", "path": ["__pregel_pull", "c"], "result": None}
+                )
+        return found
+
+    monkeypatch.setattr(History, "snapshots", saved_late)
+    start = before(served("joins", COUNT).snapshot(), "b2")
+    assert start.run().values["log"] == ["a", "b", "b2", "c", "d"]
 
 
 @pytest.mark.parametrize("name", RUNS)
