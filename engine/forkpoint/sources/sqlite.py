@@ -29,7 +29,6 @@ from forkpoint.sources.sqlite_damage import FAULTS, INTEGER, NULL, TEXT, cause_o
 LOCK_WAIT_SECONDS = 2
 _LARGE = 2**16
 _LAST_ROW = 2**63 - 1
-_TABLES = "{checkpoints}", "{writes}"
 _COLUMNS = {
     **dict.fromkeys(["checkpoint_ns", "checkpoint_id", "task_id", "task_path", "channel"], TEXT),
     **dict.fromkeys(["parent_checkpoint_id", "type"], TEXT | NULL),
@@ -153,21 +152,21 @@ class SqliteSource(Source):
         # A mark is the last row of each table. Its id shows whether its number has since been used again.
         row = "SELECT rowid, checkpoint_id FROM {table} WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1"
 
-        def mark_at(*most: int) -> str:
-            found = [
-                self._query(row.format(table=table), at) for table, at in zip(_TABLES, most, strict=True)
-            ]
-            (checkpoint, checkpoint_id), (write, write_id) = (rows[0] if rows else (0, "") for rows in found)
+        def last(table: str, most: int) -> tuple[int, str]:
+            return next(iter(self._query(row.format(table=table), most)), (0, ""))
+
+        def mark_at(checkpoint: int, write: int) -> str:
+            checkpoint, checkpoint_id = last("{checkpoints}", checkpoint)
+            write, write_id = last("{writes}", write)
             return f"{checkpoint} {write} {checkpoint_id} {write_id}"
 
-        now, then = mark_at(_LAST_ROW, _LAST_ROW), re.match(r"(\d{1,18}) (\d{1,18}) ", mark or "")
-        if not then or mark_at(*map(int, then.groups())) != mark:
+        now, found = mark_at(_LAST_ROW, _LAST_ROW), re.match(r"(\d{1,18}) (\d{1,18}) ", mark or "")
+        then = [*map(int, found.groups())] if found else []
+        if not then or mark_at(*then) != mark:
             return Changes(None, now)
         sql = """SELECT thread_id FROM {checkpoints} WHERE rowid > ?
             UNION ALL SELECT thread_id FROM {writes} WHERE rowid > ?"""
-        return Changes(
-            frozenset(str(thread) for (thread,) in self._query(sql, *map(int, then.groups()))), now
-        )
+        return Changes(frozenset(str(thread) for (thread,) in self._query(sql, *then)), now)
 
     def batch(self, threads: Collection[str]) -> Source:
         among, listed = " WHERE thread_id IN (SELECT value FROM json_each(?))", json.dumps([*threads])
