@@ -136,7 +136,7 @@ def _asked(question: questions.Question) -> str:
     if not reviews:
         return brief(question.value, WIDTH)
     names = shorten(", ".join(review.name for review in reviews), WIDTH)
-    return f"approve {names}?" if any("approve" in review.choices for review in reviews) else names
+    return f"approve {names}?" if answers.can_approve(reviews) else names
 
 
 def of_input(history: History, start: Line, given: Step) -> Line:

@@ -26,7 +26,8 @@ def _answer(question: Question) -> str:
 
 
 def question_brief(question: Question) -> QuestionBrief:
-    text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in reviews(question))
+    asked = reviews(question)
+    text = ", ".join(f"{review.name}({brief(review.args, 80)})" for review in asked)
     return QuestionBrief(
         question.id,
         question.node,
@@ -38,7 +39,7 @@ def question_brief(question: Question) -> QuestionBrief:
         agent=question.agent,
         task=question.task,
         is_review=bool(text),
-        is_approval=can_approve(reviews(question)),
+        is_approval=can_approve(asked),
     )
 
 
